@@ -1,0 +1,9 @@
+"""Every error that edgespec raises on purpose. Each message is one line that names the cause."""
+
+
+class EdgespecError(Exception):
+    """The base of all edgespec errors; raised itself for failures that the caller didn't cause."""
+
+
+class InputError(EdgespecError, ValueError):
+    """An option, prompt, name or file that the caller gave can't be used."""
