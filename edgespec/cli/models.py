@@ -1,0 +1,121 @@
+"""The commands that manage installed models: pull, list and rm."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from edgespec.home import home_folder
+from edgespec.store import ModelStore, Progress
+from edgespec.store.progress import format_bytes
+
+if TYPE_CHECKING:
+    import rich.progress
+
+_LINES_PER_STAGE = 4
+
+
+@click.command()
+@click.argument("model")
+def pull(model: str) -> None:
+    """Download, convert or copy MODEL into the store.
+
+    MODEL is a catalogue name (smollm2-1.7b), a hub reference (OWNER/REPO or OWNER/REPO/FILE.gguf), a GGUF
+    file or a checkpoint folder. Add :QUANT to pick a quantization, as in smollm2-360m:q4_k_m.
+    """
+    with progress_bars() as progress:
+        installed = ModelStore(home_folder()).pull(model, progress)
+    click.echo(f"{installed.name} is ready ({format_bytes(installed.bytes)}): {installed.path}")
+
+
+@click.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array of name, path and bytes.")
+def list_models(as_json: bool) -> None:
+    """Show the installed models."""
+    models = ModelStore(home_folder()).installed()
+    if as_json:
+        click.echo(
+            json.dumps([{"name": one.name, "path": str(one.path), "bytes": one.bytes} for one in models])
+        )
+    elif not models:
+        click.echo("No models are installed. Get one with: edgespec pull MODEL", err=True)
+    else:
+        name_width = max(len(one.name) for one in models)
+        for one in models:
+            click.echo(f"{one.name:<{name_width}}  {format_bytes(one.bytes):>8}  {one.path}")
+
+
+@click.command()
+@click.argument("model")
+def rm(model: str) -> None:
+    """Delete an installed MODEL: one quantization as NAME:QUANT, or all of them as NAME."""
+    for removed in ModelStore(home_folder()).remove(model):
+        click.echo(f"Removed {removed.name} ({format_bytes(removed.bytes)})")
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Show progress on standard error: bars on a terminal, else a few plain lines for each stage."""
+    if not sys.stderr.isatty():
+        yield _PlainLines().report
+        return
+    bars = _Bars()
+    try:
+        yield bars.report
+    finally:
+        bars.stop()
+
+
+class _PlainLines:
+    def __init__(self) -> None:
+        self._printed: dict[str, int] = {}
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        step = _LINES_PER_STAGE * done // total if total else 0
+        if self._printed.get(stage) != step:
+            self._printed[stage] = step
+            click.echo(
+                f"{stage}: {100 * done // total}% of {format_bytes(total)}" if total else stage, err=True
+            )
+
+
+class _Bars:
+    """Starts rich at the first report, since most runs have nothing to pull."""
+
+    def __init__(self) -> None:
+        self._display: rich.progress.Progress | None = None
+        self._tasks: dict[str, rich.progress.TaskID] = {}
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        if self._display is None:
+            self._display = _start_display()
+        if not total:
+            if stage not in self._tasks:
+                self._tasks[stage] = self._display.add_task(stage, visible=False)
+                self._display.console.print(stage, markup=False, highlight=False)
+            return
+        if stage not in self._tasks:
+            self._tasks[stage] = self._display.add_task(stage, total=total)
+        self._display.update(self._tasks[stage], completed=done)
+
+    def stop(self) -> None:
+        if self._display is not None:
+            self._display.stop()
+
+
+def _start_display() -> "rich.progress.Progress":
+    from rich import console, progress
+
+    display = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=console.Console(stderr=True),
+        redirect_stdout=False,
+    )
+    display.start()
+    return display

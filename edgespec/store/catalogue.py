@@ -1,0 +1,30 @@
+"""The models that edgespec knows by a short name."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+DEFAULT_MODEL = "smollm2-1.7b"
+
+
+class CatalogueEntry(NamedTuple):
+    repository: str
+    licence: str
+    drafter: str | None = None
+
+
+@cache
+def catalogue() -> dict[str, CatalogueEntry]:
+    # A wheel carries its copy beside this module; a checkout has the original.
+    path = Path(__file__).with_name("catalogue.toml")
+    if not path.is_file():
+        path = Path(__file__).parents[2] / "models" / "catalogue.toml"
+    entries = tomllib.loads(path.read_text(encoding="utf-8"))
+    return {name: CatalogueEntry(**entry) for name, entry in entries.items()}
+
+
+def default_drafter(model: str) -> str | None:
+    """The catalogue's drafter for NAME or NAME:QUANT; None for any other model."""
+    entry = catalogue().get(model.partition(":")[0].lower())
+    return entry.drafter if entry else None

@@ -1,0 +1,150 @@
+"""Finds the GGUF file for a MODEL argument, and keeps the installed models.
+
+Finding an installed model is on the start-up path, so whatever a pull needs is imported only then.
+"""
+
+import itertools
+import zlib
+from pathlib import Path
+
+from edgespec.errors import EdgespecError, InputError
+from edgespec.store.catalogue import catalogue
+from edgespec.store.gguf_check import check_gguf
+from edgespec.store.progress import Progress, no_progress
+from edgespec.store.recipes import DEFAULT_QUANT, QUANTS
+from edgespec.store.references import (
+    LocalModel,
+    NamedModel,
+    name_for_path,
+    parse_model,
+    parse_name,
+    suggestion,
+)
+from edgespec.store.shelf import InstalledModel, Shelf
+
+
+class ModelStore:
+    def __init__(self, home: Path) -> None:
+        self._shelf = Shelf(home)
+
+    def resolve(self, model: str, *, offline: bool = False, progress: Progress | None = None) -> Path:
+        """A checked GGUF file. One on disk is used in place; a missing model is pulled, unless `offline`."""
+        reference = parse_model(model)
+        if isinstance(reference, NamedModel):
+            return self._named(reference, offline, progress or no_progress).path
+        if reference.path.is_dir():
+            return self._local(reference, progress or no_progress).path
+        check_gguf(reference.path)
+        return reference.path
+
+    def pull(self, model: str, progress: Progress | None = None) -> InstalledModel:
+        """Install a model, unless it is installed already. A GGUF file on disk is copied."""
+        reference = parse_model(model)
+        if isinstance(reference, NamedModel):
+            return self._named(reference, False, progress or no_progress)
+        return self._local(reference, progress or no_progress)
+
+    def installed(self) -> list[InstalledModel]:
+        return self._shelf.models()
+
+    def remove(self, model: str) -> list[InstalledModel]:
+        """Delete NAME:QUANT, or every quantization of NAME, and return what was deleted."""
+        named, recorded = parse_name(model), self._shelf.recorded()
+        doomed = [one for one in recorded if _answers_to(one, named)]
+        if not doomed:
+            raise InputError(
+                f"{named} is not installed{suggestion(str(named), (one.name for one in recorded))}"
+            )
+        for one in doomed:
+            try:
+                self._shelf.discard(one)
+            except OSError as error:
+                raise EdgespecError(f"can't delete {one.path}: {error.strerror}") from error
+        return doomed
+
+    def _named(self, model: NamedModel, offline: bool, progress: Progress) -> InstalledModel:
+        if model.name in catalogue():
+            model = NamedModel(model.name, model.quant or DEFAULT_QUANT)
+        if found := self._find(model):
+            return found
+        if model.repository is None:
+            names = [one.name if model.quant else _split(one).name for one in self.installed()]
+            hint = suggestion(str(model), [*catalogue(), *names])
+            raise InputError(
+                f"unknown model {model}{hint or '; the catalogue has ' + ', '.join(catalogue())}"
+            )
+        # A hub repository may offer quantizations that are unknown here.
+        if model.name in catalogue() and model.quant and model.quant not in QUANTS:
+            hint = suggestion(model.quant, QUANTS) or f"; try {', '.join(QUANTS[:3])}"
+            raise InputError(f"unknown quantization {model.quant}{hint}")
+        if offline:
+            raise InputError(f"{model} is not installed, and offline mode is on; run: edgespec pull {model}")
+
+        from edgespec.store.pulling import pull_from_hub
+        from edgespec.store.workspace import open_workspace
+
+        with open_workspace(self._shelf, progress) as workspace:
+            # Another process may have pulled it while this one waited.
+            return self._find(model) or pull_from_hub(model, model.repository, workspace, progress)
+
+    def _find(self, model: NamedModel) -> InstalledModel | None:
+        by_quant = {_split(one).quant: one for one in self.installed() if _answers_to(one, model)}
+        return next((by_quant[quant] for quant in (*QUANTS, *by_quant) if quant in by_quant), None)
+
+    def _local(self, local: LocalModel, progress: Progress) -> InstalledModel:
+        path = local.path
+        if path.is_dir():
+            path, quant = path.resolve(), local.quant or DEFAULT_QUANT
+        else:
+            from edgespec.store.pulling import stated_quant
+
+            quant = stated_quant(path, str(path))
+        revision = _revision_on_disk(path)
+
+        def up_to_date() -> InstalledModel | None:
+            found = self._find(NamedModel(self._import_name(path), quant))
+            return found if found and found.revision == revision else None
+
+        if found := up_to_date():
+            return found
+
+        from edgespec.store.pulling import import_local
+        from edgespec.store.workspace import open_workspace
+
+        with open_workspace(self._shelf, progress) as workspace:
+            model = NamedModel(self._import_name(path), quant)
+            return up_to_date() or import_local(path, model, revision, workspace, progress)
+
+    def _import_name(self, path: Path) -> str:
+        """The name that `path` already has, or one that hides no other model."""
+        sources = {_split(one).name: one.source for one in self._shelf.recorded()}
+        for name, source in sources.items():
+            if source == str(path):
+                return name
+        plain = name_for_path(path)
+        names = itertools.chain([plain], (f"{plain}-{number}" for number in itertools.count(2)))
+        return next(name for name in names if name not in sources and name not in catalogue())
+
+
+def _split(model: InstalledModel) -> NamedModel:
+    name, _, quant = model.name.rpartition(":")
+    return NamedModel(name, quant)
+
+
+def _answers_to(model: InstalledModel, wanted: NamedModel) -> bool:
+    name, quant = _split(model)
+    return name.lower() == wanted.name.lower() and wanted.quant in (None, quant)
+
+
+def _revision_on_disk(path: Path) -> str:
+    """Changes when the file, or one of the checkpoint's files, does."""
+    try:
+        files = [path]
+        if path.is_dir():
+            files = sorted(
+                file for file in path.iterdir() if file.suffix in (".json", ".jinja", ".safetensors")
+            )
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    except OSError as error:
+        raise InputError(f"can't read {error.filename}: {error.strerror}") from error
+    return f"{zlib.crc32(ascii(stamps).encode()):08x}"

@@ -1,0 +1,155 @@
+"""Brings a model into the store, from the hub or from disk."""
+
+import re
+import shutil
+from pathlib import Path, PurePosixPath
+
+from edgespec.errors import InputError
+from edgespec.store.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, SINGLE_FILE, Checkpoint
+from edgespec.store.gguf_check import summarize_gguf
+from edgespec.store.hub import Repository
+from edgespec.store.progress import Progress, no_progress
+from edgespec.store.recipes import DEFAULT_QUANT, QUANTS, quant_of_file_type
+from edgespec.store.references import NamedModel, suggestion
+from edgespec.store.shelf import InstalledModel
+from edgespec.store.workspace import Workspace
+
+_COPY_CHUNK_BYTES = 2**23
+_SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
+
+
+def pull_from_hub(
+    model: NamedModel, repository_name: str, workspace: Workspace, progress: Progress
+) -> InstalledModel:
+    repository = Repository(repository_name)
+    if model.hub_file:
+        file, quant = model.hub_file, None
+    elif offered := _pick_gguf(repository, model.quant):
+        file, quant = offered
+    else:
+        return _convert_from_hub(repository, model, workspace, progress)
+
+    if file not in repository.files:
+        raise InputError(f"{repository.name} has no file {file}{suggestion(file, repository.files)}")
+    if _SPLIT_PART.search(file):
+        raise _split_error(f"{repository.name}/{file}")
+    workspace.require_space(repository.size(file), str(model))
+    if cached := repository.cached(file):
+        finished = _copy(cached, workspace, f"Copying {file}", progress)
+    else:
+        finished = repository.download(file, workspace.folder, progress)
+    stated = stated_quant(finished, f"{repository.name}/{file}")
+    if model.hub_file and model.quant not in (None, stated):
+        raise InputError(f"{model.name} is {stated}, not {model.quant}")
+    return workspace.install(
+        finished, f"{model.name}:{quant or stated}", repository.name, repository.revision
+    )
+
+
+def import_local(
+    path: Path, model: NamedModel, revision: str, workspace: Workspace, progress: Progress
+) -> InstalledModel:
+    """Copy a GGUF file, or convert a checkpoint folder."""
+    if path.is_dir():
+        from edgespec.store.convert import Conversion
+
+        conversion = Conversion(Checkpoint(path), model.name, model.quant or DEFAULT_QUANT)
+        workspace.require_space(conversion.output_bytes, str(model))
+        finished = workspace.folder / "converted.gguf"
+        conversion.write(finished, progress)
+    else:
+        workspace.require_space(path.stat().st_size, str(model))
+        finished = _copy(path, workspace, f"Copying {path.name}", progress)
+    return workspace.install(finished, str(model), str(path), revision)
+
+
+def stated_quant(path: Path, label: str) -> str:
+    """Check a GGUF file that is to be stored, and return the quantization that its header states."""
+    summary = summarize_gguf(path, label)
+    if summary.parts > 1:
+        raise _split_error(label)
+    return quant_of_file_type(summary.file_type)
+
+
+def _split_error(label: str) -> InputError:
+    return InputError(
+        f"{label} is one part of a split model, which the store can't hold; "
+        "keep the parts in one folder and give the first part's path as the model"
+    )
+
+
+def _pick_gguf(repository: Repository, quant: str | None) -> tuple[str, str | None] | None:
+    """The GGUF file to take and the quantization in its name; None if there is a checkpoint to convert."""
+    # A vision model's projector is a GGUF file too.
+    files = [
+        file for file in repository.files if file.lower().endswith(".gguf") and "mmproj" not in file.lower()
+    ]
+    for wanted in [quant] if quant else QUANTS:
+        named = re.compile(rf"(?:^|[-._]){wanted}(?:$|[-.])", re.IGNORECASE)
+        matching = [file for file in files if named.search(PurePosixPath(file).name)]
+        whole = [file for file in matching if not _SPLIT_PART.search(file)]
+        if len(whole) > 1:
+            raise InputError(
+                f"{repository.name} has several {wanted} files; name one, as in {_example(repository, whole)}"
+            )
+        if matching:
+            return (whole or matching)[0], wanted
+    if SINGLE_FILE in repository.files or SHARD_INDEX in repository.files:
+        return None
+    if len(files) == 1 and quant is None:
+        return files[0], None
+    if files:
+        raise InputError(
+            f"{repository.name} has no {quant or DEFAULT_QUANT} file; name one of its {len(files)} GGUF files, "
+            f"as in {_example(repository, files)}"
+        )
+    raise InputError(f"{repository.name} holds neither GGUF files nor a safetensors checkpoint")
+
+
+def _example(repository: Repository, files: list[str]) -> str:
+    return f"{repository.name}/{files[0]}"
+
+
+def _convert_from_hub(
+    repository: Repository, model: NamedModel, workspace: Workspace, progress: Progress
+) -> InstalledModel:
+    from edgespec.store.convert import Conversion
+
+    folder = workspace.folder / "checkpoint"
+    folder.mkdir()
+    for file in DESCRIPTION_FILES:
+        if file in repository.files:
+            _fetch(repository, file, folder, no_progress)
+    quant = model.quant or DEFAULT_QUANT
+    name = f"{model.name}:{quant}"
+    conversion = Conversion(Checkpoint(folder), model.name, quant)
+
+    to_download = sum(
+        repository.size(file) for file in conversion.weight_files if not repository.cached(file)
+    )
+    workspace.require_space(to_download + conversion.output_bytes, name)
+    for file in conversion.weight_files:
+        _fetch(repository, file, folder, progress)
+    finished = workspace.folder / "converted.gguf"
+    conversion.write(finished, progress)
+    return workspace.install(finished, name, repository.name, repository.revision)
+
+
+def _fetch(repository: Repository, file: str, folder: Path, progress: Progress) -> None:
+    cached = repository.cached(file)
+    if cached is None:
+        repository.download(file, folder, progress)
+        return
+    try:
+        (folder / file).symlink_to(cached.absolute())
+    except OSError:  # Memory cards and some Windows accounts have no symbolic links.
+        shutil.copyfile(cached, folder / file)
+
+
+def _copy(source: Path, workspace: Workspace, stage: str, progress: Progress) -> Path:
+    copy, total = workspace.folder / "copied.gguf", source.stat().st_size
+    with source.open("rb") as reader, copy.open("wb") as writer:
+        while chunk := reader.read(_COPY_CHUNK_BYTES):
+            writer.write(chunk)
+            progress(stage, writer.tell(), total)
+    return copy

@@ -1,0 +1,88 @@
+"""Which ggml type each matrix gets under a quantization name.
+
+The mixes are llama.cpp's, so that a name means here what it means elsewhere.
+"""
+
+DEFAULT_QUANT = "q4_0"
+
+# GGUF's general.file_type for each quantization that the converter can make.
+FILE_TYPES = {
+    "q4_0": 2,
+    "q4_1": 3,
+    "q5_0": 8,
+    "q5_1": 9,
+    "q8_0": 7,
+    "q3_k_m": 12,
+    "q4_k_s": 14,
+    "q4_k_m": 15,
+    "q5_k_s": 16,
+    "q5_k_m": 17,
+    "q6_k": 18,
+    "f16": 1,
+    "bf16": 32,
+    "f32": 0,
+}
+_READ_ONLY_FILE_TYPES = {
+    "q2_k": 10,
+    "q3_k_s": 11,
+    "q3_k_l": 13,
+    "iq2_xxs": 19,
+    "iq2_xs": 20,
+    "q2_k_s": 21,
+    "iq3_xs": 22,
+    "iq3_xxs": 23,
+    "iq1_s": 24,
+    "iq4_nl": 25,
+    "iq3_s": 26,
+    "iq3_m": 27,
+    "iq2_s": 28,
+    "iq2_m": 29,
+    "iq4_xs": 30,
+    "iq1_m": 31,
+    "tq1_0": 36,
+    "tq2_0": 37,
+    "mxfp4_moe": 38,
+}
+# In order of preference, for a model that is named without a quantization.
+QUANTS = tuple(dict.fromkeys([DEFAULT_QUANT, "q4_k_m", "q8_0", *FILE_TYPES, *_READ_ONLY_FILE_TYPES]))
+
+_FLOATS = ("F32", "F16", "BF16")
+# K-quants need rows that are multiples of 256; these need only 32, and are at least as fine.
+_NARROW_ROW_TYPES = {"Q3_K": "Q4_0", "Q4_K": "Q5_0", "Q5_K": "Q5_1", "Q6_K": "Q8_0"}
+
+
+def quant_of_file_type(file_type: int | None) -> str:
+    names = {number: quant for quant, number in (FILE_TYPES | _READ_ONLY_FILE_TYPES).items()}
+    return "unknown" if file_type is None else names.get(file_type, "unknown")
+
+
+def matrix_type(quant: str, role: str, row_length: int, layer: int, layers: int) -> str:
+    """`role` is the matrix's GGUF name without its layer: attn_v, ffn_down, output, ..."""
+    wanted = _wanted_type(quant, role, layer, layers)
+    if wanted in _FLOATS:
+        return wanted
+    if row_length % 32:
+        return "F16"
+    return _NARROW_ROW_TYPES.get(wanted, wanted) if row_length % 256 else wanted
+
+
+def _wanted_type(quant: str, role: str, layer: int, layers: int) -> str:
+    base = quant.removesuffix("_s").removesuffix("_m").upper()
+    if role in ("output", "token_embd"):
+        # A 4-bit head costs far more quality than the bytes that it saves.
+        return base if base in (*_FLOATS, "Q8_0") else "Q6_K"
+    match quant, role:
+        case ("q4_k_m" | "q5_k_m", "attn_v" | "ffn_down"):
+            in_the_middle = layers // 8 <= layer < 7 * layers // 8
+            return base if in_the_middle and (layer - layers // 8) % 3 != 2 else "Q6_K"
+        case ("q4_k_s", "attn_v"):
+            return "Q5_K" if layer < 4 else base
+        case ("q4_k_s", "ffn_down"):
+            return "Q5_K" if layer < layers // 8 else base
+        case ("q3_k_m", "attn_v"):
+            return "Q5_K" if layer < 2 else "Q4_K"
+        case ("q3_k_m", "ffn_down"):
+            return "Q5_K" if layer < layers // 16 else "Q4_K"
+        case ("q3_k_m", "attn_output"):
+            return "Q4_K"
+    return base

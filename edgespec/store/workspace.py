@@ -1,0 +1,68 @@
+"""The folder in which a model is fetched and converted, held by one process at a time."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+from edgespec.errors import EdgespecError
+from edgespec.store.gguf_check import check_gguf
+from edgespec.store.progress import Progress, format_bytes
+from edgespec.store.shelf import InstalledModel, Shelf
+
+
+class Workspace:
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        # On the shelf's own file system, so that installing is a rename.
+        self.folder = shelf.folder / "incoming"
+
+    def require_space(self, needed: int, name: str) -> None:
+        free = shutil.disk_usage(self.folder).free
+        if needed > free:
+            raise EdgespecError(
+                f"not enough disk space for {name}: it needs {format_bytes(needed)} "
+                f"in {self._shelf.folder}, and {format_bytes(free)} is free"
+            )
+
+    def install(self, finished: Path, name: str, source: str, revision: str) -> InstalledModel:
+        check_gguf(finished)
+        with finished.open("rb+") as file:
+            os.fsync(file.fileno())
+        return self._shelf.add(finished, name, source, revision)
+
+
+@contextmanager
+def open_workspace(shelf: Shelf, progress: Progress) -> Iterator[Workspace]:
+    """Wait for the store's lock, and yield an empty workspace that is deleted on every way out.
+
+    With one lock for the whole store, whatever its holder finds lying about is a dead process's, and two
+    pulls can't both count on the same free space.
+    """
+    workspace = Workspace(shelf)
+    try:
+        shelf.folder.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(shelf.folder / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            progress("Waiting for another pull to finish", 0, 0)
+            lock.acquire()
+        try:
+            shutil.rmtree(workspace.folder, ignore_errors=True)
+            shelf.sweep()
+            workspace.folder.mkdir()
+            yield workspace
+        finally:
+            shutil.rmtree(workspace.folder, ignore_errors=True)
+            lock.release()
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise EdgespecError(f"ran out of disk space in {shelf.folder}; nothing was installed") from error
+        raise EdgespecError(
+            f"can't use {error.filename or shelf.folder}: {error.strerror or error}"
+        ) from error
