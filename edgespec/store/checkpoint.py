@@ -28,7 +28,7 @@ DESCRIPTION_FILES = (
 )
 
 # numpy has no bfloat16: those are read as integers and widened by hand.
-_STORAGE = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
+_STORAGE: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
 _LARGEST_HEADER = 100_000_000  # The format's own limit.
 
 
@@ -52,7 +52,8 @@ class StoredTensor:
             raise InputError(f"{self.file.name} is truncated: {self.name} runs past its end")
         stored = np.frombuffer(data, storage).reshape(rows, *self.shape[1:])
         if self.dtype == "BF16":
-            return np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
+            widened: NDArray[np.uint32] = np.left_shift(stored, 16, dtype=np.uint32)
+            return widened.view(np.float32)
         return stored.astype(np.float32)
 
 

@@ -23,7 +23,8 @@ class Repository:
     def __init__(self, name: str) -> None:
         self.name = name
         with self._plain_errors():
-            info = huggingface_hub.model_info(name, files_metadata=True, timeout=_LISTING_TIMEOUT_SECONDS)
+            hub = huggingface_hub.HfApi()
+            info = hub.model_info(name, files_metadata=True, timeout=_LISTING_TIMEOUT_SECONDS)
         self.revision = info.sha or "main"
         self._entries = {entry.rfilename: entry for entry in info.siblings or []}
 
@@ -47,7 +48,7 @@ class Repository:
         return entry.size
 
     def download(self, file: str, folder: Path, progress: Progress) -> Path:
-        stage, total = f"Downloading {self.name}/{file}", self._entries[file].size or 0
+        stage, total = f"Downloading {self.name}/{file}", self.size(file)
         with self._plain_errors():
             path = huggingface_hub.hf_hub_download(
                 self.name,

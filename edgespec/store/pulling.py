@@ -100,8 +100,8 @@ def _pick_gguf(repository: Repository, quant: str | None) -> tuple[str, str | No
         return files[0], None
     if files:
         raise InputError(
-            f"{repository.name} has no {quant or DEFAULT_QUANT} file; name one of its {len(files)} GGUF files, "
-            f"as in {_example(repository, files)}"
+            f"{repository.name} has no {quant or DEFAULT_QUANT} file; "
+            f"name one of its {len(files)} GGUF files, as in {_example(repository, files)}"
         )
     raise InputError(f"{repository.name} holds neither GGUF files nor a safetensors checkpoint")
 

@@ -126,7 +126,7 @@ def _special_ids(checkpoint: Checkpoint, settings: dict[str, Any], tokens: list[
     def candidates(word: str) -> list[int]:
         named = settings.get(f"{word}_token")
         text = named.get("content") if isinstance(named, dict) else named
-        found = [tokens.index(text)] if text in tokens else []
+        found: list[Any] = [tokens.index(text)] if text in tokens else []
         for config in configs:
             listed = config.get(f"{word}_token_id")
             found += listed if isinstance(listed, list) else [listed]
