@@ -1,0 +1,88 @@
+"""A loopback server that speaks enough of the hub's protocol for the real client."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from huggingface_hub import constants
+
+COMMIT = "c0ffee" + "0" * 34
+
+
+class MockHub(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.repositories = {}  # name -> file name -> content
+        self.gated = set()
+        self.lists_sizes = True
+        self.corrupts = False
+        self.downloads = []
+
+    def publish_folder(self, name, folder):
+        self.repositories[name] = {file.name: file.read_bytes() for file in folder.iterdir()}
+
+    def stop(self):
+        self.shutdown()
+        self.server_close()
+
+    def describe(self, file, content):
+        if not self.lists_sizes:
+            return {"rfilename": file}
+        lfs = {"size": len(content), "sha256": hashlib.sha256(content).hexdigest(), "pointerSize": 130}
+        return {"rfilename": file, "size": len(content), "lfs": lfs}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub, path = self.server, unquote(urlsplit(self.path).path)
+        name, _, file = path.removeprefix("/api/models").strip("/").partition(f"/resolve/{COMMIT}/")
+        if name not in hub.repositories:
+            return self.answer(404, b"{}", {"X-Error-Code": "RepoNotFound"})
+        files = hub.repositories[name]
+        if not file:
+            siblings = [hub.describe(*entry) for entry in files.items()]
+            return self.answer(
+                200, json.dumps({"id": name, "sha": COMMIT, "siblings": siblings}).encode(), {}
+            )
+        if name in hub.gated:
+            return self.answer(403, b"{}", {"X-Error-Code": "GatedRepo"})
+        content = files[file]
+        headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
+        if self.command == "GET":
+            hub.downloads.append(file)
+        return self.answer(200, content[:-1] + bytes([content[-1] ^ hub.corrupts]), headers)
+
+    do_HEAD = do_GET
+
+    def answer(self, status, body, headers):
+        self.send_response(status)
+        for key, value in {"Content-Length": str(len(body)), **headers}.items():
+            self.send_header(key, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        return
+
+
+@pytest.fixture(name="hub")
+def hub_fixture(monkeypatch, tmp_path):
+    hub = MockHub()
+    threading.Thread(target=hub.serve_forever, args=(0.005,), daemon=True).start()
+    for setting, value in {
+        "ENDPOINT": hub.url,
+        "HUGGINGFACE_CO_URL_TEMPLATE": hub.url + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_CACHE": str(tmp_path / "hub-cache"),
+        "HF_HUB_OFFLINE": False,
+        "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
+        "HF_HUB_DISABLE_TELEMETRY": True,
+    }.items():
+        monkeypatch.setattr(constants, setting, value)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    yield hub
+    hub.stop()
