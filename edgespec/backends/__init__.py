@@ -1,0 +1,1 @@
+"""Back ends run a model: tokens in, logits out."""

@@ -1,0 +1,199 @@
+"""The llama.cpp back end, with our kernels inside it or with its own."""
+
+import ctypes
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgespec.backends.base import MAX_WIDTH, Logits, State
+from edgespec.backends.llama_library import ggml, has_accelerator, last_error, llama
+from edgespec.backends.llama_vocabulary import LlamaVocabulary
+from edgespec.errors import EdgespecError, InputError
+from edgespec.kernels.hook import GraphHook
+from edgespec.kernels.library import KernelSet
+
+DEFAULT_CONTEXT = 2048
+# Our kernels are at full speed by this width, and a short batch makes cancelling quick.
+_OUR_BATCH = 128
+_STOCK_BATCH = 512  # llama.cpp's default
+# A BLAS back end claims products from 32 tokens up, and can't run the operations that replace them.
+_BATCH_BESIDE_ACCELERATOR = 31
+
+
+class LlamaBackend:
+    """Implements `Backend`. With `context` None, the cache grows as far as the model was trained."""
+
+    def __init__(self, path: Path, *, kernels: KernelSet | None, threads: int, context: int | None) -> None:
+        self.path, self.threads = path, threads
+        self.tokens: list[int] = []
+        self._verified: Sequence[int] = ()
+        self._branched = False
+        self._model = self._context = None
+        self._hook = GraphHook(ggml(), kernels, threads) if kernels else None
+        self.kernels = kernels.name if kernels else "stock"
+        self.batch_size = (_BATCH_BESIDE_ACCELERATOR if has_accelerator() else _OUR_BATCH) if kernels else _STOCK_BATCH
+        self.max_width = min(MAX_WIDTH, self.batch_size)
+        try:
+            self._load_model()
+            trained = llama.llama_model_n_ctx_train(self._model) or DEFAULT_CONTEXT
+            self.trained_context: int = trained
+            self.context_limit: int = min(context or trained, trained)
+            self._open_context(min(context or DEFAULT_CONTEXT, trained))
+        except BaseException:
+            self.close()
+            raise
+
+    def _load_model(self) -> None:
+        params = llama.llama_model_default_params()
+        params.n_gpu_layers = 0
+        if self._hook:
+            params.use_extra_bufts = False
+            # The hook drops each matrix's pages once it has packed them, which is safe only in a file mapping.
+            params.load_mode = llama.LLAMA_LOAD_MODE_MMAP
+        self._model = llama.llama_model_load_from_file(os.fsencode(self.path), params)
+        if not self._model:
+            raise InputError(f"{self.path} can't be loaded: {last_error()}")
+        if llama.llama_model_has_encoder(self._model) or self.metadata("attention.causal") == "false":
+            raise InputError(f"{self.path} is an encoder model, which can't continue a text")
+        self.vocabulary = LlamaVocabulary(self._model)
+        self.can_rewind = not (llama.llama_model_is_recurrent(self._model) or llama.llama_model_is_hybrid(self._model))
+        self.can_branch = False  # until a check has shown that branches give plain decoding's bits
+        self.window: int = llama.llama_model_n_swa(self._model)
+        self.parameters: int = llama.llama_model_n_params(self._model)
+
+    def metadata(self, key: str) -> str | None:
+        """A GGUF value, by its key with or without the architecture's prefix."""
+        buffer = ctypes.create_string_buffer(256)
+        if llama.llama_model_meta_val_str(self._model, b"general.architecture", buffer, len(buffer)) < 0:
+            return None
+        for full_key in (key.encode(), buffer.value + b"." + key.encode()):
+            if llama.llama_model_meta_val_str(self._model, full_key, buffer, len(buffer)) >= 0:
+                return buffer.value.decode(errors="replace")
+        return None
+
+    def _open_context(self, capacity: int) -> None:
+        params = llama.llama_context_default_params()
+        params.n_ctx, params.n_outputs_max = capacity, MAX_WIDTH
+        params.n_batch = params.n_ubatch = self.batch_size
+        params.n_threads = params.n_threads_batch = self.threads
+        params.swa_full = True  # a window that wraps can't be rewound, and puts cells out of order
+        params.op_offload, params.no_perf = False, True
+        if self._hook:
+            params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
+            params.cb_eval = ctypes.cast(self._hook.callback, type(params.cb_eval))
+            params.cb_eval_user_data = self._hook.address
+        context = llama.llama_init_from_model(self._model, params)
+        if not context:
+            raise EdgespecError(f"no room for a context of {capacity} tokens: {last_error()}")
+        if self._context:
+            llama.llama_free(self._context)
+        self._context, self._capacity, self.tokens = context, capacity, []
+        self._memory = llama.llama_get_memory(context)
+        self._batch = _Batch(self.batch_size)
+        self.batch_size = min(self.batch_size, llama.llama_n_ubatch(context))
+        if self._hook:
+            self.feed([0])  # packs the weights, and shows what the kernels cover
+            self.rewind(0)
+            self._hook.release_cache()
+
+    @property
+    def inexact_reason(self) -> str:
+        """Why logits may depend on a pass's width; empty if they don't."""
+        return self._hook.uncovered() if self._hook else "llama.cpp's own kernels"
+
+    def reserve(self, length: int) -> None:
+        """Grow the cache, if need be, to hold `length` tokens."""
+        if length <= self._capacity:
+            return
+        if length > self.context_limit:
+            raise EdgespecError(f"{length} tokens don't fit in a context of {self.context_limit}")
+        tokens, state = self.tokens, self.save() if self.can_save(len(self.tokens)) else None
+        self._open_context(min(self.context_limit, max(length + length // 8, self._capacity * 3 // 2)))
+        if state is not None:
+            self.restore(state, tokens)
+        for start in range(len(self.tokens), len(tokens), self.batch_size):
+            self.feed(tokens[start : start + self.batch_size])
+
+    def feed(self, tokens: Sequence[int]) -> Logits:
+        logits: Logits = self._decode(tokens, (), outputs=1)[0]
+        self.tokens.extend(tokens)
+        return logits
+
+    def verify(self, tokens: Sequence[int], parents: Sequence[int]) -> Logits:
+        self._branched = any(parent != row - 1 for row, parent in enumerate(parents))
+        if self._branched and not self.can_branch:
+            raise EdgespecError("this model can't verify a branching draft")
+        self._verified = tokens
+        return self._decode(tokens, parents if self._branched else (), outputs=len(tokens))
+
+    def keep(self, rows: Sequence[int]) -> None:
+        if self._branched and self._hook:
+            self._hook.keep_path(rows)
+        self.tokens.extend([self._verified[row] for row in rows])
+
+    def rewind(self, length: int) -> None:
+        if not llama.llama_memory_seq_rm(self._memory, 0, length, -1):
+            raise EdgespecError(f"this model's state can't be rewound to token {length}")
+        del self.tokens[length:]
+
+    def _decode(self, tokens: Sequence[int], parents: Sequence[int], outputs: int) -> Logits:
+        start = len(self.tokens)
+        self.reserve(start + len(tokens))
+        self.rewind(start)  # drops rejected drafts, and whatever an interrupted pass left
+        if self._hook:
+            self._hook.begin_pass(start, parents)
+        if status := llama.llama_decode(self._context, self._batch.fill(tokens, start, outputs)):
+            raise EdgespecError(f"llama.cpp failed to decode (status {status}): {last_error()}")
+        rows = ctypes.cast(llama.llama_get_logits(self._context), ctypes.c_void_p).value or 0
+        memory = (ctypes.c_float * (outputs * self.vocabulary.size)).from_address(rows)
+        return np.frombuffer(memory, np.float32).reshape(outputs, -1)
+
+    def can_save(self, length: int) -> bool:
+        """llama.cpp saves only what a sliding window still sees, which is too little to rewind into."""
+        return length > 0 and (not self.window or length < self.window)
+
+    def save(self) -> State:
+        """The cache's state, for `restore` on the same model and kernels."""
+        self.rewind(len(self.tokens))
+        state = np.empty(llama.llama_state_seq_get_size(self._context, 0), np.uint8)
+        if not llama.llama_state_seq_get_data(self._context, _pointer(state), state.size, 0):
+            raise EdgespecError(f"llama.cpp failed to save its cache: {last_error()}")
+        return state
+
+    def restore(self, state: State, tokens: Sequence[int]) -> None:
+        self.rewind(0)
+        self.reserve(len(tokens))
+        if not llama.llama_state_seq_set_data(self._context, _pointer(state), state.size, 0):
+            raise EdgespecError(f"llama.cpp failed to restore its cache: {last_error()}")
+        self.tokens = list(tokens)
+
+    def close(self) -> None:
+        if self._context:
+            llama.llama_free(self._context)
+        if self._model:
+            llama.llama_model_free(self._model)
+        if self._hook:
+            self._hook.close()
+        self._context = self._model = self._hook = None
+
+
+def _pointer(state: State) -> object:
+    return state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
+
+
+class _Batch:
+    """A llama_batch of one sequence, over arrays that Python owns."""
+
+    def __init__(self, size: int) -> None:
+        self._tokens, self._positions = (ctypes.c_int32 * size)(), (ctypes.c_int32 * size)()
+        self._wanted = (ctypes.c_int8 * size)()
+        self._batch = llama.llama_batch(token=self._tokens, pos=self._positions, logits=self._wanted)
+
+    def fill(self, tokens: Sequence[int], start: int, outputs: int) -> object:
+        count = self._batch.n_tokens = len(tokens)
+        self._tokens[:count] = tokens
+        self._positions[:count] = range(start, start + count)
+        self._wanted[:count] = [0] * (count - outputs) + [1] * outputs
+        return self._batch

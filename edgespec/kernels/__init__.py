@@ -1,0 +1,1 @@
+"""Our C kernels, and the hook that puts them inside llama.cpp."""

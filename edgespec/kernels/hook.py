@@ -1,0 +1,104 @@
+"""One model's hook into llama.cpp's graph. The work is done in src/hook.c."""
+
+import ctypes
+import enum
+from collections.abc import Sequence
+from ctypes import c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+
+from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
+
+# As in the C headers.
+MAX_THREADS = 64
+_MAX_OPS = 256
+_MAX_TREE = 64
+_TYPE_I32 = 26
+_ALL_THREADS = -1
+
+
+class _Role(enum.IntEnum):
+    UNKNOWN = 0
+    ROW_WISE = 1
+    LEAF = 2
+    CUSTOM = 3
+    MATMUL = 4
+    ATTENTION = 5
+    ROPE = 6
+    CACHE_WRITE = 7
+
+
+# ggml computes these one token at a time, with the same arithmetic whatever the width or thread count.
+_ROW_WISE = "DUP ADD SUB MUL DIV SCALE CPY CONT RESHAPE VIEW PERMUTE TRANSPOSE GET_ROWS NORM RMS_NORM UNARY GLU CLAMP"
+_ROLES = dict.fromkeys(_ROW_WISE.split(), _Role.ROW_WISE) | {
+    "NONE": _Role.LEAF,
+    "CUSTOM": _Role.CUSTOM,
+    "MUL_MAT": _Role.MATMUL,
+    "FLASH_ATTN_EXT": _Role.ATTENTION,
+    "ROPE": _Role.ROPE,
+    "SET_ROWS": _Role.CACHE_WRITE,
+}
+
+
+class _InitParams(ctypes.Structure):
+    _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
+
+
+def _roles_by_number(ggml: ctypes.CDLL) -> bytes:
+    ggml.ggml_op_name.restype, ggml.ggml_op_name.argtypes = c_char_p, [c_int]
+    roles = bytearray(_MAX_OPS)
+    missing = dict(_ROLES)
+    # ggml doesn't export the length of its list, so stop at the last name that is needed.
+    for number in range(_MAX_OPS):
+        roles[number] = missing.pop((ggml.ggml_op_name(number) or b"").decode(), _Role.UNKNOWN)
+        if not missing:
+            return bytes(roles)
+    raise KernelsUnavailable(f"this llama.cpp has no operation {next(iter(missing))}")
+
+
+def _check_layout(ggml: ctypes.CDLL, custom_op: int) -> None:
+    ggml.ggml_init.restype, ggml.ggml_init.argtypes = c_void_p, [_InitParams]
+    ggml.ggml_free.restype, ggml.ggml_free.argtypes = None, [c_void_p]
+    ggml.ggml_set_name.restype, ggml.ggml_set_name.argtypes = c_void_p, [c_void_p, c_char_p]
+    ggml.ggml_custom_4d.restype = c_void_p
+    ggml.ggml_custom_4d.argtypes = [c_void_p, c_int, *[c_int64] * 4, c_void_p, c_int, c_void_p, c_int, c_void_p]
+    arena = ggml.ggml_init(_InitParams(4096, None, True))
+    sample = ggml.ggml_custom_4d(arena, _TYPE_I32, 3, 5, 1, 1, None, 0, None, _ALL_THREADS, arena)
+    ggml.ggml_set_name(sample, b"sample")
+    matches = library().es_layout_matches(sample, custom_op, arena)
+    ggml.ggml_free(arena)
+    if not matches:
+        raise KernelsUnavailable("this llama.cpp lays its tensors out differently")
+
+
+class GraphHook:
+    """Holds the packed weights, so it lives as long as the model. The model has to be memory-mapped."""
+
+    def __init__(self, ggml: ctypes.CDLL, kernels: KernelSet, threads: int) -> None:
+        roles = _roles_by_number(ggml)
+        _check_layout(ggml, roles.index(_Role.CUSTOM))
+        self.kernels = kernels
+        self._library = library()
+        self.callback = self._library.es_on_node
+        self.address: int = self._library.es_hook_new(kernels.address, roles, threads)
+        if not self.address:
+            raise KernelsUnavailable("there is no memory for them")
+        self._rows = (c_int32 * _MAX_TREE)()
+
+    def begin_pass(self, start: int, parents: Sequence[int] = ()) -> None:
+        """`parents` gives each row's parent row, -1 for the first, when the tokens are not a plain run."""
+        self._rows[: len(parents)] = parents
+        self._library.es_begin_pass(self.address, start, self._rows, len(parents))
+
+    def keep_path(self, rows: Sequence[int]) -> None:
+        self._rows[: len(rows)] = rows
+        self._library.es_keep_path(self.address, self._rows, len(rows))
+
+    def release_cache(self) -> None:
+        """Give back the pages of the cache that the last pass used, which must now be empty."""
+        self._library.es_release_cache(self.address)
+
+    def uncovered(self) -> str:
+        """Why some pass so far may have depended on its width; empty if none has."""
+        return str(self._library.es_uncovered(self.address).decode(errors="replace"))
+
+    def close(self) -> None:
+        self._library.es_hook_free(self.address)

@@ -1,0 +1,88 @@
+"""Loading the compiled kernels and choosing an instruction set."""
+
+import ctypes
+import functools
+import os
+import sys
+import zlib
+from ctypes import c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgespec.errors import EdgespecError, InputError
+
+_SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
+    "es_kernel_set": (c_void_p, [c_int]),
+    "es_kernel_set_name": (c_char_p, [c_void_p]),
+    "es_check": (c_char_p, [c_void_p, c_int]),
+    "es_read_memory": (c_int32, [c_void_p, c_void_p, c_size_t]),
+    "es_multiply_add": (c_int32, [c_void_p, c_int64]),
+    "es_layout_matches": (c_bool, [c_void_p, c_int, c_void_p]),
+    "es_hook_new": (c_void_p, [c_void_p, c_char_p, c_int]),
+    "es_hook_free": (None, [c_void_p]),
+    "es_begin_pass": (None, [c_void_p, c_int, c_void_p, c_int]),
+    "es_keep_path": (None, [c_void_p, c_void_p, c_int]),
+    "es_release_cache": (None, [c_void_p]),
+    "es_uncovered": (c_char_p, [c_void_p]),
+}
+REFERENCE = "reference"
+
+
+class KernelsUnavailable(EdgespecError):
+    """Our kernels can't be used here, so llama.cpp's own have to do."""
+
+
+@dataclass(frozen=True)
+class KernelSet:
+    name: str
+    address: int
+
+
+def library_path() -> Path:
+    suffix = {"win32": ".dll", "darwin": ".dylib", "ios": ".dylib"}.get(sys.platform, ".so")
+    name = f"libedgespec_kernels{suffix}"
+    # An editable install keeps the sources in the checkout and the library in site-packages.
+    for folder in (Path(__file__).parent, *(Path(entry, "edgespec", "kernels") for entry in sys.path)):
+        if (folder / name).is_file():
+            return folder / name
+    raise KernelsUnavailable("this install was built without them")
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    try:
+        loaded = ctypes.CDLL(str(library_path()))
+        for name, (result, arguments) in _SIGNATURES.items():
+            function = getattr(loaded, name)
+            function.restype, function.argtypes = result, arguments
+    except (OSError, AttributeError) as error:
+        raise KernelsUnavailable(f"their library does not load: {error}") from error
+    return loaded
+
+
+@functools.cache
+def build_id() -> str:
+    """Changes whenever the kernels do, which retires whatever was stored with the old ones."""
+    return f"{zlib.crc32(library_path().read_bytes()):08x}"
+
+
+def kernel_sets() -> list[KernelSet]:
+    """Those that this CPU can run, fastest first. The last is the plain C reference."""
+    sets: list[KernelSet] = []
+    while address := library().es_kernel_set(len(sets)):
+        sets.append(KernelSet(library().es_kernel_set_name(address).decode(), address))
+    return sets
+
+
+def chosen_set() -> KernelSet:
+    """The fastest set, or the one that EDGESPEC_ISA names, once it has matched the reference."""
+    sets = {found.name: found for found in kernel_sets()}
+    wanted = os.environ.get("EDGESPEC_ISA")
+    if wanted and wanted not in sets:
+        raise InputError(f"EDGESPEC_ISA is {wanted!r}, but this CPU runs only {', '.join(sets)}")
+    if not wanted and len(sets) == 1:
+        raise KernelsUnavailable("this CPU has neither AVX2 nor NEON dot products")
+    chosen = sets[wanted or next(iter(sets))]
+    if fault := library().es_check(chosen.address, 1):
+        raise KernelsUnavailable(f"the {chosen.name} kernels failed their check on {fault.decode()}")
+    return chosen

@@ -1,0 +1,79 @@
+// The state behind one model's hook into llama.cpp's graph.
+#pragma once
+#include "ggml_abi.h"
+#include "pages.h"
+#include "share.h"
+
+enum { MAX_NODES = 4096, MATRIX_SLOTS = 8192, MAX_CACHES = 1024, MAX_MASKS = 8, MAX_TREE = 64 };
+
+typedef struct {
+  const char *stored; // in the model file's mapping
+  char *panels;
+  int type, rows, columns;
+  bool packed;
+} matrix;
+
+// What a node that we have taken over needs and no longer holds itself.
+typedef struct {
+  struct hook *hook;
+  matrix *matrix;
+  float scale, softcap;
+} job;
+
+typedef struct {
+  char *data;
+  size_t cell_bytes, bytes;
+} cache_tensor;
+
+// A pass's tokens as a tree. llama.cpp takes them for a plain run; tree.c corrects its inputs.
+typedef struct {
+  int count; // 0 for a plain run
+  int32_t parents[MAX_TREE], depths[MAX_TREE];
+  const tensor *masks[MAX_MASKS]; // those corrected so far
+  int mask_count;
+} token_tree;
+
+typedef struct hook {
+  work_queue input_parts, output_parts;
+  counter inputs_ready, threads_done;
+
+  const kernel_set *kernels;
+  uint8_t roles[MAX_OPS];
+  int32_t custom_op;
+  int max_threads;
+
+  slab *panel_memory;
+  matrix matrices[MATRIX_SLOTS];
+  int matrix_count;
+  scratch_buffer inputs, attention_scratch;
+  const tensor *prepared_input; // what `inputs` holds: Q, K and V share one input, as do gate and up
+  int prepared_type;
+
+  job jobs[MAX_NODES];
+  int job_count, start;
+  token_tree tree;
+  cache_tensor caches[MAX_CACHES];
+  int cache_count;
+  char uncovered[128]; // the first reason why a pass may depend on its width; empty if none
+} hook;
+
+// Each says why it can't take the node, or returns NULL after filling in the job.
+const char *plan_matmul(job *j, const tensor *node);
+const char *plan_attention(job *j, const tensor *node);
+void run_matmul(tensor *node, int thread, int threads, void *context);
+void run_attention(tensor *node, int thread, int threads, void *context);
+
+bool place_tree(const hook *h, tensor *positions);
+bool mask_tree(token_tree *tree, tensor *mask);
+bool note_cache(hook *h, const tensor *cache);
+
+// True for the last thread to finish a node, which has then readied the queues for the next.
+INLINE bool finish_node(hook *h, int threads) {
+  if (count_up(&h->threads_done) < threads - 1)
+    return false;
+  reset_queue(&h->input_parts, threads);
+  reset_queue(&h->output_parts, threads);
+  reset_count(&h->inputs_ready);
+  reset_count(&h->threads_done);
+  return true;
+}
