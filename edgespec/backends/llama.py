@@ -2,17 +2,18 @@
 
 import ctypes
 import os
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from edgespec.backends.base import MAX_WIDTH, Logits, State
-from edgespec.backends.llama_library import ggml, has_accelerator, last_error, llama
+from edgespec.backends.llama_library import BUILD, ggml, has_accelerator, last_error, llama
 from edgespec.backends.llama_vocabulary import LlamaVocabulary
 from edgespec.errors import EdgespecError, InputError
-from edgespec.kernels.hook import GraphHook
-from edgespec.kernels.library import KernelSet
+from edgespec.kernels.hook import GraphHook, PassSize
+from edgespec.kernels.library import KernelSet, build_id
 
 DEFAULT_CONTEXT = 2048
 # Our kernels are at full speed by this width, and a short batch makes cancelling quick.
@@ -22,12 +23,23 @@ _STOCK_BATCH = 512  # llama.cpp's default
 _BATCH_BESIDE_ACCELERATOR = 31
 
 
+def identity_of(path: Path, kernels: KernelSet | None) -> str:
+    """Changes when the file, llama.cpp or the kernels do, so it can key whatever depends on their bits."""
+    status = path.stat()
+    ours = f"{kernels.name} {build_id()}" if kernels else "stock"
+    return f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {BUILD} {ours}"
+
+
 class LlamaBackend:
     """Implements `Backend`. With `context` None, the cache grows as far as the model was trained."""
 
-    def __init__(self, path: Path, *, kernels: KernelSet | None, threads: int, context: int | None) -> None:
+    def __init__(
+        self, path: Path, *, kernels: KernelSet | None, threads: int, context: int | None, repack: bool = True
+    ) -> None:
         self.path, self.threads = path, threads
+        self.identity = identity_of(path, kernels)
         self.tokens: list[int] = []
+        self.native_seconds = 0.0  # spent in passes, for the benchmark
         self._verified: Sequence[int] = ()
         self._branched = False
         self._model = self._context = None
@@ -36,7 +48,7 @@ class LlamaBackend:
         self.batch_size = (_BATCH_BESIDE_ACCELERATOR if has_accelerator() else _OUR_BATCH) if kernels else _STOCK_BATCH
         self.max_width = min(MAX_WIDTH, self.batch_size)
         try:
-            self._load_model()
+            self._load_model(repack and not kernels)
             trained = llama.llama_model_n_ctx_train(self._model) or DEFAULT_CONTEXT
             self.trained_context: int = trained
             self.context_limit: int = min(context or trained, trained)
@@ -45,11 +57,10 @@ class LlamaBackend:
             self.close()
             raise
 
-    def _load_model(self) -> None:
+    def _load_model(self, repack: bool) -> None:
         params = llama.llama_model_default_params()
-        params.n_gpu_layers = 0
+        params.n_gpu_layers, params.use_extra_bufts = 0, repack
         if self._hook:
-            params.use_extra_bufts = False
             # The hook drops each matrix's pages once it has packed them, which is safe only in a file mapping.
             params.load_mode = llama.LLAMA_LOAD_MODE_MMAP
         self._model = llama.llama_model_load_from_file(os.fsencode(self.path), params)
@@ -61,7 +72,6 @@ class LlamaBackend:
         self.can_rewind = not (llama.llama_model_is_recurrent(self._model) or llama.llama_model_is_hybrid(self._model))
         self.can_branch = False  # until a check has shown that branches give plain decoding's bits
         self.window: int = llama.llama_model_n_swa(self._model)
-        self.parameters: int = llama.llama_model_n_params(self._model)
 
     def metadata(self, key: str) -> str | None:
         """A GGUF value, by its key with or without the architecture's prefix."""
@@ -102,6 +112,10 @@ class LlamaBackend:
     def inexact_reason(self) -> str:
         """Why logits may depend on a pass's width; empty if they don't."""
         return self._hook.uncovered() if self._hook else "llama.cpp's own kernels"
+
+    def pass_size(self) -> PassSize | None:
+        """Known only on our kernels."""
+        return self._hook.pass_size() if self._hook else None
 
     def reserve(self, length: int) -> None:
         """Grow the cache, if need be, to hold `length` tokens."""
@@ -144,7 +158,12 @@ class LlamaBackend:
         self.rewind(start)  # drops rejected drafts, and whatever an interrupted pass left
         if self._hook:
             self._hook.begin_pass(start, parents)
-        if status := llama.llama_decode(self._context, self._batch.fill(tokens, start, outputs)):
+        # As a drafter, it may be shown a padding token that only the verifier's vocabulary has.
+        tokens = [token if token < self.vocabulary.size else 0 for token in tokens]
+        batch, began = self._batch.fill(tokens, start, outputs), time.perf_counter()
+        status = llama.llama_decode(self._context, batch)
+        self.native_seconds += time.perf_counter() - began
+        if status:
             raise EdgespecError(f"llama.cpp failed to decode (status {status}): {last_error()}")
         rows = ctypes.cast(llama.llama_get_logits(self._context), ctypes.c_void_p).value or 0
         memory = (ctypes.c_float * (outputs * self.vocabulary.size)).from_address(rows)

@@ -51,3 +51,4 @@ def has_accelerator() -> bool:
 _log_callback = llama.llama_log_callback(_keep_errors)
 llama.llama_log_set(_log_callback, None)
 llama.llama_backend_init()
+BUILD = f"{llama_cpp.__version__} {llama.llama_print_system_info().decode()}"

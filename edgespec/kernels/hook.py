@@ -4,6 +4,7 @@ import ctypes
 import enum
 from collections.abc import Sequence
 from ctypes import c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+from typing import NamedTuple
 
 from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
 
@@ -38,6 +39,12 @@ _ROLES = dict.fromkeys(_ROW_WISE.split(), _Role.ROW_WISE) | {
 }
 
 
+class PassSize(NamedTuple):
+    weight_bytes: int
+    multiply_adds: int  # for each token
+    cache_bytes: int  # for each token of context
+
+
 class _InitParams(ctypes.Structure):
     _fields_ = (("size", c_size_t), ("buffer", c_void_p), ("no_alloc", c_bool))
 
@@ -59,7 +66,16 @@ def _check_layout(ggml: ctypes.CDLL, custom_op: int) -> None:
     ggml.ggml_free.restype, ggml.ggml_free.argtypes = None, [c_void_p]
     ggml.ggml_set_name.restype, ggml.ggml_set_name.argtypes = c_void_p, [c_void_p, c_char_p]
     ggml.ggml_custom_4d.restype = c_void_p
-    ggml.ggml_custom_4d.argtypes = [c_void_p, c_int, *[c_int64] * 4, c_void_p, c_int, c_void_p, c_int, c_void_p]
+    ggml.ggml_custom_4d.argtypes = [
+        c_void_p,
+        c_int,
+        *[c_int64] * 4,
+        c_void_p,
+        c_int,
+        c_void_p,
+        c_int,
+        c_void_p,
+    ]
     arena = ggml.ggml_init(_InitParams(4096, None, True))
     sample = ggml.ggml_custom_4d(arena, _TYPE_I32, 3, 5, 1, 1, None, 0, None, _ALL_THREADS, arena)
     ggml.ggml_set_name(sample, b"sample")
@@ -95,6 +111,11 @@ class GraphHook:
     def release_cache(self) -> None:
         """Give back the pages of the cache that the last pass used, which must now be empty."""
         self._library.es_release_cache(self.address)
+
+    def pass_size(self) -> PassSize:
+        sizes = (c_int64 * 3)()
+        self._library.es_pass_size(self.address, sizes)
+        return PassSize(*sizes)
 
     def uncovered(self) -> str:
         """Why some pass so far may have depended on its width; empty if none has."""

@@ -23,6 +23,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "es_begin_pass": (None, [c_void_p, c_int, c_void_p, c_int]),
     "es_keep_path": (None, [c_void_p, c_void_p, c_int]),
     "es_release_cache": (None, [c_void_p]),
+    "es_pass_size": (None, [c_void_p, c_void_p]),
     "es_uncovered": (c_char_p, [c_void_p]),
 }
 REFERENCE = "reference"

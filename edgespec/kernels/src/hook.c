@@ -58,6 +58,18 @@ EXPORT void es_release_cache(const hook *h) {
   }
 }
 
+// What a pass works through: bytes of weights, multiply-adds for each token, and cache bytes for each cell.
+EXPORT void es_pass_size(const hook *h, int64_t sizes[3]) {
+  sizes[0] = sizes[1] = sizes[2] = 0;
+  for (int i = 0; i < h->job_count; i++) {
+    const matrix *m = h->jobs[i].matrix;
+    sizes[0] += m ? m->rows * (int64_t)row_bytes(format_of(m->type), m->columns) : 0;
+    sizes[1] += m ? m->rows * (int64_t)m->columns : 0;
+  }
+  for (int i = 0; i < h->cache_count; i++)
+    sizes[2] += (int64_t)h->caches[i].cell_bytes;
+}
+
 EXPORT const char *es_uncovered(const hook *h) {
   return h->uncovered[0] || h->job_count ? h->uncovered : "a graph that the hook never saw";
 }

@@ -1,0 +1,51 @@
+"""Checking, on a real model, that our kernels are doing their job inside llama.cpp."""
+
+import numpy as np
+
+from edgespec.backends.base import Logits
+from edgespec.backends.llama import LlamaBackend
+from edgespec.kernels.library import KernelsUnavailable
+
+# The two round their inputs to int8 differently. A misread tensor would leave next to no correlation.
+_LEAST_CORRELATION = 0.9
+_SAMPLE = "A scout counted the leaves of twenty vines."
+_RUN = 5
+
+
+def sample_tokens(backend: LlamaBackend) -> list[int]:
+    tokens = backend.vocabulary.encode(_SAMPLE) + [0] * _RUN
+    return tokens[:_RUN]
+
+
+def sample_logits(backend: LlamaBackend) -> Logits:
+    tokens = sample_tokens(backend)
+    logits = backend.verify(tokens, range(-1, len(tokens) - 1)).copy()
+    backend.rewind(0)
+    return logits
+
+
+def check_hook(backend: LlamaBackend, stock_logits: Logits) -> bool:
+    """Raise unless the logits are close to stock's. Return whether a branching pass gives plain decoding's bits."""
+    tokens, wide = sample_tokens(backend), sample_logits(backend)
+    if np.isfinite(stock_logits).all() and stock_logits.std() > 0:
+        correlation = np.corrcoef(wide.ravel(), stock_logits.ravel())[0, 1]
+        if not correlation > _LEAST_CORRELATION:
+            raise KernelsUnavailable(f"their logits differ from llama.cpp's own (correlation {correlation:.2f})")
+    if backend.inexact_reason:
+        return False
+
+    narrow = [backend.feed([token]).copy() for token in tokens[:2]]
+    backend.rewind(0)
+    if not np.array_equal(narrow, wide[:2], equal_nan=True):
+        raise KernelsUnavailable("their logits changed with the width of the pass")
+    # The hook corrects only rotary positions, and this scale departs from 1 too late for a check to see.
+    if not backend.can_rewind or backend.metadata("attention.temperature_scale"):
+        return False
+
+    backend.can_branch = True
+    decoy = (tokens[1] + 1) % backend.vocabulary.size
+    branched = backend.verify([tokens[0], decoy, tokens[1], decoy, tokens[2]], [-1, 0, 0, 1, 2])[[0, 2, 4]]
+    backend.keep([0, 2, 4])
+    exact = np.array_equal(branched, wide[:3]) and np.array_equal(backend.feed(tokens[3:]), wide[-1])
+    backend.rewind(0)
+    return exact

@@ -1,0 +1,1 @@
+"""Draft, verify, correct and rewind. Nothing here reads a file."""

@@ -1,0 +1,37 @@
+"""A draft: a tree of guesses at what follows the context. A plain run is a tree without branches."""
+
+from dataclasses import dataclass, field
+
+from edgespec.decoding.odds import Candidate
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    token: int
+    parent: "Node | None" = None
+    chance: float = 1.0  # that it and all its ancestors are accepted
+    path: list[int] = field(default_factory=list)  # the drafted tokens down to this one
+    recalled: list[Candidate] = field(default_factory=list)  # memory's candidates for the next token
+    weighed: list[Candidate] = field(default_factory=list)  # those after the drafter was asked, if it was
+
+    def child(self, candidate: Candidate) -> "Node":
+        return Node(candidate.token, self, self.chance * candidate.odds, [*self.path, candidate.token])
+
+
+class Draft:
+    """Row 0 is the context's last token, whose logits no pass has produced yet. The other rows are guesses."""
+
+    def __init__(self, nodes: list[Node]) -> None:
+        """Each node must follow its parent."""
+        rows: dict[Node | None, int] = {node: row for row, node in enumerate(nodes)}
+        self.nodes = nodes
+        self.tokens = [node.token for node in nodes]
+        self.parents = [rows.get(node.parent, -1) for node in nodes]
+        self._children = {pair: row for row, pair in enumerate(zip(self.parents, self.tokens, strict=True))}
+
+    @property
+    def width(self) -> int:
+        return len(self.nodes)
+
+    def child_row(self, row: int, token: int) -> int | None:
+        return self._children.get((row, token))

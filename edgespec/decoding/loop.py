@@ -1,0 +1,69 @@
+"""The decoding loop. Plain decoding is the same loop with an empty draft."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from edgespec.backends.base import Backend, catch_up
+from edgespec.decoding.draft import Draft, Node
+from edgespec.decoding.proposer import Proposer
+from edgespec.decoding.sampler import Sampler
+
+# A guess that the verifier accepted; its own token in place of the guesses; its own where there were none.
+Origin = Literal["drafted", "corrected", "verifier"]
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    tokens: list[int]  # accepted guesses, then one token of the verifier's own
+    drafted: int
+    corrected: bool
+
+    def origin(self, index: int) -> Origin:
+        return "drafted" if index < len(self.tokens) - 1 else "corrected" if self.corrected else "verifier"
+
+
+def decode(
+    verifier: Backend,
+    sampler: Sampler,
+    proposer: Proposer | None,
+    context: list[int],
+    max_tokens: int,
+    cancelled: Callable[[], bool],
+) -> Iterator[Round]:
+    """Extend `context` in place by up to `max_tokens`. The first round is the prompt's pass."""
+    end = len(context) + max_tokens
+    logits = catch_up(verifier, context, cancelled)
+    if logits is None:
+        return
+    context.append(sampler.pick(logits, context))
+    yield Round(context[-1:], drafted=0, corrected=False)
+
+    while len(context) < end and not cancelled():
+        # The cache holds all but the last token, unless another reply has used the verifier meanwhile.
+        if verifier.tokens != context[:-1] and catch_up(verifier, context[:-1], cancelled) is None:
+            return
+        began, start = time.perf_counter(), len(context)
+        if proposer:
+            draft = proposer.propose(context, max_depth=end - start - 1, max_rows=verifier.context_limit - start)
+        else:
+            draft = Draft([Node(context[-1])])
+        drafted = time.perf_counter()
+        logits = verifier.verify(draft.tokens, draft.parents)  # [width, vocabulary]
+        verified = time.perf_counter()
+
+        # Follow the verifier's own picks down the draft for as long as it has guessed them.
+        path = []
+        row: int | None = 0
+        while row is not None:
+            path.append(row)
+            context.append(sampler.pick(logits[row], context))
+            row = draft.child_row(row, context[-1])
+        verifier.keep(path)
+
+        if proposer:
+            for row, picked in zip(path, context[start:], strict=True):
+                proposer.learn(draft.nodes[row], picked)
+            proposer.scheduler.observe_round(draft.width, verified - drafted, drafted - began, len(path))
+        yield Round(context[start:], drafted=draft.width - 1, corrected=path[-1] in draft.parents)

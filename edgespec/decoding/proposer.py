@@ -1,0 +1,97 @@
+"""Growing each round's draft from memory and the drafter, as far as the scheduler thinks it pays."""
+
+import heapq
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from edgespec.decoding.draft import Draft, Node
+from edgespec.decoding.drafter import ModelDrafter
+from edgespec.decoding.odds import Candidate, Odds
+from edgespec.decoding.scheduler import Scheduler
+from edgespec.memory.suffix_index import Match
+
+# With a fixed K, memory's token is taken without asking the drafter when it is at least this likely.
+_TRUSTED_MEMORY = 0.75
+
+
+@dataclass
+class Proposer:
+    """One request's view of the draft sources. The scheduler and the odds outlive it."""
+
+    scheduler: Scheduler
+    odds: Odds
+    recall: Callable[[Sequence[int]], list[Match]]
+    drafter: ModelDrafter | None
+    vocabulary_size: int
+    branching: bool
+    fixed_length: int | None = None
+
+    def propose(self, context: list[int], max_depth: int, max_rows: int) -> Draft:
+        """At most `max_rows` guesses, none more than `max_depth` tokens past the context."""
+        root = Node(context[-1])
+        max_rows = min(max_rows, self.scheduler.verifier_cost.max_width - 1)
+        if self.fixed_length is not None:
+            return Draft(self._fixed_run(root, context, min(self.fixed_length, max_depth, max_rows)))
+        nodes = self._likeliest_tree(root, context, max_depth, max_rows)
+        length = self.scheduler.best_length([node.chance for node in nodes[1:]])
+        return Draft(nodes[: length + 1])
+
+    def _likeliest_tree(self, root: Node, context: list[int], max_depth: int, max_rows: int) -> list[Node]:
+        """Best-first growth, so the nodes come out by falling chance and any prefix of them is a tree."""
+        nodes: list[Node] = []
+        tiebreak = itertools.count()
+        frontier = [(-1.0, next(tiebreak), root)]
+        while frontier and len(nodes) <= max_rows:
+            node = heapq.heappop(frontier)[2]
+            if nodes and not self.scheduler.may_earn_row(node.chance, len(nodes)):
+                break
+            nodes.append(node)
+            if len(node.path) == max_depth or len(nodes) > max_rows:
+                continue
+            extended = context + node.path
+            node.recalled = self.odds.from_memory(self.recall(extended))
+            waiting = sorted((-entry[0] for entry in frontier), reverse=True)
+            if self._should_ask(node, extended, len(nodes), waiting, max_depth):
+                self._ask(node, extended)
+            for candidate in self._candidates(node)[: None if self.branching else 1]:
+                heapq.heappush(frontier, (-node.chance * candidate.odds, next(tiebreak), node.child(candidate)))
+        return nodes
+
+    def _should_ask(self, node: Node, context: list[int], width: int, waiting: list[float], tokens_left: int) -> bool:
+        if not self.drafter or not self.drafter.fits(context):
+            return False
+        scheduler, memory_odds = self.scheduler, sum(candidate.odds for candidate in node.recalled)
+        pays = scheduler.step_pays(node.chance, memory_odds, width, waiting)
+        if pays and scheduler.catching_up_pays(self.drafter.lag(context), tokens_left):
+            return True
+        return node.parent is None and memory_odds < _TRUSTED_MEMORY and scheduler.take_probe(self.drafter.lag(context))
+
+    def _fixed_run(self, node: Node, context: list[int], length: int) -> list[Node]:
+        nodes = [node]
+        while len(nodes) <= length:
+            extended = context + node.path
+            node.recalled = self.odds.from_memory(self.recall(extended))
+            if not node.recalled or node.recalled[0].odds < _TRUSTED_MEMORY:
+                self._ask(node, extended)
+            if not (candidates := self._candidates(node)):
+                break
+            node = node.child(candidates[0])
+            nodes.append(node)
+        return nodes
+
+    def _ask(self, node: Node, context: list[int]) -> None:
+        if self.drafter and self.drafter.fits(context):
+            node.weighed = self.odds.from_both(self.drafter.guess(context), node.recalled)
+
+    def _candidates(self, node: Node) -> list[Candidate]:
+        # A drafter's vocabulary may be padded further than the verifier's.
+        return [candidate for candidate in node.weighed or node.recalled if candidate.token < self.vocabulary_size]
+
+    def learn(self, node: Node, picked: int) -> None:
+        """Take the verifier's verdict on what follows a node, whether or not the guesses there were sent."""
+        self.odds.learn(node.recalled, picked)
+        self.odds.learn(node.weighed, picked)
+        if node.weighed and all(candidate.token != picked for candidate in node.recalled):
+            right = any(candidate.drafter_first and candidate.token == picked for candidate in node.weighed)
+            self.scheduler.observe_verdict(right)

@@ -1,0 +1,120 @@
+"""Choosing a token from logits, so that the seed alone fixes the choice.
+
+A token is the arg-max of its score plus Gumbel noise keyed by (seed, position, token id). That samples
+from the softmax, yet uses no random state, so it doesn't matter which round reaches a position. The drafter
+adds the same noise, and so tends to make the same choice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgespec.backends.base import Logits
+from edgespec.checks import real_number, whole_number
+from edgespec.errors import EdgespecError
+
+TokenIds = NDArray[np.intp]
+
+# Tokens this far below the best, in nats, have under one chance in 10^10 and aren't given noise.
+_SAMPLING_RANGE = 24.0
+# The drafter's confidence needs less care, and it is asked far more often.
+_CONFIDENCE_RANGE = 6.0
+_GOLDEN = 0x9E3779B97F4A7C15
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.0
+    top_k: int = 0
+    top_p: float = 1.0
+    min_p: float = 0.0
+    repeat_penalty: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        real_number("temperature", self.temperature, 0, 100)
+        whole_number("top_k", self.top_k, 0)
+        real_number("top_p", self.top_p, 0, 1)
+        real_number("min_p", self.min_p, 0, 1)
+        real_number("repeat_penalty", self.repeat_penalty, 0.01, 100)
+        real_number("presence_penalty", self.presence_penalty, -100, 100)
+        real_number("frequency_penalty", self.frequency_penalty, -100, 100)
+        whole_number("seed", self.seed, -(2**63), 2**64 - 1)
+
+
+def _scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser."""
+    values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> 27)) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> 31)
+
+
+def gumbel_noise(seed: int, position: int, tokens: TokenIds) -> NDArray[np.float64]:
+    key = _scramble(np.array([int(seed) % 2**64], np.uint64))
+    bits = _scramble((tokens.astype(np.uint64) + np.uint64(position << 32)) * np.uint64(_GOLDEN) + key)
+    return -np.log(-np.log(((bits >> 12) + 0.5) * 2.0**-52))
+
+
+class Sampler:
+    """A pure function of the logits and the context, in which the reply starts at `reply_start`."""
+
+    def __init__(self, sampling: Sampling, reply_start: int) -> None:
+        self._settings, self._reply_start = sampling, reply_start
+        self._penalised = sampling.repeat_penalty != 1 or sampling.presence_penalty or sampling.frequency_penalty
+
+    def pick(self, logits: Logits, context: Sequence[int]) -> int:
+        logits = self._adjust(logits, context)
+        best = int(logits.argmax())
+        if not np.isfinite(logits[best]):
+            raise EdgespecError("the model gave logits that aren't numbers; its file may be damaged")
+        if not self._settings.temperature:
+            return best
+        tokens, scores = self._noisy_scores(logits, len(context))
+        return int(tokens[scores.argmax()])
+
+    def rank(self, logits: Logits, context: Sequence[int], count: int) -> list[tuple[int, float]]:
+        """A drafter's likeliest picks, best first, each with its confidence."""
+        logits = self._adjust(logits, context)
+        top = logits.max()
+        if not np.isfinite(top):
+            return []
+        if self._settings.temperature:
+            tokens, scores = self._noisy_scores(logits, len(context))
+        else:
+            tokens = np.flatnonzero(logits >= top - _CONFIDENCE_RANGE)
+            scores = logits[tokens]
+        weights = np.exp(scores - scores.max())
+        order = np.argpartition(-weights, count)[:count] if len(tokens) > count else slice(None)
+        ranked = zip(tokens[order].tolist(), (weights[order] / weights.sum()).tolist(), strict=True)
+        return sorted(ranked, key=lambda pair: -pair[1])
+
+    def _adjust(self, logits: Logits, context: Sequence[int]) -> Logits:
+        if not self._penalised or len(context) <= self._reply_start:
+            return logits
+        settings = self._settings
+        used, counts = np.unique(context[self._reply_start :], return_counts=True)
+        used, counts = used[used < len(logits)], counts[used < len(logits)]
+        values = logits[used]
+        values = np.where(values > 0, values / settings.repeat_penalty, values * settings.repeat_penalty)
+        logits = logits.copy()
+        logits[used] = values - settings.presence_penalty - settings.frequency_penalty * counts
+        return logits
+
+    def _noisy_scores(self, logits: Logits, position: int) -> tuple[TokenIds, NDArray[np.floating]]:
+        """The tokens that pass the filters, and their logits plus noise."""
+        settings, top = self._settings, logits.max()
+        reach = min(_SAMPLING_RANGE, -np.log(settings.min_p)) if settings.min_p else _SAMPLING_RANGE
+        tokens = np.flatnonzero(logits >= top - np.float32(reach * settings.temperature))
+        if 0 < settings.top_k < len(tokens):
+            tokens = tokens[np.argpartition(-logits[tokens], settings.top_k)[: settings.top_k]]
+        gaps = (logits[tokens] - top).astype(np.float64)
+        if settings.top_p < 1:
+            order = np.argsort(-gaps)
+            mass = np.cumsum(np.exp(gaps[order] / settings.temperature))
+            kept = order[: np.searchsorted(mass, settings.top_p * mass[-1]) + 1]
+            tokens, gaps = tokens[kept], gaps[kept]
+        return tokens, gaps + settings.temperature * gumbel_noise(settings.seed, position, tokens)

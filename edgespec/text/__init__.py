@@ -1,0 +1,1 @@
+"""Between text and tokens: chat templates on the way in, whole characters and stops on the way out."""

@@ -1,0 +1,114 @@
+"""From messages to tokens, through the model's chat template.
+
+The template comes from a downloaded file, so it runs in a sandbox. Only the template may write special
+tokens: where a message spells one, it stays text and starts no new turn.
+"""
+
+import datetime
+import functools
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+import jinja2.ext
+
+from edgespec.backends.base import shared_length
+from edgespec.backends.llama_vocabulary import LlamaVocabulary
+from edgespec.checks import one_of, valid_text
+from edgespec.errors import InputError
+from edgespec.text.sandbox import BoundedSandbox, render_bounded
+
+Message = Mapping[str, str]
+ROLES = ("system", "user", "assistant")
+# Unicode's last private-use plane, from which a character is borrowed to break up spelled markers.
+_PRIVATE_USE = range(0x100000, 0x10FFFE)
+
+
+def checked_messages(prompt: object, system: str | None) -> list[Message]:
+    if isinstance(prompt, str):
+        prompt = [{"role": "user", "content": valid_text("the prompt", prompt)}]
+    if not isinstance(prompt, Sequence) or not prompt:
+        raise InputError("the prompt must be text, or a list of messages that isn't empty")
+    messages: list[Message] = [] if system is None else [{"role": "system", "content": valid_text("system", system)}]
+    for number, message in enumerate(prompt, 1):
+        if not isinstance(message, Mapping) or message.keys() != {"role", "content"}:
+            raise InputError(f"message {number} must have a role and a content, and nothing else")
+        one_of(f"the role of message {number}", message["role"], ROLES)
+        messages.append({"role": message["role"], "content": valid_text(f"message {number}", message["content"])})
+    return messages
+
+
+class _Refusal(Exception):
+    """The template's own objection to the messages."""
+
+
+def _refuse(reason: object) -> NoReturn:
+    raise _Refusal(reason)
+
+
+class PromptEncoder:
+    def __init__(self, vocabulary: LlamaVocabulary) -> None:
+        self._vocabulary = vocabulary
+
+    def raw(self, text: str) -> list[int]:
+        """The caller is writing the template by hand here, so special tokens count."""
+        return self._with_beginning(self._vocabulary.encode(text, markers=True))
+
+    def chat(self, messages: Sequence[Message]) -> list[int]:
+        used = set("".join(message["content"] for message in messages))
+        guard = next(char for char in map(chr, _PRIVATE_USE) if char not in used)
+        guarded = [{**message, "content": self._break_markers(message["content"], guard)} for message in messages]
+        parts = self._marker_pattern.split(self._render(guarded))  # text, marker, text, ..., text
+        markers = [self._vocabulary.markers[spelling] for spelling in parts[1::2]]
+        tokens: list[int] = []
+        for index, part in enumerate(parts[::2]):
+            text = part.replace(guard, "")
+            if index > 0 and self._vocabulary.trims_around(markers[index - 1])[1]:
+                text = text.lstrip()
+            if index < len(markers) and self._vocabulary.trims_around(markers[index])[0]:
+                text = text.rstrip()
+            tokens += self._vocabulary.encode(text) + markers[index : index + 1]
+        return self._with_beginning(tokens)
+
+    def system_prefix(self, messages: Sequence[Message], tokens: list[int]) -> list[int]:
+        """The start of `tokens` that depends on the system message alone, and so holds nothing of the user's."""
+        system = [message for message in messages[:1] if message["role"] == "system"]
+        probes = (self.chat([*system, {"role": "user", "content": text}]) for text in ("a", "1"))
+        return tokens[: min(len(tokens) - 1, *(shared_length(tokens, probe) for probe in probes))]
+
+    def _with_beginning(self, tokens: list[int]) -> list[int]:
+        begin = self._vocabulary.begin_token
+        return tokens if begin is None or tokens[:1] == [begin] else [begin, *tokens]
+
+    @functools.cached_property
+    def _marker_pattern(self) -> re.Pattern[str]:
+        spellings = sorted(self._vocabulary.markers, key=len, reverse=True)
+        return re.compile(f"({'|'.join(map(re.escape, spellings)) or '(?!)'})")
+
+    def _break_markers(self, text: str, guard: str) -> str:
+        return self._marker_pattern.sub(lambda found: guard.join(found[0]), text)
+
+    @functools.cached_property
+    def _template(self) -> jinja2.Template:
+        environment = BoundedSandbox(trim_blocks=True, lstrip_blocks=True, extensions=[jinja2.ext.loopcontrols])
+        environment.filters["tojson"] = lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent)
+        return environment.from_string(self._vocabulary.chat_template or "")
+
+    def _render(self, messages: Sequence[Message]) -> str:
+        if not self._vocabulary.chat_template:
+            raise InputError("this model has no chat template; use --raw (raw=True) to have it continue plain text")
+        variables: dict[str, Any] = {
+            "messages": messages,
+            "add_generation_prompt": True,
+            "bos_token": self._vocabulary.begin_text,
+            "eos_token": self._vocabulary.end_text,
+            "raise_exception": _refuse,
+            "strftime_now": lambda layout: datetime.datetime.now().strftime(layout),
+        }
+        try:
+            return render_bounded(self._template, variables, sum(len(message["content"]) for message in messages))
+        except _Refusal as refusal:
+            raise InputError(f"the model's chat template refuses these messages: {refusal}") from None
+        except Exception as error:  # it is a stranger's program, and can fail in any way
+            raise InputError(f"the model's chat template failed: {type(error).__name__}: {error}") from None
