@@ -35,3 +35,8 @@ def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def cache_folder(home: Path) -> Path:
+    """Everything in here can be deleted: it is rebuilt when it is next needed."""
+    return home / "cache"

@@ -1,0 +1,1 @@
+"""Draft memory: text seen before, indexed so that it can be offered as drafts."""

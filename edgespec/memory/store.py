@@ -1,0 +1,128 @@
+"""The texts that a user has chosen to keep as draft memory. They are stored as text, so any model can use them."""
+
+import hashlib
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from edgespec.errors import EdgespecError, InputError
+from edgespec.home import cache_folder
+
+FORMAT_VERSION = 1
+# About two million tokens, whose index takes 16 MB. Taught texts are never dropped, so more is refused.
+MAX_TAUGHT_BYTES = 8_000_000
+# About 2,000 reports. The oldest replies make way for new ones.
+MAX_REPLY_BYTES = 1_000_000
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS texts (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL CHECK (kind IN ('taught', 'reply')),
+    name TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    bytes INTEGER NOT NULL,
+    added TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
+    text TEXT NOT NULL,
+    UNIQUE (kind, digest)
+)"""
+Kind = Literal["taught", "reply"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    kind: Kind
+    name: str
+    digest: str
+    bytes: int
+    added: str
+
+
+class MemoryStore:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.path = home / "memory" / "texts.sqlite"
+
+    def teach(self, named_texts: Iterable[tuple[str, str]]) -> int:
+        """Keep all the texts or none. Return how many were new."""
+        with self._transaction() as database:
+            added = sum(_insert(database, "taught", name, text) for name, text in named_texts)
+            total = database.execute("SELECT total(bytes) FROM texts WHERE kind = 'taught'").fetchone()[0]
+            if total > MAX_TAUGHT_BYTES:
+                raise InputError(
+                    f"draft memory holds up to {MAX_TAUGHT_BYTES:,} bytes of taught text, and this would make "
+                    f"{total:,.0f}; nothing was added"
+                )
+        return added
+
+    def remember(self, reply: str) -> None:
+        with self._transaction() as database:
+            _insert(database, "reply", "", reply)
+            database.execute(
+                """DELETE FROM texts WHERE id IN (
+                       SELECT id FROM (SELECT id, sum(bytes) OVER (ORDER BY id DESC) AS newer
+                                       FROM texts WHERE kind = 'reply') WHERE newer > ?)""",
+                (MAX_REPLY_BYTES,),
+            )
+
+    def entries(self) -> list[Entry]:
+        """Oldest first."""
+        return [Entry(*row) for row in self._read("SELECT id, kind, name, digest, bytes, added FROM texts ORDER BY id")]
+
+    def texts(self, first_id: int, last_id: int) -> list[str]:
+        rows = self._read("SELECT text FROM texts WHERE id BETWEEN ? AND ? ORDER BY id", first_id, last_id)
+        return [text for (text,) in rows]
+
+    def clear(self) -> None:
+        """Delete the texts, and the caches: indexes, prefixes and calibration."""
+        for folder in (self.path.parent, cache_folder(self.home)):
+            try:
+                if folder.exists():
+                    shutil.rmtree(folder)
+            except OSError as error:
+                raise EdgespecError(f"can't delete {error.filename or folder}: {error.strerror}") from error
+
+    def _read(self, query: str, *parameters: int) -> list[Any]:
+        if not self.path.exists():
+            return []
+        with self._connection() as database:
+            return database.execute(query, parameters).fetchall() if self._version(database) else []
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._connection(create=True) as database, database:
+            database.execute("PRAGMA secure_delete = ON")
+            database.execute("BEGIN IMMEDIATE")
+            if not self._version(database):
+                database.execute(_SCHEMA)
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield database
+
+    @contextmanager
+    def _connection(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            if create:
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.path.touch(mode=0o600)
+            with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
+                yield database
+        except (sqlite3.Error, OSError) as error:
+            raise EdgespecError(f"draft memory at {self.path} can't be used: {error}") from error
+
+    def _version(self, database: sqlite3.Connection) -> int:
+        version: int = database.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT_VERSION:
+            raise EdgespecError(f"draft memory at {self.path} has format {version}, which needs a newer edgespec")
+        return version
+
+
+def _insert(database: sqlite3.Connection, kind: Kind, name: str, text: str) -> int:
+    data = text.encode()
+    return database.execute(
+        "INSERT OR IGNORE INTO texts (kind, name, digest, bytes, text) VALUES (?, ?, ?, ?, ?)",
+        (kind, name, hashlib.sha256(data).hexdigest(), len(data), text),
+    ).rowcount
