@@ -1,0 +1,83 @@
+"""The cost of single passes by width, beside stock kernels and the machine's limits, measured in turns."""
+
+import statistics
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgespec.backends.base import catch_up
+from edgespec.backends.llama import LlamaBackend
+from edgespec.bench.limits import Limits
+from edgespec.kernels.library import REFERENCE, kernel_sets
+
+WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
+CONTEXT = 256
+# Longer than OpenMP's threads spin after a pass; they would take a core from the limits' measurement.
+_SETTLE_SECONDS = 0.03
+
+
+def _limits_for(backend: LlamaBackend) -> Limits | None:
+    if backend.kernels in ("stock", REFERENCE):
+        return None
+    return Limits(next(found for found in kernel_sets() if found.name == backend.kernels), backend.threads)
+
+
+def measure_passes(
+    backends: Mapping[str, LlamaBackend],
+    *,
+    context: int = CONTEXT,
+    widths: Sequence[int] = WIDTHS,
+    sweeps: int = 9,
+    prompt_sweeps: int = 3,
+) -> dict[str, Any]:
+    """Medians over the sweeps. The limits are those of the first back end."""
+    first = next(iter(backends.values()))
+    context = max(1, min(context, min(backend.context_limit for backend in backends.values()) - max(widths)))
+    tokens = np.random.default_rng(0).integers(first.vocabulary.size, size=context + max(widths)).tolist()
+    readings: dict[object, list[float]] = defaultdict(list)
+    for _ in range(prompt_sweeps):
+        for name, backend in backends.items():
+            backend.rewind(0)
+            backend.reserve(min(len(tokens), backend.context_limit))
+            began = time.perf_counter()
+            catch_up(backend, tokens[:context])
+            readings[name].append(context / (time.perf_counter() - began))
+
+    limits = _limits_for(first)
+    widths = [width for width in widths if context + width <= first.context_limit and (first.can_rewind or width == 1)]
+    for _ in range(sweeps if first.can_rewind else 1):
+        if limits:
+            time.sleep(_SETTLE_SECONDS)
+            readings["bandwidth"].append(limits.bytes_per_second())
+            readings["arithmetic"].append(limits.multiply_adds_per_second())
+        for name, backend in backends.items():
+            for width in widths:
+                began = time.perf_counter()
+                backend.verify(tokens[context : context + width], range(-1, width - 1))
+                readings[name, width].append(time.perf_counter() - began)
+    for backend in backends.values():
+        backend.rewind(0)
+
+    median = {key: statistics.median(values) for key, values in readings.items()}
+    result: dict[str, Any] = {
+        "context": context,
+        "widths": widths,
+        "seconds": {name: [median[name, width] for width in widths] for name in backends},
+        "prompt_tokens_per_second": {name: median[name] for name in backends},
+        "limits": None,
+    }
+    if limits and (size := first.pass_size()):
+        seconds = next(iter(result["seconds"].values()))
+        reading = (size.weight_bytes + size.cache_bytes * context) / median["bandwidth"]
+        computing = size.multiply_adds / median["arithmetic"]
+        result["limits"] = {
+            "bytes_per_second": median["bandwidth"],
+            "multiply_adds_per_second": median["arithmetic"],
+            "seconds": [max(reading, computing * width) for width in widths],
+            "bandwidth_share": [reading / taken for taken in seconds],
+            "arithmetic_share": [computing * width / taken for width, taken in zip(widths, seconds, strict=True)],
+        }
+    return result

@@ -1,0 +1,121 @@
+"""Running a suite under several settings in turn, request by request, so that all meet the same noise."""
+
+import dataclasses
+import statistics
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgespec.bench.suite import Case
+from edgespec.engine import Engine
+from edgespec.model import Model
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One request under one setting. Peers leave out what they don't report."""
+
+    case: str
+    category: str
+    output: Sequence[object]  # tokens, or text
+    decoded: int  # tokens after the first
+    prompt_seconds: float
+    decode_seconds: float
+    drafted: int = 0
+    accepted: int = 0
+    rounds: int = 0
+    cpu_seconds: float = 0.0
+    python_seconds: float = 0.0  # of decode_seconds
+
+
+Runner = Callable[[Case], Sample]
+
+
+def our_runner(verifier: Model, drafter: Model | None, k: int | None, scratch: Path) -> Runner:
+    """An engine with empty draft memory and untrained odds, on models that other runners share."""
+    own_drafter = drafter.unlearned() if drafter and k != 0 else None
+    home = Path(tempfile.mkdtemp(dir=scratch))
+    engine = Engine(verifier.unlearned(), own_drafter, k=k, home=home, memory=True, remember=False)
+    backends = [model.backend for model in (verifier, own_drafter) if model]
+
+    def run(case: Case) -> Sample:
+        for backend in backends:
+            backend.rewind(0)  # or it would reuse the prompt that the last setting just processed
+        reply = engine.generate(case.messages, max_tokens=case.max_tokens)
+        reply._advance()  # the prompt's round, which is no part of decoding
+        native_before = sum(backend.native_seconds for backend in backends)
+        stats = reply.stats
+        native = sum(backend.native_seconds for backend in backends) - native_before
+        return Sample(
+            case.id,
+            case.category,
+            reply.tokens,
+            # The end-of-text token is decoded like any other, and llama-server counts it too.
+            max(0, stats.completion_tokens - (reply.finish_reason != "stop")),
+            stats.prompt_seconds,
+            stats.decode_seconds,
+            stats.drafted,
+            stats.accepted,
+            stats.rounds,
+            stats.cpu_seconds,
+            stats.decode_seconds - native,
+        )
+
+    return run
+
+
+def interleave(
+    runners: Mapping[str, Runner], cases: Iterable[Case], on_case: Callable[[Case], None]
+) -> dict[str, list[Sample]]:
+    samples: dict[str, list[Sample]] = {name: [] for name in runners}
+    names = list(runners)
+    for index, case in enumerate(cases):
+        on_case(case)
+        turn = index % len(names)  # nobody always goes first
+        for name in names[turn:] + names[:turn]:
+            samples[name].append(runners[name](case))
+    return samples
+
+
+def speed(samples: Sequence[Sample]) -> float:
+    seconds = sum(sample.decode_seconds for sample in samples)
+    return sum(sample.decoded for sample in samples) / seconds if seconds else 0.0
+
+
+def speed_ratio(samples: Sequence[Sample], baseline: Sequence[Sample]) -> float | None:
+    """The median over requests of the ratio of decoding speeds."""
+    pairs = zip(samples, baseline, strict=True)
+    ratios = [speed([ours]) / speed([other]) for ours, other in pairs if ours.decoded and other.decoded]
+    return statistics.median(ratios) if ratios else None
+
+
+def summarise(samples: Sequence[Sample], plain: Sequence[Sample]) -> dict[str, Any]:
+    """One setting's figures, beside plain decoding of the same requests."""
+    total = {
+        field.name: sum(getattr(sample, field.name) for sample in samples)
+        for field in dataclasses.fields(Sample)
+        if field.type in (int, float)
+    }
+
+    def share(part: str, whole: str) -> float | None:
+        return float(total[part] / total[whole]) if total[whole] else None
+
+    def whole_request(sample: Sample) -> float:
+        return sample.prompt_seconds + sample.decode_seconds
+
+    pairs = list(zip(samples, plain, strict=True))
+    return {
+        "requests": len(samples),
+        "tokens_per_second": speed(samples),
+        "speedup": speed_ratio(samples, plain),
+        "first_token_seconds": statistics.median(sample.prompt_seconds for sample in samples),
+        "request_seconds": statistics.median(map(whole_request, samples)),
+        "request_time_ratio": statistics.median(whole_request(ours) / whole_request(other) for ours, other in pairs),
+        "acceptance": share("accepted", "drafted"),
+        "tokens_per_round": share("decoded", "rounds"),
+        "cpu_seconds_per_token": total["cpu_seconds"] / (total["decoded"] + len(samples)),
+        "python_share": share("python_seconds", "decode_seconds"),
+        "identical": sum(ours.output == other.output for ours, other in pairs),
+    }

@@ -1,0 +1,82 @@
+"""A benchmark's result as plain-text tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_COLUMNS = (
+    ("tokens/s", "tokens_per_second", "{:.1f}"),
+    ("x plain", "speedup", "{:.2f}"),
+    ("x stock", "speedup_over_stock", "{:.2f}"),
+    ("first token", "first_token_seconds", "{:.2f} s"),
+    ("request", "request_seconds", "{:.2f} s"),
+    ("accepted", "acceptance", "{:.0%}"),
+    ("a round", "tokens_per_round", "{:.1f}"),
+    ("CPU s/token", "cpu_seconds_per_token", "{:.4f}"),
+    ("Python", "python_share", "{:.1%}"),
+)
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )
+
+
+def cell(layout: str, value: float | None) -> str:
+    return "-" if value is None else layout.format(value)
+
+
+def describe_setup(setup: Mapping[str, Any]) -> str:
+    drafter = f" with {setup['drafter']}" if setup["drafter"] else ""
+    kernels = f"{setup['kernels']} kernels ({'exact' if setup['exact'] else 'not exact'})"
+    return f"{setup['model']}{drafter}; {setup['cpu']}, {setup['threads']} threads, {kernels}"
+
+
+def describe_passes(passes: Mapping[str, Any]) -> str:
+    rows = [[f"ms by width, after {passes['context']} tokens", *map(str, passes["widths"]), "prompt tokens/s"]]
+    for name, seconds in passes["seconds"].items():
+        rows.append(
+            [
+                name,
+                *(f"{1e3 * one:.1f}" for one in seconds),
+                f"{passes['prompt_tokens_per_second'][name]:.0f}",
+            ]
+        )
+    if limits := passes["limits"]:
+        rows.append(["limit", *(f"{1e3 * one:.1f}" for one in limits["seconds"]), ""])
+        for label, key in (
+            (f"share of {limits['bytes_per_second'] / 1e9:.1f} GB/s", "bandwidth_share"),
+            (
+                f"share of {limits['multiply_adds_per_second'] / 1e9:.0f} G multiply-adds/s",
+                "arithmetic_share",
+            ),
+        ):
+            rows.append([label, *(f"{share:.0%}" for share in limits[key]), ""])
+    return table(rows)
+
+
+def _describe_suite(name: str, suite: Mapping[str, Any]) -> list[str]:
+    rows = [[name, *(title for title, _, _ in _COLUMNS), "same as plain"]]
+    for setting, figures in suite["settings"].items():
+        cells = [cell(layout, figures[key]) for _, key, layout in _COLUMNS]
+        rows.append([setting, *cells, f"{figures['identical']} of {figures['requests']}"])
+    if len(suite["categories"]) == 1:
+        return [table(rows)]
+    by_category = [["x plain, by category", *suite["settings"]]]
+    for category, settings in suite["categories"].items():
+        by_category.append([category, *(cell("{:.2f}", figures["speedup"]) for figures in settings.values())])
+    return [table(rows), table(by_category)]
+
+
+def describe_benchmark(result: Mapping[str, Any]) -> str:
+    start = result["start"]
+    memory = f", and peaks at {start['peak_memory_bytes'] / 1e9:.2f} GB" if start["peak_memory_bytes"] else ""
+    return "\n\n".join(
+        [
+            describe_setup(result["setup"]),
+            *(text for name, suite in result["suites"].items() for text in _describe_suite(name, suite)),
+            describe_passes(result["passes"]),
+            f"A new process shows its first token after {start['first_token_seconds']:.2f} s{memory}.",
+        ]
+    )

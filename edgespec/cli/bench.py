@@ -1,0 +1,73 @@
+"""`edgespec bench`."""
+
+import importlib.util
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgespec.cli.models import progress_bars
+from edgespec.cli.options import json_option, model_options
+from edgespec.errors import InputError
+from edgespec.home import home_folder
+
+_CHART_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+@click.command()
+@model_options
+@click.option("--suite", "suites", multiple=True, metavar="NAME|FILE", help="field, general or a file. [default: both]")
+@click.option("--k", "lengths", multiple=True, type=int, default=(3, 7), metavar="N", help="A fixed K. [default: 3, 7]")
+@click.option("--repeats", type=click.IntRange(1), default=1, metavar="N", help="Run each suite N times.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Use only each suite's first N requests.")
+@click.option("--no-stock", is_flag=True, help="Leave out stock kernels, which need a second copy of the model.")
+@click.option("--chart", type=click.Path(dir_okay=False, path_type=Path), help="Draw a chart: .png, .svg or .pdf.")
+@json_option
+def bench(
+    suites: tuple[str, ...],
+    lengths: tuple[int, ...],
+    repeats: int,
+    limit: int | None,
+    no_stock: bool,
+    chart: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Measure plain decoding, fixed K and auto on this machine, in turns. Your draft memory is not used."""
+    from edgespec.backends.base import MAX_WIDTH
+    from edgespec.bench.benchmark import run_benchmark
+    from edgespec.bench.suite import BUILT_IN, load_suite
+    from edgespec.bench.tables import describe_benchmark
+    from edgespec.checks import whole_number
+
+    if chart:
+        _check_chart(chart)
+    names = [Path(suite).stem for suite in suites or BUILT_IN]
+    if len(set(names)) < len(names):
+        names = list(suites)
+    cases = {name: load_suite(suite)[:limit] for name, suite in zip(names, suites or BUILT_IN, strict=True)}
+    with progress_bars() as progress:
+        result = run_benchmark(
+            cases,
+            options | {"home": home_folder(), "progress": progress},
+            lengths=[whole_number("k", length, 1, MAX_WIDTH - 1) for length in lengths],
+            repeats=repeats,
+            with_stock=not no_stock,
+            report=lambda line: click.echo(line, err=True),
+        )
+    click.echo(json.dumps(result) if as_json else describe_benchmark(result))
+    if chart:
+        from edgespec.bench.chart import draw_chart
+
+        draw_chart(result, chart)
+
+
+def _check_chart(path: Path) -> None:
+    """Before the minutes of measuring, not after."""
+    if path.suffix.lower() not in _CHART_SUFFIXES:
+        raise InputError(f"--chart must end in {', '.join(_CHART_SUFFIXES)}, not {path.name!r}")
+    if not path.parent.is_dir():
+        raise InputError(f"can't write the chart: {path.parent} is not a folder")
+    if importlib.util.find_spec("matplotlib") is None:
+        raise InputError("--chart needs matplotlib: pip install matplotlib")

@@ -1,0 +1,22 @@
+"""`edgespec doctor`."""
+
+import json
+from typing import Any
+
+import click
+
+from edgespec.cli.options import json_option
+from edgespec.home import home_folder
+from edgespec.store import DEFAULT_MODEL
+
+
+@click.command()
+@click.option("-m", "--model", default=DEFAULT_MODEL, show_default=True, metavar="MODEL", help="The model to time.")
+@click.option("--threads", type=int, metavar="N", help="[default: the physical cores, up to 8]")
+@json_option
+def doctor(as_json: bool, **options: Any) -> None:
+    """Show which kernels run here, and time them against stock ones. Nothing is downloaded."""
+    from edgespec.bench.diagnosis import describe_diagnosis, diagnose
+
+    diagnosis = diagnose(home_folder(), **options)
+    click.echo(json.dumps(diagnosis) if as_json else describe_diagnosis(diagnosis))
