@@ -1,0 +1,22 @@
+"""Speculative decoding for small CPUs, with exactly the verifier's output."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from edgespec.errors import EdgespecError, InputError
+
+if TYPE_CHECKING:
+    from edgespec.engine import Engine
+    from edgespec.loading import load
+    from edgespec.reply import Reply, Stats
+
+__all__ = ["EdgespecError", "Engine", "InputError", "Reply", "Stats", "load"]
+
+# Imported on first use, so that commands which run no model don't wait for numpy and llama.cpp.
+_MODULES = {"Engine": "engine", "load": "loading", "Reply": "reply", "Stats": "reply"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'edgespec' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"edgespec.{_MODULES[name]}"), name)

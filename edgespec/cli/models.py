@@ -37,9 +37,7 @@ def list_models(as_json: bool) -> None:
     """Show the installed models."""
     models = ModelStore(home_folder()).installed()
     if as_json:
-        click.echo(
-            json.dumps([{"name": one.name, "path": str(one.path), "bytes": one.bytes} for one in models])
-        )
+        click.echo(json.dumps([{"name": one.name, "path": str(one.path), "bytes": one.bytes} for one in models]))
     elif not models:
         click.echo("No models are installed. Get one with: edgespec pull MODEL", err=True)
     else:
@@ -77,9 +75,7 @@ class _PlainLines:
         step = _LINES_PER_STAGE * done // total if total else 0
         if self._printed.get(stage) != step:
             self._printed[stage] = step
-            click.echo(
-                f"{stage}: {100 * done // total}% of {format_bytes(total)}" if total else stage, err=True
-            )
+            click.echo(f"{stage}: {100 * done // total}% of {format_bytes(total)}" if total else stage, err=True)
 
 
 class _Bars:

@@ -83,11 +83,7 @@ class Checkpoint:
         return sorted(set(shards.values()))
 
     def tensors(self) -> dict[str, StoredTensor]:
-        return {
-            tensor.name: tensor
-            for name in self.weight_files()
-            for tensor in _list_tensors(self.folder / name)
-        }
+        return {tensor.name: tensor for name in self.weight_files() for tensor in _list_tensors(self.folder / name)}
 
 
 def _json_object(data: bytes, label: str) -> dict[str, Any]:

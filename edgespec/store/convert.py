@@ -194,9 +194,7 @@ def _llama_tensors(config: LlamaConfig, quant: str) -> Iterator[_Tensor]:
     yield _Tensor("token_embd.weight", "model.embed_tokens.weight", table, type_of("token_embd", width))
     for layer in range(config.layers):
         for role, source in norms.items():
-            yield _Tensor(
-                f"blk.{layer}.{role}.weight", f"model.layers.{layer}.{source}.weight", (width,), _F32
-            )
+            yield _Tensor(f"blk.{layer}.{role}.weight", f"model.layers.{layer}.{source}.weight", (width,), _F32)
         for role, (source, rows, row_length) in matrices.items():
             ours, theirs = f"blk.{layer}.{role}", f"model.layers.{layer}.{source}"
             rotated = role in ("attn_q", "attn_k")

@@ -84,9 +84,7 @@ class _Header:
             raise _DamagedError("is not a GGUF file")
         self._position = 4
         if (version := self._read(_U32)) not in _VERSIONS:
-            raise _DamagedError(
-                f"is GGUF version {version}; only little-endian versions 2 and 3 are supported"
-            )
+            raise _DamagedError(f"is GGUF version {version}; only little-endian versions 2 and 3 are supported")
         tensors, keys = self._count(_MOST_ENTRIES, "tensors"), self._count(_MOST_ENTRIES, "keys")
         numbers = self._walk_keys(keys)
         parts = numbers.get(b"split.count", 1)

@@ -88,9 +88,7 @@ class Repository:
         if isinstance(error, hub_errors.GatedRepoError):
             return InputError(f"{self.name} is gated: accept its terms on the hub, then set HF_TOKEN")
         if isinstance(error, hub_errors.RepositoryNotFoundError | hub_errors.HFValidationError):
-            return InputError(
-                f"{self.name} is neither on disk nor on the hub; if it is private, set HF_TOKEN"
-            )
+            return InputError(f"{self.name} is neither on disk nor on the hub; if it is private, set HF_TOKEN")
         if isinstance(error, hub_errors.OfflineModeIsEnabled):
             return EdgespecError(f"can't download {self.name}: HF_HUB_OFFLINE is set")
         if isinstance(error, hub_errors.HfHubHTTPError):
@@ -111,9 +109,7 @@ def _reporting_bar(report: Callable[[int], None]) -> Any:
         monitor_interval = 0
 
         def __init__(self, **options: Any) -> None:
-            super().__init__(
-                total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO()
-            )
+            super().__init__(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())
 
         def display(self, *_: Any, **__: Any) -> None:
             return

@@ -52,9 +52,7 @@ class ModelStore:
         named, recorded = parse_name(model), self._shelf.recorded()
         doomed = [one for one in recorded if _answers_to(one, named)]
         if not doomed:
-            raise InputError(
-                f"{named} is not installed{suggestion(str(named), (one.name for one in recorded))}"
-            )
+            raise InputError(f"{named} is not installed{suggestion(str(named), (one.name for one in recorded))}")
         for one in doomed:
             try:
                 self._shelf.discard(one)
@@ -70,9 +68,7 @@ class ModelStore:
         if model.repository is None:
             names = [one.name if model.quant else _split(one).name for one in self.installed()]
             hint = suggestion(str(model), [*catalogue(), *names])
-            raise InputError(
-                f"unknown model {model}{hint or '; the catalogue has ' + ', '.join(catalogue())}"
-            )
+            raise InputError(f"unknown model {model}{hint or '; the catalogue has ' + ', '.join(catalogue())}")
         # A hub repository may offer quantizations that are unknown here.
         if model.name in catalogue() and model.quant and model.quant not in QUANTS:
             hint = suggestion(model.quant, QUANTS) or f"; try {', '.join(QUANTS[:3])}"
@@ -141,9 +137,7 @@ def _revision_on_disk(path: Path) -> str:
     try:
         files = [path]
         if path.is_dir():
-            files = sorted(
-                file for file in path.iterdir() if file.suffix in (".json", ".jinja", ".safetensors")
-            )
+            files = sorted(file for file in path.iterdir() if file.suffix in (".json", ".jinja", ".safetensors"))
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     except OSError as error:
         raise InputError(f"can't read {error.filename}: {error.strerror}") from error

@@ -18,9 +18,7 @@ _COPY_CHUNK_BYTES = 2**23
 _SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 
 
-def pull_from_hub(
-    model: NamedModel, repository_name: str, workspace: Workspace, progress: Progress
-) -> InstalledModel:
+def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace, progress: Progress) -> InstalledModel:
     repository = Repository(repository_name)
     if model.hub_file:
         file, quant = model.hub_file, None
@@ -41,9 +39,7 @@ def pull_from_hub(
     stated = stated_quant(finished, f"{repository.name}/{file}")
     if model.hub_file and model.quant not in (None, stated):
         raise InputError(f"{model.name} is {stated}, not {model.quant}")
-    return workspace.install(
-        finished, f"{model.name}:{quant or stated}", repository.name, repository.revision
-    )
+    return workspace.install(finished, f"{model.name}:{quant or stated}", repository.name, repository.revision)
 
 
 def import_local(
@@ -81,9 +77,7 @@ def _split_error(label: str) -> InputError:
 def _pick_gguf(repository: Repository, quant: str | None) -> tuple[str, str | None] | None:
     """The GGUF file to take and the quantization in its name; None if there is a checkpoint to convert."""
     # A vision model's projector is a GGUF file too.
-    files = [
-        file for file in repository.files if file.lower().endswith(".gguf") and "mmproj" not in file.lower()
-    ]
+    files = [file for file in repository.files if file.lower().endswith(".gguf") and "mmproj" not in file.lower()]
     for wanted in [quant] if quant else QUANTS:
         named = re.compile(rf"(?:^|[-._]){wanted}(?:$|[-.])", re.IGNORECASE)
         matching = [file for file in files if named.search(PurePosixPath(file).name)]
@@ -124,9 +118,7 @@ def _convert_from_hub(
     name = f"{model.name}:{quant}"
     conversion = Conversion(Checkpoint(folder), model.name, quant)
 
-    to_download = sum(
-        repository.size(file) for file in conversion.weight_files if not repository.cached(file)
-    )
+    to_download = sum(repository.size(file) for file in conversion.weight_files if not repository.cached(file))
     workspace.require_space(to_download + conversion.output_bytes, name)
     for file in conversion.weight_files:
         _fetch(repository, file, folder, progress)

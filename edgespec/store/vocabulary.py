@@ -58,11 +58,7 @@ def read_vocabulary(checkpoint: Checkpoint, size: int) -> Vocabulary:
     tokenizer = checkpoint.json_file("tokenizer.json", required=True)
     settings = checkpoint.json_file("special_tokens_map.json") | checkpoint.json_file("tokenizer_config.json")
     model = tokenizer["model"]
-    if (
-        model.get("type") != "BPE"
-        or model.get("continuing_subword_prefix")
-        or model.get("end_of_word_suffix")
-    ):
+    if model.get("type") != "BPE" or model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
         raise InputError(f"its tokenizer ({model.get('type')}) is not the plain BPE of the Llama family")
     sentencepiece = bool(model.get("byte_fallback"))
     merges = [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]

@@ -63,6 +63,4 @@ def open_workspace(shelf: Shelf, progress: Progress) -> Iterator[Workspace]:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise EdgespecError(f"ran out of disk space in {shelf.folder}; nothing was installed") from error
-        raise EdgespecError(
-            f"can't use {error.filename or shelf.folder}: {error.strerror or error}"
-        ) from error
+        raise EdgespecError(f"can't use {error.filename or shelf.folder}: {error.strerror or error}") from error

@@ -45,9 +45,7 @@ class Handler(BaseHTTPRequestHandler):
         files = hub.repositories[name]
         if not file:
             siblings = [hub.describe(*entry) for entry in files.items()]
-            return self.answer(
-                200, json.dumps({"id": name, "sha": COMMIT, "siblings": siblings}).encode(), {}
-            )
+            return self.answer(200, json.dumps({"id": name, "sha": COMMIT, "siblings": siblings}).encode(), {})
         if name in hub.gated:
             return self.answer(403, b"{}", {"X-Error-Code": "GatedRepo"})
         content = files[file]

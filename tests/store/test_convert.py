@@ -65,9 +65,7 @@ def test_each_quantization_equals_llama_cpps_own(home, tmp_path, quant):
     assert llama.llama_model_quantize(bytes(source), bytes(theirs), ctypes.byref(settings)) == 0, last_error()
 
     def tensors(path):
-        return {
-            one.name: (one.tensor_type, hash(one.data.tobytes())) for one in gguf.GGUFReader(path).tensors
-        }
+        return {one.name: (one.tensor_type, hash(one.data.tobytes())) for one in gguf.GGUFReader(path).tensors}
 
     assert tensors(store.resolve(f"{folder}:{quant}")) == tensors(theirs)
 
@@ -83,9 +81,7 @@ def test_default_files_keep_the_head_at_six_bits_or_more(home, tmp_path, width, 
 
 def test_a_sliding_window_caps_the_context(home, tmp_path):
     folder = write_checkpoint(tmp_path / "tiny", tiny_config(model_type="mistral", sliding_window=32))
-    assert (
-        gguf.GGUFReader(ModelStore(home).resolve(str(folder))).fields["llama.context_length"].contents() == 32
-    )
+    assert gguf.GGUFReader(ModelStore(home).resolve(str(folder))).fields["llama.context_length"].contents() == 32
 
 
 def assert_refused(home, folder, cause):
@@ -114,9 +110,7 @@ def assert_refused(home, folder, cause):
     ],
 )
 def test_a_config_that_would_convert_wrongly_is_refused(home, tmp_path, changes, cause):
-    folder = write_checkpoint(
-        tmp_path / "tiny", tiny_config(**changes), weights=random_weights(tiny_config())
-    )
+    folder = write_checkpoint(tmp_path / "tiny", tiny_config(**changes), weights=random_weights(tiny_config()))
     assert_refused(home, folder, cause)
 
 

@@ -33,9 +33,7 @@ def key(kind, value):
     ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "F16", "BF16", "F32"],
 )
 def test_a_file_of_each_type_passes_and_runs_until_it_loses_a_byte(tmp_path, ggml_type):
-    path = write_tiny_gguf(
-        tmp_path / "a.gguf", width=256, feed_forward=256, weights=ggml_type, head=ggml_type
-    )
+    path = write_tiny_gguf(tmp_path / "a.gguf", width=256, feed_forward=256, weights=ggml_type, head=ggml_type)
     check_gguf(path)
     assert np.abs(last_logits(path, [10, 20, 30]) - last_logits(path, [11, 20, 30])).max() > 1
     os.truncate(path, path.stat().st_size - 1)

@@ -19,8 +19,7 @@ TEXTS = [
     "Pucerons sur les feuilles, l'été à Besançon. Größe: übermäßig. ¿Cuántos años? Tiếng Việt có dấu.",
     "Тля на листьях. Αφίδες στα φύλλα. حشرات المن على الأوراق. כנימות עלים",
     "叶子上有蚜虫，共１２只。葉にアブラムシがいます。잎에 진딧물이 있어요. पत्तों पर माहू हैं। เพลี้ยอ่อน",
-    "def count(rows):\n\tfor i, r in enumerate(rows[1:]):\n"
-    "        total += r['n'] ** 2  # ok\r\n\r\n    return {}\n",
+    "def count(rows):\n\tfor i, r in enumerate(rows[1:]):\n        total += r['n'] ** 2  # ok\r\n\r\n    return {}\n",
     "1 12 123 1234 12345678901234567890 0x1F 1e-9 ½ ² ٣٤٥ Ⅷ a1b22c333   7",
     "🐛🌽 👩🏽‍🌾 🇰🇪 ❤️ ✔ e\u0301 ﬁ \ufeff \ufffd",
     "x  two   three \n \n\n\t\t tab\u00a0nbsp\u2003em\u3000wide\u200bzero\u2028line\x0b\x0c end   ",
@@ -94,9 +93,7 @@ def test_byte_level_rules_are_recognised(home, tmp_path, name, pre_tokenizer, ig
     # Merges across the places where the rule sets differ, and a word that no merge reaches.
     merges = [*MERGES, "3 4", "1 2", "Ġ 1", "' L", ": Ċ"]
     tokens = [*base_tokens(), *(merge.replace(" ", "") for merge in merges[len(MERGES) :]), "Ġother"]
-    tokenizer = tokenizer_json(
-        tokens, merges, model={"ignore_merges": ignore_merges}, pre_tokenizer=pre_tokenizer
-    )
+    tokenizer = tokenizer_json(tokens, merges, model={"ignore_merges": ignore_merges}, pre_tokenizer=pre_tokenizer)
     tokenizer["added_tokens"].append(added_token(len(tokens), "third row", special=False))
     path = converted(home, tmp_path, tokenizer=tokenizer)
     assert field(path, "ggml.pre") == name
@@ -119,9 +116,7 @@ def test_sentencepiece_style_tokenizers(home, tmp_path, rules):
     pieces = [*"▁therino", *sorted(left + right for left, right in merges)]
     tokens = [*controls, *(f"<0x{byte:02X}>" for byte in range(256)), *pieces]
     model = {"byte_fallback": True, "unk_token": "<unk>"}
-    tokenizer = tokenizer_json(
-        tokens, merges, controls, model, post_processor=starting_with("<s>", 1), **rules
-    )
+    tokenizer = tokenizer_json(tokens, merges, controls, model, post_processor=starting_with("<s>", 1), **rules)
     path = converted(home, tmp_path, tokenizer=tokenizer, settings={"bos_token": "<s>", "eos_token": "</s>"})
     assert token_ids(path, TEXTS) == own_ids(tmp_path / "tiny/tokenizer.json", TEXTS)
 

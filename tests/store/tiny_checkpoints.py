@@ -77,8 +77,7 @@ def random_weights(config, seed=0):
             if "proj" in name and config.get("attention_bias" if "attn" in name else "mlp_bias"):
                 shapes[f"model.layers.{layer}.{name}.bias"] = shape[:1]
     return {
-        name: np.float32(random.integers(-32, 33, shape) / 128 + ("norm" in name))
-        for name, shape in shapes.items()
+        name: np.float32(random.integers(-32, 33, shape) / 128 + ("norm" in name)) for name, shape in shapes.items()
     }
 
 
@@ -96,9 +95,7 @@ def write_safetensors(path, weights, dtype):
     path.write_bytes(len(encoded).to_bytes(8, "little") + encoded + data)
 
 
-def write_checkpoint(
-    folder, config=None, *, weights=None, dtype="BF16", shards=1, tokenizer=None, settings=None
-):
+def write_checkpoint(folder, config=None, *, weights=None, dtype="BF16", shards=1, tokenizer=None, settings=None):
     config = config or tiny_config()
     weights = weights or random_weights(config)
     folder.mkdir(parents=True, exist_ok=True)
@@ -139,9 +136,7 @@ def reference_logits(config, weights, tokens):
     angles = np.outer(np.arange(count), list(rope_frequencies(config)))
 
     def norm(x, name):
-        return (
-            x / np.sqrt((x * x).mean(-1, keepdims=True) + config["rms_norm_eps"]) * weights[f"{name}.weight"]
-        )
+        return x / np.sqrt((x * x).mean(-1, keepdims=True) + config["rms_norm_eps"]) * weights[f"{name}.weight"]
 
     def linear(x, name):
         return x @ weights[f"{name}.weight"].T + weights.get(f"{name}.bias", 0)
@@ -164,6 +159,4 @@ def reference_logits(config, weights, tokens):
         x = norm(state, f"{layer}.post_attention_layernorm")
         gate, up = linear(x, f"{layer}.mlp.gate_proj"), linear(x, f"{layer}.mlp.up_proj")
         state = state + linear(gate / (1 + np.exp(-gate)) * up, f"{layer}.mlp.down_proj")
-    return linear(
-        norm(state, "model.norm"), "model.embed_tokens" if config["tie_word_embeddings"] else "lm_head"
-    )
+    return linear(norm(state, "model.norm"), "model.embed_tokens" if config["tie_word_embeddings"] else "lm_head")

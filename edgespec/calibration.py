@@ -1,0 +1,51 @@
+"""Measuring a model's cost by width on this device, and keeping what has been learned about it."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgespec.backends.llama import LlamaBackend
+from edgespec.cache import Cache
+from edgespec.decoding.costs import CostCurve
+
+_MAX_BYTES = 1_000_000
+# Every narrow width, as the curve can be a sawtooth there; the rest is interpolated.
+_WIDTHS = (1, 2, 3, 4, 5, 6, 8, 12, 16)
+_REPEATS = 3
+# On a slow device or a large model, one sweep has to do.
+_PATIENCE_SECONDS = 1.0
+
+
+def measure_costs(backend: LlamaBackend) -> CostCurve:
+    """Needs an empty cache. Later passes correct the curve, so a rough one will do."""
+    widths = [width for width in _WIDTHS if width <= min(backend.max_width, backend.context_limit)]
+    best = dict.fromkeys(widths, float("inf"))
+    backend.verify([0], [-1])  # the first pass pays for page faults
+    deadline = time.perf_counter() + _PATIENCE_SECONDS
+    for _ in range(_REPEATS):
+        for width in widths:
+            began = time.perf_counter()
+            backend.verify([0] * width, range(-1, width - 1))
+            best[width] = min(best[width], time.perf_counter() - began)
+        if time.perf_counter() > deadline:
+            break
+    # By the last width, passes are bound by arithmetic, and cost the same for each token.
+    best[backend.max_width] = best[widths[-1]] * backend.max_width / widths[-1]
+    return CostCurve.through(best)
+
+
+class Calibration:
+    """Small records of numbers, by key. They hold no text."""
+
+    def __init__(self, home: Path) -> None:
+        self._cache = Cache(home, "calibration", _MAX_BYTES)
+
+    def read(self, key: str) -> dict[str, Any]:
+        data = self._cache.read(key)
+        return {} if data is None else dict(json.loads(data.tobytes()))
+
+    def write(self, key: str, record: dict[str, Any]) -> None:
+        self._cache.write(key, np.frombuffer(json.dumps(record).encode(), np.uint8))

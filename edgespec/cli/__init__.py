@@ -1,0 +1,57 @@
+"""The `edgespec` command. Text goes to standard output, and everything else to standard error."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from edgespec.cli.bench import bench
+from edgespec.cli.doctor import doctor
+from edgespec.cli.memory import memory
+from edgespec.cli.models import list_models, pull, rm
+from edgespec.cli.run import run
+from edgespec.errors import EdgespecError, InputError
+
+BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+
+
+@click.group(
+    commands=[run, pull, list_models, rm, memory, bench, doctor],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="edgespec")
+def edgespec() -> None:
+    """Run a language model quickly on a small CPU, with exactly the verifier's output."""
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"edgespec: {record.getMessage()}", err=True)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # numpy does no matrix products for us, and starting its BLAS threads delays the first token.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.getLogger("edgespec").handlers = [_Notices()]
+    try:
+        return edgespec.main(arguments, prog_name="edgespec", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return BAD_INPUT
+    except click.ClickException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except EdgespecError as error:
+        return _fail(str(error), BAD_INPUT if isinstance(error, InputError) else FAILED)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), FAILED)
+    except MemoryError:
+        return _fail("out of memory", FAILED)
+    except (click.Abort, KeyboardInterrupt):
+        return INTERRUPTED
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"edgespec: {' '.join(message.splitlines())}", file=sys.stderr)
+    return status

@@ -1,0 +1,146 @@
+"""`edgespec run`: one reply, or a chat."""
+
+import contextlib
+import dataclasses
+import inspect
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import edgespec
+from edgespec.cli.models import progress_bars
+from edgespec.cli.options import drafting_options, json_option, model_options
+from edgespec.errors import InputError
+from edgespec.text.files import MAX_TEXT_BYTES, decode_text
+
+if TYPE_CHECKING:
+    from edgespec import Engine, Reply, Stats
+
+_COLOURS = {"drafted": "green", "corrected": "red"}
+_CHAT_HELP = "Type a message. /clear starts again, Ctrl-C stops a reply, and /exit or Ctrl-D leaves."
+
+
+@click.command()
+@click.argument("prompt", required=False)
+@model_options
+@drafting_options
+@click.option("--system", metavar="TEXT", help="The system message.")
+@click.option("--raw", is_flag=True, help="Continue the prompt as it is, with no chat template.")
+@click.option("--stop", multiple=True, metavar="TEXT", help="End the reply before this text. Repeatable.")
+@click.option("--max-tokens", type=int, metavar="N", help="[default: until the model stops or the context is full]")
+@click.option("--temperature", type=float, default=0.0, metavar="T", help="0, the default, is greedy.")
+@click.option("--top-k", type=int, default=0, metavar="N", help="Sample among the N likeliest tokens.")
+@click.option("--top-p", type=float, default=1.0, metavar="P", help="Sample among the likeliest that add up to P.")
+@click.option("--min-p", type=float, default=0.0, metavar="P", help="Drop tokens under P times the best's chance.")
+@click.option("--repeat-penalty", type=float, default=1.0, metavar="X", help="Divide used tokens' logits by X.")
+@click.option("--presence-penalty", type=float, default=0.0, metavar="X", help="Take X from used tokens' logits.")
+@click.option("--frequency-penalty", type=float, default=0.0, metavar="X", help="The same, for each use.")
+@click.option("--seed", type=int, metavar="N", help="Fixes a sampled reply. [default: random]")
+@click.option("--colour", "--color", is_flag=True, help="Show drafted tokens in green and corrected ones in red.")
+@click.option("--stats", is_flag=True, help="Print speed, acceptance and the K values used.")
+@json_option
+def run(prompt: str | None, colour: bool, stats: bool, as_json: bool, **options: Any) -> None:
+    """Reply to PROMPT. Piped input comes before it. With neither, on a terminal, chat."""
+    from edgespec.request import check_options
+
+    load_options = {name: options.pop(name) for name in inspect.signature(edgespec.load).parameters if name in options}
+    check_options(**options)  # before a download or a load that may take minutes
+    text = _whole_prompt(prompt, options["raw"])
+    if text is None and options["raw"]:
+        raise InputError("--raw needs a prompt")
+    with progress_bars() as progress:
+        engine = edgespec.load(**load_options, progress=progress)
+    display = _Display(colour, stats, as_json)
+    with engine:
+        if text is None:
+            _chat(engine, display, options)
+        else:
+            display.show(engine.generate(text, **options))
+
+
+def _whole_prompt(argument: str | None, raw: bool) -> str | None:
+    """None means a chat."""
+    on_terminal = sys.stdin is not None and sys.stdin.isatty()
+    if argument is None and on_terminal:
+        return None
+    piped = ""
+    if sys.stdin is not None and not on_terminal:
+        piped = decode_text(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "the piped input")
+    parts = [piped, argument] if raw else [piped.rstrip("\n"), argument]
+    text = ("" if raw else "\n\n").join(filter(None, parts))
+    if not (text if raw else text.strip()):
+        raise InputError("the prompt is empty; give it as an argument or pipe it in")
+    return text
+
+
+@dataclasses.dataclass
+class _Display:
+    colour: bool
+    stats: bool
+    as_json: bool
+
+    def show(self, reply: "Reply") -> None:
+        if self.as_json:
+            fields = {"text": reply.text, "tokens": reply.tokens, "finish_reason": reply.finish_reason}
+            click.echo(json.dumps(fields | {"stats": dataclasses.asdict(reply.stats)}))
+        else:
+            for piece in reply:
+                shade = _COLOURS.get(piece.origin) if self.colour else None
+                click.echo(click.style(piece, fg=shade) if shade else piece, nl=False, color=True)
+            click.echo()
+        if self.stats:
+            click.echo(describe(reply.stats), err=True)
+
+
+def describe(stats: "Stats") -> str:
+    decoded = max(stats.completion_tokens - 1, 0)
+    speed = f", {decoded / stats.decode_seconds:.1f} tokens/s" if decoded and stats.decode_seconds else ""
+    lines = [
+        f"prompt   {stats.prompt_tokens} tokens ({stats.cached_tokens} cached) in {stats.prompt_seconds:.2f} s",
+        f"reply    {stats.completion_tokens} tokens in {stats.decode_seconds:.2f} s{speed}"
+        + ("" if stats.seed is None else f", seed {stats.seed}"),
+    ]
+    if stats.drafted:
+        lines += [
+            f"drafts   {stats.accepted} of {stats.drafted} accepted ({stats.accepted / stats.drafted:.0%}), "
+            f"{decoded / stats.rounds:.1f} tokens a round",
+            "K used   " + ", ".join(f"{k} ({rounds}x)" for k, rounds in sorted(stats.k_counts.items())),
+        ]
+    return "\n".join([*lines, f"kernels  {stats.kernels}, {'exact' if stats.exact else 'not exact'}"])
+
+
+def _chat(engine: "Engine", display: _Display, options: dict[str, Any]) -> None:
+    if sys.stdout.isatty():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  (importing it gives `input` line editing)
+    click.echo(_CHAT_HELP, err=True)
+    history: list[dict[str, str]] = []
+    while (line := _next_line()) != "/exit":
+        if line == "/clear":
+            history.clear()
+        elif line:
+            asked = [*history, {"role": "user", "content": line}]
+            try:
+                reply = engine.generate(asked, **options)
+            except InputError as error:
+                click.echo(f"edgespec: {error}, or /clear the chat", err=True)
+                continue
+            try:
+                display.show(reply)
+            except KeyboardInterrupt:
+                reply.cancel()
+                click.echo()
+            history = [*asked, {"role": "assistant", "content": reply.text}]
+
+
+def _next_line() -> str:
+    try:
+        if sys.stdout.isatty():
+            return input("> ").strip()
+        click.echo("> ", nl=False, err=True)
+        return input().strip()
+    except EOFError:
+        click.echo(err=True)
+        return "/exit"

@@ -1,0 +1,198 @@
+"""The engine: a verifier, its draft sources, and what has been learned about them."""
+
+import logging
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from edgespec.backends.base import reusable_length
+from edgespec.checks import valid_text
+from edgespec.decoding.drafter import ModelDrafter
+from edgespec.decoding.loop import Round, decode
+from edgespec.decoding.odds import PRIOR_WEIGHTS, Odds
+from edgespec.decoding.proposer import Proposer
+from edgespec.decoding.sampler import Sampler
+from edgespec.decoding.scheduler import PRIOR_ACCEPTANCE, Scheduler
+from edgespec.errors import EdgespecError, InputError
+from edgespec.memory.recall import PastTexts, Recall
+from edgespec.memory.store import MemoryStore
+from edgespec.memory.stored_index import load_past_texts
+from edgespec.model import Model
+from edgespec.prefixes import PrefixStore
+from edgespec.reply import Reply, Stats
+from edgespec.request import check_options
+from edgespec.text.prompt import Message, PromptEncoder, checked_messages
+
+log = logging.getLogger("edgespec")
+
+# Enough of the prompt's end, the opening of the assistant's turn, to find how past replies began.
+_LEAD_IN_TOKENS = 3
+
+
+class Engine:
+    """Made by `edgespec.load`. Replies may come from several threads, and take turns a round at a time."""
+
+    def __init__(
+        self,
+        verifier: Model,
+        drafter: Model | None,
+        *,
+        k: int | None,
+        home: Path,
+        memory: bool,
+        remember: bool,
+    ) -> None:
+        """`k` is None to let the scheduler choose, and 0 for plain decoding."""
+        self._verifier, self._drafter, self._k = verifier, drafter, k
+        self._vocabulary = verifier.backend.vocabulary
+        self._encoder = PromptEncoder(self._vocabulary)
+        self._prefixes = PrefixStore(home) if memory else None
+        self._store = MemoryStore(home)
+        self._learns_replies, self._remembers = memory, remember
+        self._lock = threading.RLock()
+        self._cancellations: weakref.WeakSet[threading.Event] = weakref.WeakSet()
+        self._closed = False
+        self._past = PastTexts()
+        self._scheduler: Scheduler | None = None
+        self._pairing_key = f"with {drafter.backend.identity if drafter else 'memory'}"
+        learned = verifier.facts.get(self._pairing_key, {})
+        self._odds = Odds(learned.get("odds", PRIOR_WEIGHTS))
+        if k != 0:
+            drafter_cost = drafter.cost() if drafter else None
+            self._scheduler = Scheduler(verifier.cost(), drafter_cost, learned.get("acceptance", PRIOR_ACCEPTANCE))
+        if k != 0 and memory:
+            try:
+                self._past = load_past_texts(self._store, verifier.vocabulary_id, self._vocabulary.encode)
+            except EdgespecError as error:
+                log.warning("%s; drafting without it", error)
+
+    def generate(
+        self,
+        prompt: str | Sequence[Message],
+        *,
+        max_tokens: int | None = None,
+        temperature: float = 0.0,
+        seed: int | None = None,
+        stop: str | Sequence[str] | None = (),
+        system: str | None = None,
+        raw: bool = False,
+        top_k: int = 0,
+        top_p: float = 1.0,
+        min_p: float = 0.0,
+        repeat_penalty: float = 1.0,
+        presence_penalty: float = 0.0,
+        frequency_penalty: float = 0.0,
+    ) -> Reply:
+        """Start a reply to text or to chat messages. Bad input raises here; the work is done as it is read."""
+        options = check_options(
+            max_tokens=max_tokens,
+            stop=stop,
+            system=system,
+            raw=raw,
+            temperature=temperature,
+            top_k=top_k,
+            top_p=top_p,
+            min_p=min_p,
+            repeat_penalty=repeat_penalty,
+            presence_penalty=presence_penalty,
+            frequency_penalty=frequency_penalty,
+            seed=seed,
+        )
+        with self._lock:
+            if self._closed:
+                raise EdgespecError("the engine is closed")
+            context, prefix = self._encode(prompt, system, raw)
+            room = self._verifier.backend.context_limit - len(context)
+            room, sampling = min(room, options.max_tokens or room), options.sampling
+            stats = Stats(prompt_tokens=len(context), seed=sampling.seed if temperature else None)
+            cancellation, lead_in = threading.Event(), context[-_LEAD_IN_TOKENS:]
+            self._cancellations.add(cancellation)
+            return Reply(
+                self._rounds(context, prefix, Sampler(sampling, len(context)), room, stats, cancellation),
+                vocabulary=self._vocabulary,
+                stops=options.stops,
+                stats=stats,
+                cancellation=cancellation,
+                engine_lock=self._lock,
+                on_finish=lambda reply: self._learn_reply([] if raw else lead_in, reply),
+            )
+
+    def _encode(self, prompt: object, system: str | None, raw: bool) -> tuple[list[int], list[int]]:
+        """The prompt's tokens, and those of them that may be kept on disk."""
+        messages = [] if raw else checked_messages(prompt, system)
+        tokens = self._encoder.raw(valid_text("a raw prompt", prompt)) if raw else self._encoder.chat(messages)
+        backend = self._verifier.backend
+        if not tokens:
+            raise InputError("the prompt is empty")
+        if len(tokens) >= backend.context_limit:
+            advice = "raise --context" if len(tokens) < backend.trained_context else "shorten it"
+            raise InputError(
+                f"the prompt has {len(tokens)} tokens, and the context holds {backend.context_limit}, "
+                f"reply included; {advice}"
+            )
+        return tokens, self._encoder.system_prefix(messages, tokens) if messages and self._prefixes else []
+
+    def _rounds(
+        self,
+        context: list[int],
+        prefix: list[int],
+        sampler: Sampler,
+        max_tokens: int,
+        stats: Stats,
+        cancellation: threading.Event,
+    ) -> Iterator[Round]:
+        verifier, cancelled = self._verifier.backend, cancellation.is_set
+
+        def prepare(model: Model) -> int:
+            model.backend.reserve(min(len(context), model.backend.context_limit))
+            return self._prefixes.prepare(model.backend, prefix, cancelled) if self._prefixes else 0
+
+        stats.kernels, stats.exact = verifier.kernels, not verifier.inexact_reason
+        computed = prepare(self._verifier)
+        stats.cached_tokens = max(0, reusable_length(verifier, context) - computed)
+
+        proposer = drafter = None
+        if small := self._drafter:
+            drafter = ModelDrafter(small.backend, small.cost(), sampler, cancelled, lambda: prepare(small))
+        if self._scheduler:
+            recall, size = Recall(context, self._past), self._vocabulary.size
+            proposer = Proposer(self._scheduler, self._odds, recall, drafter, size, verifier.can_branch, self._k)
+        for latest in decode(verifier, sampler, proposer, context, max_tokens, cancelled):
+            stats.exact = not verifier.inexact_reason
+            yield latest
+
+    def _learn_reply(self, lead_in: list[int], reply: Reply) -> None:
+        if reply.finish_reason == "cancelled" or not reply.text.strip():
+            return
+        if self._learns_replies and self._scheduler:
+            self._past.add(lead_in + reply.tokens)
+        if self._remembers:
+            try:
+                self._store.remember(reply.text)
+            except EdgespecError as error:
+                log.warning("the reply was not remembered: %s", error)
+
+    def close(self) -> None:
+        """Cancel unfinished replies, keep the calibration, and free the models."""
+        for cancellation in list(self._cancellations):
+            cancellation.set()
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+            for cancellation in self._cancellations:  # those that began while we waited
+                cancellation.set()
+            if self._scheduler:
+                learned = {"odds": self._odds.weights, "acceptance": self._scheduler.acceptance}
+                self._verifier.facts[self._pairing_key] = learned
+            for model in filter(None, (self._drafter, self._verifier)):
+                model.save()
+                model.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

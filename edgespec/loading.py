@@ -1,0 +1,146 @@
+"""`edgespec.load`: from names and options to an engine."""
+
+import contextlib
+import logging
+import os
+from pathlib import Path
+
+from edgespec.backends.base import MAX_WIDTH
+from edgespec.calibration import Calibration
+from edgespec.checks import one_of, whole_number
+from edgespec.engine import Engine
+from edgespec.errors import EdgespecError, InputError
+from edgespec.home import home_folder
+from edgespec.kernels.hook import MAX_THREADS
+from edgespec.machine import default_threads
+from edgespec.model import Model, open_model
+from edgespec.store import DEFAULT_MODEL, ModelStore, Progress, default_drafter
+
+log = logging.getLogger("edgespec")
+
+BACKENDS = ("llama",)
+MIN_CONTEXT = 16
+
+
+def load(
+    model: str | os.PathLike[str] = DEFAULT_MODEL,
+    *,
+    draft: str | os.PathLike[str] = "auto",
+    k: int | str = "auto",
+    backend: str = "llama",
+    draft_backend: str = "llama",
+    kernels: str = "auto",
+    context: int | None = None,
+    threads: int | None = None,
+    memory: bool = True,
+    remember: bool = False,
+    offline: bool = False,
+    home: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Engine:
+    """Load a verifier and its drafter. The options are those of `edgespec run`."""
+    length = None if k == "auto" else whole_number('k, unless it is "auto",', k, 0, MAX_WIDTH - 1)
+    if remember and not memory:
+        raise InputError("--remember writes to draft memory, which --no-memory turns off")
+    if draft == "none" and length:
+        raise InputError(f"--k {length} asks for drafts, which --draft none turns off")
+    folder = home_folder(home)
+    with contextlib.ExitStack() as on_failure:
+        verifier, drafter = open_pair(
+            on_failure,
+            model=model,
+            draft="none" if length == 0 else draft,
+            backend=backend,
+            draft_backend=draft_backend,
+            kernels=kernels,
+            context=context,
+            threads=threads,
+            offline=offline,
+            home=folder,
+            progress=progress,
+        )
+        if draft == "none" or not verifier.backend.can_rewind:
+            length = 0
+        engine = Engine(verifier, drafter, k=length, home=folder, memory=memory, remember=remember)
+        on_failure.pop_all()
+    return engine
+
+
+def open_pair(
+    closer: contextlib.ExitStack,
+    *,
+    model: object,
+    draft: object,
+    home: Path,
+    backend: str = "llama",
+    draft_backend: str = "llama",
+    kernels: str = "auto",
+    context: int | None = None,
+    threads: int | None = None,
+    offline: bool = False,
+    progress: Progress | None = None,
+) -> tuple[Model, Model | None]:
+    """The verifier and its drafter, if it has one. `closer` closes them."""
+    model, draft = _name("model", model), _name("draft", draft)
+    one_of("backend", backend, BACKENDS)
+    one_of("draft_backend", draft_backend, BACKENDS)
+    one_of("kernels", kernels, ("auto", "stock"))
+    context = None if context is None else whole_number("context", context, MIN_CONTEXT)
+    threads = default_threads() if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
+    store, calibration = ModelStore(home), Calibration(home)
+    verifier_path = store.resolve(model, offline=offline, progress=progress)
+    drafter_path = _find_drafter(store, model, draft, offline, progress)
+
+    def opened(path: Path) -> Model:
+        found = open_model(path, calibration, stock=kernels == "stock", threads=threads, context=context)
+        closer.callback(found.backend.close)
+        return found
+
+    verifier = opened(verifier_path)
+    _check_verifier(verifier, context, kernels)
+    if draft != "none" and not verifier.backend.can_rewind:
+        log.warning("%s has recurrent state, which can't be rewound, so it decodes plainly", verifier_path.name)
+        return verifier, None
+    drafter = opened(drafter_path) if drafter_path else None
+    if drafter:
+        _check_drafter(drafter, verifier)
+    return verifier, drafter
+
+
+def _name(option: str, value: object) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{option} must be a name or a path, not {value!r}")
+    return os.fsdecode(value)
+
+
+def _find_drafter(store: ModelStore, model: str, draft: str, offline: bool, progress: Progress | None) -> Path | None:
+    if draft not in ("auto", "memory", "none"):
+        return store.resolve(draft, offline=offline, progress=progress)
+    name = default_drafter(model) if draft == "auto" else None
+    try:
+        return store.resolve(name, offline=offline, progress=progress) if name else None
+    except EdgespecError as error:
+        # The output is the same without it, and in the field a slower report beats none.
+        log.warning("drafting from memory alone: %s", error)
+        return None
+
+
+def _check_verifier(verifier: Model, context: int | None, kernels: str) -> None:
+    backend = verifier.backend
+    if context and context > backend.trained_context:
+        raise InputError(f"a context of {context} tokens is more than {backend.path.name}'s {backend.trained_context}")
+    if verifier.notice:
+        log.warning("%s", verifier.notice)
+    elif kernels == "auto" and backend.inexact_reason:
+        log.warning("drafting may change the output of %s, which has %s", backend.path.name, backend.inexact_reason)
+
+
+def _check_drafter(drafter: Model, verifier: Model) -> None:
+    names = drafter.backend.path.name, verifier.backend.path.name
+    if drafter.vocabulary_id != verifier.vocabulary_id:
+        sizes = drafter.backend.vocabulary.size, verifier.backend.vocabulary.size
+        raise InputError(
+            f"{names[0]} can't draft for {names[1]}: their vocabularies differ ({sizes[0]} and {sizes[1]} tokens)"
+        )
+    if not drafter.backend.can_rewind:
+        raise InputError(f"{names[0]} can't draft: its recurrent state can't be rewound")
