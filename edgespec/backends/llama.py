@@ -42,6 +42,7 @@ class LlamaBackend:
         self.native_seconds = 0.0  # spent in passes, for the benchmark
         self._verified: Sequence[int] = ()
         self._branched = False
+        self._stock_attention_reason = ""
         self._model = self._context = None
         self._hook = GraphHook(ggml(), kernels, threads) if kernels else None
         self.kernels = kernels.name if kernels else "stock"
@@ -104,14 +105,25 @@ class LlamaBackend:
         self._batch = _Batch(self.batch_size)
         self.batch_size = min(self.batch_size, llama.llama_n_ubatch(context))
         if self._hook:
-            self.feed([0])  # packs the weights, and shows what the kernels cover
-            self.rewind(0)
-            self._hook.release_cache()
+            self._try_hook(self._hook)
+
+    def _try_hook(self, hook: GraphHook) -> None:
+        """A first pass packs the weights, and shows what the kernels cover."""
+        hook.begin_context(owns_cache=not self._stock_attention_reason)
+        try:
+            self.feed([0])
+        except EdgespecError:
+            if not hook.fault():
+                raise
+            self._stock_attention_reason = hook.fault()
+            self._open_context(self._capacity)
+        self.rewind(0)
+        hook.release_cache()
 
     @property
     def inexact_reason(self) -> str:
         """Why logits may depend on a pass's width; empty if they don't."""
-        return self._hook.uncovered() if self._hook else "llama.cpp's own kernels"
+        return (self._stock_attention_reason or self._hook.uncovered()) if self._hook else "llama.cpp's own kernels"
 
     def pass_size(self) -> PassSize | None:
         """Known only on our kernels."""
@@ -165,9 +177,11 @@ class LlamaBackend:
         self.native_seconds += time.perf_counter() - began
         if status:
             raise EdgespecError(f"llama.cpp failed to decode (status {status}): {last_error()}")
+        if self._hook and (fault := self._hook.fault()):
+            raise EdgespecError(f"our kernels met {fault}; use --kernels stock for this model")
         rows = ctypes.cast(llama.llama_get_logits(self._context), ctypes.c_void_p).value or 0
         memory = (ctypes.c_float * (outputs * self.vocabulary.size)).from_address(rows)
-        return np.frombuffer(memory, np.float32).reshape(outputs, -1)
+        return np.frombuffer(memoryview(memory), np.float32).reshape(outputs, -1)
 
     def can_save(self, length: int) -> bool:
         """llama.cpp saves only what a sliding window still sees, which is too little to rewind into."""
@@ -176,17 +190,26 @@ class LlamaBackend:
     def save(self) -> State:
         """The cache's state, for `restore` on the same model and kernels."""
         self.rewind(len(self.tokens))
-        state = np.empty(llama.llama_state_seq_get_size(self._context, 0), np.uint8)
-        if not llama.llama_state_seq_get_data(self._context, _pointer(state), state.size, 0):
+        size = llama.llama_state_seq_get_size(self._context, 0)
+        state = np.empty(size + self._tail_bytes(len(self.tokens)), np.uint8)
+        if self._hook:
+            self._hook.save_cache_tail(len(self.tokens), state.ctypes.data + size)
+        if not llama.llama_state_seq_get_data(self._context, _pointer(state), size, 0):
             raise EdgespecError(f"llama.cpp failed to save its cache: {last_error()}")
         return state
 
     def restore(self, state: State, tokens: Sequence[int]) -> None:
         self.rewind(0)
         self.reserve(len(tokens))
-        if not llama.llama_state_seq_set_data(self._context, _pointer(state), state.size, 0):
+        size = max(0, state.size - self._tail_bytes(len(tokens)))
+        if not llama.llama_state_seq_set_data(self._context, _pointer(state), size, 0):
             raise EdgespecError(f"llama.cpp failed to restore its cache: {last_error()}")
+        if self._hook:
+            self._hook.restore_cache_tail(len(tokens), state.ctypes.data + size)
         self.tokens = list(tokens)
+
+    def _tail_bytes(self, length: int) -> int:
+        return self._hook.cache_tail_bytes(length) if self._hook else 0
 
     def close(self) -> None:
         if self._context:
@@ -212,7 +235,7 @@ class _Batch:
 
     def fill(self, tokens: Sequence[int], start: int, outputs: int) -> object:
         count = self._batch.n_tokens = len(tokens)
-        self._tokens[:count] = tokens
-        self._positions[:count] = range(start, start + count)
-        self._wanted[:count] = [0] * (count - outputs) + [1] * outputs
+        self._tokens[:count] = [*tokens]
+        self._positions[:count] = [*range(start, start + count)]
+        self._wanted[:count] = [index >= count - outputs for index in range(count)]
         return self._batch

@@ -25,11 +25,13 @@ class _Role(enum.IntEnum):
     ATTENTION = 5
     ROPE = 6
     CACHE_WRITE = 7
+    VIEW = 8
 
 
 # ggml computes these one token at a time, with the same arithmetic whatever the width or thread count.
-_ROW_WISE = "DUP ADD SUB MUL DIV SCALE CPY CONT RESHAPE VIEW PERMUTE TRANSPOSE GET_ROWS NORM RMS_NORM UNARY GLU CLAMP"
+_ROW_WISE = "DUP ADD SUB MUL DIV SCALE CPY CONT GET_ROWS NORM RMS_NORM UNARY GLU CLAMP"
 _ROLES = dict.fromkeys(_ROW_WISE.split(), _Role.ROW_WISE) | {
+    **dict.fromkeys(("RESHAPE", "VIEW", "PERMUTE", "TRANSPOSE"), _Role.VIEW),
     "NONE": _Role.LEAF,
     "CUSTOM": _Role.CUSTOM,
     "MUL_MAT": _Role.MATMUL,
@@ -99,14 +101,30 @@ class GraphHook:
             raise KernelsUnavailable("there is no memory for them")
         self._rows = (c_int32 * _MAX_TREE)()
 
+    def begin_context(self, *, owns_cache: bool) -> None:
+        """With `owns_cache`, attention is ours, and the cache is in our layout."""
+        self._library.es_begin_context(self.address, owns_cache)
+
     def begin_pass(self, start: int, parents: Sequence[int] = ()) -> None:
         """`parents` gives each row's parent row, -1 for the first, when the tokens are not a plain run."""
-        self._rows[: len(parents)] = parents
+        self._rows[: len(parents)] = [*parents]
         self._library.es_begin_pass(self.address, start, self._rows, len(parents))
 
     def keep_path(self, rows: Sequence[int]) -> None:
-        self._rows[: len(rows)] = rows
+        self._rows[: len(rows)] = [*rows]
         self._library.es_keep_path(self.address, self._rows, len(rows))
+
+    def cache_tail_bytes(self, length: int) -> int:
+        """What a saved state of `length` tokens needs beyond what llama.cpp saves."""
+        return int(self._library.es_copy_cache_tail(self.address, length, None, True))
+
+    def save_cache_tail(self, length: int, address: int) -> None:
+        """Call before llama.cpp saves the rest: this also erases stale cells from the last block."""
+        self._library.es_erase_cache_tail(self.address, length)
+        self._library.es_copy_cache_tail(self.address, length, address, True)
+
+    def restore_cache_tail(self, length: int, address: int) -> None:
+        self._library.es_copy_cache_tail(self.address, length, address, False)
 
     def release_cache(self) -> None:
         """Give back the pages of the cache that the last pass used, which must now be empty."""
@@ -120,6 +138,10 @@ class GraphHook:
     def uncovered(self) -> str:
         """Why some pass so far may have depended on its width; empty if none has."""
         return str(self._library.es_uncovered(self.address).decode(errors="replace"))
+
+    def fault(self) -> str:
+        """Why this context's results are wrong while we own its cache; empty if they aren't."""
+        return str(self._library.es_fault(self.address).decode(errors="replace"))
 
     def close(self) -> None:
         self._library.es_hook_free(self.address)

@@ -1,6 +1,7 @@
 // Holds a kernel set to the reference, bit for bit, on seeded random problems of odd shapes.
 // The first round is small enough to run at every load.
 #include "kernels.h"
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,12 +77,22 @@ static bool products_agree(trial *t, const kernel_set *set, int type) {
   return release(t, memcmp(expected, actual, outputs * sizeof *actual) == 0);
 }
 
-static head_rows random_cache(trial *t, const attention *a, int size) {
-  size_t count = (size_t)(a->columns * a->kv_heads * size);
+static const uint16_t *random_cache(trial *t, int cells, int row) {
+  size_t count = round_up((size_t)cells, BLOCK_CELLS) * (size_t)row;
   uint16_t *halves = take(t, count, sizeof *halves);
   for (size_t i = 0; halves && i < count; i++)
     halves[i] = random_half(t);
-  return (head_rows){(const char *)halves, 2 * (size_t)(a->kv_heads * size), 2 * (size_t)size};
+  return halves;
+}
+
+static bool halves_agree(trial *t, const kernel_set *set) {
+  float values[4 * CHUNK];
+  uint16_t expected[4 * CHUNK], actual[4 * CHUNK];
+  for (int i = 0; i < 4 * CHUNK; i++) // from too small for a half to too large, with many ties
+    values[i] = ldexpf((float)between(t, -8192, 8192), between(t, -36, 4));
+  reference_kernels.narrow(values, 4 * CHUNK, expected);
+  set->narrow(values, 4 * CHUNK, actual);
+  return memcmp(expected, actual, sizeof actual) == 0;
 }
 
 static bool attention_agrees(trial *t, const kernel_set *set) {
@@ -89,37 +100,38 @@ static bool attention_agrees(trial *t, const kernel_set *set) {
   attention a = {.kv_heads = 1, .heads = 2, .query_count = 3, .columns = 64, .key_size = 64, .value_size = 64};
   if (!t->small) {
     a.kv_heads = between(t, 1, 3), a.heads = a.kv_heads * between(t, 1, 3), a.query_count = between(t, 1, 9);
-    a.columns = COLUMN_ALIGN * between(t, 1, 3), a.softcap = between(t, 0, 3) ? 0 : 5;
+    a.columns = CHUNK * between(t, 1, 12), a.first_cell = between(t, 0, 1) * between(t, 0, 150);
+    a.softcap = between(t, 0, 3) ? 0 : 5;
     a.key_size = head_sizes[between(t, 0, 7)], a.value_size = head_sizes[between(t, 0, 7)];
   }
-  a.scale = 0.3f, a.keys = random_cache(t, &a, a.key_size), a.values = random_cache(t, &a, a.value_size);
+  int used = between(t, a.query_count, a.columns), window = between(t, 1, 2 * a.columns);
+  a.keys = random_cache(t, a.first_cell + used, a.kv_heads * a.key_size);
+  a.values = random_cache(t, a.first_cell + used, a.kv_heads * a.value_size);
   attention_part whole = {.kv_heads = a.kv_heads, .queries = a.query_count};
   size_t rows = (size_t)(a.query_count * a.heads), outputs = rows * (size_t)a.value_size;
   float *queries = take(t, rows * (size_t)a.key_size, sizeof *queries), *sinks = take(t, rows, sizeof *sinks);
   uint16_t *mask = take(t, (size_t)(a.query_count * a.columns), sizeof *mask);
-  int32_t *cells = take(t, (size_t)a.columns, sizeof *cells);
   float *scratch = take(t, attention_scratch_floats(&a, whole), sizeof *scratch);
   float *expected = take(t, outputs, sizeof *expected), *actual = take(t, outputs, sizeof *actual);
   if (t->out_of_memory)
     return release(t, false);
 
-  int used = between(t, a.query_count, a.columns), window = between(t, 1, 2 * a.columns);
   for (size_t i = 0; i < rows * (size_t)a.key_size; i++)
     queries[i] = random_float(t);
   for (int head = 0; head < a.heads; head++)
     sinks[head] = random_float(t);
   for (int c = 0; c < a.columns; c++) {
-    cells[c] = c < used ? between(t, 0, a.columns - 1) : -1;
     for (int query = 0; query < a.query_count; query++) {
       int age = used - a.query_count + query - c;
       mask[query * a.columns + c] = age >= 0 && age < window && between(t, 0, 9) ? 0 : MASK_HIDDEN;
     }
   }
-  a.queries = (head_rows){(const char *)queries, 4 * (size_t)(a.heads * a.key_size), 4 * (size_t)a.key_size};
-  a.mask = mask, a.cells = between(t, 0, 1) ? cells : NULL, a.sinks = between(t, 0, 3) ? NULL : sinks;
+  a.queries = queries, a.query_stride = (size_t)(a.heads * a.key_size), a.head_stride = (size_t)a.key_size;
+  a.mask = mask, a.scale = 0.3f, a.sinks = between(t, 0, 3) ? NULL : sinks;
   a.out = expected;
   reference_kernels.attend(&a, whole, scratch);
   a.out = actual;
+  memset(scratch, 0xFF, attention_scratch_floats(&a, whole) * sizeof *scratch); // NaNs, if it reads too far
   set->attend(&a, whole, scratch);
   return release(t, memcmp(expected, actual, outputs * sizeof *actual) == 0);
 }
@@ -134,6 +146,8 @@ const char *es_check(const kernel_set *set, int rounds) {
     EACH_FORMAT(CHECK)
     if (!attention_agrees(&t, set))
       return t.out_of_memory ? "memory" : "attention";
+    if (!halves_agree(&t, set))
+      return "rounding to halves";
   }
   return NULL;
 }

@@ -41,4 +41,5 @@ typedef enum {
   ROLE_ATTENTION,
   ROLE_ROPE,
   ROLE_CACHE_WRITE,
+  ROLE_VIEW,
 } role;

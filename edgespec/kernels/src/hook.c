@@ -34,27 +34,22 @@ EXPORT void es_hook_free(hook *h) {
   free(h);
 }
 
+// Call before the first pass of a context.
+EXPORT void es_begin_context(hook *h, bool owns_cache) {
+  h->owns_cache = owns_cache;
+  h->cache_count = 0;
+  h->uncovered[0] = h->fault[0] = 0;
+}
+
 // Call before each pass, which starts at position `start`. `parents` has `count` entries if the tokens branch.
 EXPORT void es_begin_pass(hook *h, int start, const int32_t *parents, int count) {
-  h->job_count = h->cache_count = h->tree.mask_count = 0;
+  h->job_count = h->tree.mask_count = 0;
   h->prepared_input = NULL;
   h->start = start;
   h->tree.count = count;
   for (int i = 0; i < count; i++) {
     h->tree.parents[i] = parents[i];
     h->tree.depths[i] = parents[i] < 0 ? 0 : h->tree.depths[parents[i]] + 1;
-  }
-}
-
-// llama.cpp fills the whole cache with zeros, in small pages. Dropping them frees what no token uses yet,
-// and lets the rest come back as huge pages: attention reads a little from each of very many rows.
-EXPORT void es_release_cache(const hook *h) {
-  for (int first = 0, next; first < h->cache_count; first = next) {
-    char *start = h->caches[first].data, *end = start;
-    for (next = first; next < h->cache_count && h->caches[next].data == end; next++)
-      end += h->caches[next].bytes;
-    drop_pages(start, (size_t)(end - start));
-    prefer_huge_pages(start, (size_t)(end - start));
   }
 }
 
@@ -67,79 +62,80 @@ EXPORT void es_pass_size(const hook *h, int64_t sizes[3]) {
     sizes[1] += m ? m->rows * (int64_t)m->columns : 0;
   }
   for (int i = 0; i < h->cache_count; i++)
-    sizes[2] += (int64_t)h->caches[i].cell_bytes;
+    sizes[2] += 2 * (int64_t)h->caches[i].row;
 }
 
 EXPORT const char *es_uncovered(const hook *h) {
   return h->uncovered[0] || h->job_count ? h->uncovered : "a graph that the hook never saw";
 }
 
-static const char *take_over(hook *h, tensor *node, role kind) {
+EXPORT const char *es_fault(const hook *h) { return h->fault; }
+
+static void note(char reasons[REASON_LENGTH], const char *reason, const tensor *node) {
+  if (reason && !reasons[0])
+    snprintf(reasons, REASON_LENGTH, "%.60s (%.63s)", reason, node->name);
+}
+
+// A graph that llama.cpp reuses still has our operations in it, so this runs for those too.
+static void ready_for_pass(hook *h, tensor *node) {
+  custom_params params;
+  memcpy(&params, node->op_params, sizeof params);
+  if (params.run != run_matmul && params.run != run_attention && params.run != run_cache_write) {
+    note(h->uncovered, "an operation that the kernels don't cover", node);
+    return;
+  }
+  h->job_count++;
+  if (params.run == run_attention && h->tree.count && !mask_tree(&h->tree, node->sources[3]))
+    note(h->fault, "too many kinds of mask", node);
+  // A token's cell has to be its position. Then attention's columns are consecutive cells, too.
+  for (int64_t i = 0; params.run == run_cache_write && i < node->sources[1]->shape[0]; i++)
+    if (((const int64_t *)node->sources[1]->data)[i] != h->start + i)
+      note(h->fault, "cache cells out of position order", node);
+}
+
+static const char *take_over(hook *h, tensor *node, const char *(*plan)(job *, const tensor *),
+                             void (*run)(tensor *, int, int, void *)) {
   if (h->job_count == MAX_NODES)
     return "too many nodes";
   job *j = &h->jobs[h->job_count];
   *j = (job){.hook = h};
-  const char *obstacle = kind == ROLE_MATMUL ? plan_matmul(j, node) : plan_attention(j, node);
+  const char *obstacle = plan(j, node);
   if (obstacle)
     return obstacle;
-  custom_params params = {kind == ROLE_MATMUL ? run_matmul : run_attention, ALL_THREADS, j};
-  memcpy(node->op_params, &params, sizeof params);
+  memcpy(node->op_params, &(custom_params){run, ALL_THREADS, j}, sizeof(custom_params));
   node->op = h->custom_op;
+  ready_for_pass(h, node);
   return NULL;
 }
 
-// A graph that llama.cpp reuses still has our operations in it, so this runs for those too.
-static const char *ready_for_pass(hook *h, tensor *node) {
-  custom_params params;
-  memcpy(&params, node->op_params, sizeof params);
-  if (params.run != run_matmul && params.run != run_attention)
-    return "an operation of llama.cpp's own";
-  h->job_count++;
-  if (params.run == run_matmul)
-    return NULL;
-  bool noted = note_cache(h, node->sources[1]) && note_cache(h, node->sources[2]);
-  bool ready = !h->tree.count || (noted && mask_tree(&h->tree, node->sources[3]));
-  return ready ? NULL : "a cache that can't hold branches";
+static bool reads_our_cache(hook *h, const tensor *node) {
+  for (size_t i = 0; i < sizeof node->sources / sizeof *node->sources; i++)
+    if (node->sources[i] && node->sources[i]->type == TYPE_F16 && find_cache(h, node->sources[i]))
+      return true;
+  return false;
 }
 
-// Attention sums in cell order, which has to be position order.
-static const char *check_cells(const hook *h, const tensor *cells) {
-  if (cells->type != TYPE_I64)
-    return "an unknown way of writing the cache";
-  for (int64_t i = 0; i < cells->shape[0]; i++)
-    if (((const int64_t *)cells->data)[i] != h->start + i)
-      return "cache cells out of position order";
-  return NULL;
-}
-
-static const char *visit(hook *h, tensor *node) {
+static void visit(hook *h, tensor *node) {
   role kind = node->op >= 0 && node->op < MAX_OPS ? h->roles[node->op] : ROLE_UNKNOWN;
-  const char *obstacle;
-  switch (kind) {
-  case ROLE_MATMUL:
-  case ROLE_ATTENTION:
-    obstacle = take_over(h, node, kind);
-    return obstacle ? obstacle : ready_for_pass(h, node);
-  case ROLE_CUSTOM:
-    return ready_for_pass(h, node);
-  case ROLE_ROPE:
-    return !h->tree.count || place_tree(h, node->sources[1]) ? NULL : "positions that can't branch";
-  case ROLE_CACHE_WRITE:
-    return check_cells(h, node->sources[1]);
-  case ROLE_UNKNOWN:
-    return "an operation that the kernels don't cover";
-  default:
-    return NULL;
-  }
+  if (kind == ROLE_CUSTOM)
+    ready_for_pass(h, node);
+  else if (kind == ROLE_ATTENTION && h->owns_cache)
+    note(h->fault, take_over(h, node, plan_attention, run_attention), node);
+  else if (kind == ROLE_CACHE_WRITE && h->owns_cache)
+    note(h->fault, take_over(h, node, plan_cache_write, run_cache_write), node);
+  else if (kind != ROLE_VIEW && reads_our_cache(h, node))
+    note(h->fault, "a use of the cache that the kernels don't cover", node);
+  else if (kind == ROLE_MATMUL)
+    note(h->uncovered, take_over(h, node, plan_matmul, run_matmul), node->sources[0]);
+  else if (kind == ROLE_ROPE && h->tree.count && !place_tree(h, node->sources[1]))
+    note(h->fault, "positions that can't branch", node);
+  else if (kind == ROLE_UNKNOWN || kind == ROLE_ATTENTION)
+    note(h->uncovered, "an operation that the kernels don't cover", node);
 }
 
 EXPORT bool es_on_node(tensor *node, bool asking, void *context) {
   (void)asking;
-  hook *h = context;
-  const char *obstacle = node->flags & FLAG_COMPUTE ? visit(h, node) : NULL;
-  if (obstacle && !h->uncovered[0]) {
-    const tensor *named = h->roles[node->op % MAX_OPS] == ROLE_MATMUL ? node->sources[0] : node;
-    snprintf(h->uncovered, sizeof h->uncovered, "%.60s (%.63s)", obstacle, named->name);
-  }
+  if (node->flags & FLAG_COMPUTE)
+    visit(context, node);
   return false; // we never need to see a result, so the graph runs in one piece
 }

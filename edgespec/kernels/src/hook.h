@@ -5,6 +5,7 @@
 #include "share.h"
 
 enum { MAX_NODES = 4096, MATRIX_SLOTS = 8192, MAX_CACHES = 1024, MAX_MASKS = 8, MAX_TREE = 64 };
+enum { REASON_LENGTH = 128 };
 
 typedef struct {
   const char *stored; // in the model file's mapping
@@ -13,17 +14,21 @@ typedef struct {
   bool packed;
 } matrix;
 
+typedef enum { HOLDS_UNKNOWN, HOLDS_KEYS, HOLDS_VALUES } cache_content;
+
+typedef struct {
+  uint16_t *halves;
+  size_t row, cells;
+  cache_content content; // known once attention reads it
+} cache_tensor;
+
 // What a node that we have taken over needs and no longer holds itself.
 typedef struct {
   struct hook *hook;
   matrix *matrix;
+  cache_tensor *cache;
   float scale, softcap;
 } job;
-
-typedef struct {
-  char *data;
-  size_t cell_bytes, bytes;
-} cache_tensor;
 
 // A pass's tokens as a tree. llama.cpp takes them for a plain run; tree.c corrects its inputs.
 typedef struct {
@@ -54,18 +59,27 @@ typedef struct hook {
   token_tree tree;
   cache_tensor caches[MAX_CACHES];
   int cache_count;
-  char uncovered[128]; // the first reason why a pass may depend on its width; empty if none
+  // Whether we write and read the cache, in our own layout. It is all or nothing for a context.
+  bool owns_cache;
+  // Each holds the first such reason, or is empty.
+  char uncovered[REASON_LENGTH]; // why a pass may depend on its width
+  char fault[REASON_LENGTH];     // why its results are wrong: something else met our cache layout
 } hook;
 
 // Each says why it can't take the node, or returns NULL after filling in the job.
 const char *plan_matmul(job *j, const tensor *node);
 const char *plan_attention(job *j, const tensor *node);
+const char *plan_cache_write(job *j, const tensor *node);
 void run_matmul(tensor *node, int thread, int threads, void *context);
 void run_attention(tensor *node, int thread, int threads, void *context);
+void run_cache_write(tensor *node, int thread, int threads, void *context);
+
+// The cache that `view` is a view of, if we write it.
+cache_tensor *find_cache(hook *h, const tensor *view);
+void move_cell(const cache_tensor *cache, size_t from, size_t to);
 
 bool place_tree(const hook *h, tensor *positions);
 bool mask_tree(token_tree *tree, tensor *mask);
-bool note_cache(hook *h, const tensor *cache);
 
 // True for the last thread to finish a node, which has then readied the queues for the next.
 INLINE bool finish_node(hook *h, int threads) {

@@ -3,6 +3,7 @@
 // Each output has one order of summation, whatever the pass width, thread count or vector length,
 // so all the sets give the same bits as reference.c. Build with -ffp-contract=off.
 #pragma once
+#include "cache_layout.h"
 #include "formats.h"
 
 #if defined(_WIN32)
@@ -12,27 +13,21 @@
 #endif
 
 enum {
-  TOKEN_TILE = 32,    // the most tokens in one `multiply`: their inputs have to stay in the L2 cache
-  COLUMN_ALIGN = 64,  // attention's columns come in multiples of the widest tile
-  HEAD_ALIGN = 16,    // and its head sizes in multiples of the widest vector
-  MAX_HEAD_SIZE = 576,
+  TOKEN_TILE = 32, // the most tokens in one `multiply`: their inputs have to stay in the L2 cache
   CACHE_LINE = 64,
 };
 
 #define MASK_HIDDEN 0xFC00 // -infinity in half precision
 
+// Head sizes and `columns` are multiples of CHUNK.
 typedef struct {
-  const char *data;
-  size_t row_stride, head_stride; // in bytes
-} head_rows;
-
-typedef struct {
-  head_rows queries;       // float [query][head][key_size]
-  head_rows keys, values;  // half  [cell][kv_head][key_size or value_size]
-  const uint16_t *mask;    // half  [query][column]: 0 or MASK_HIDDEN
-  const int32_t *cells;    // the cell of each column, or NULL where they are the same
-  const float *sinks;      // [head], or NULL
-  float *out;              // [query][head][value_size]
+  const float *queries;             // [query][head][key_size]
+  size_t query_stride, head_stride; // in floats
+  const uint16_t *keys, *values;    // halves, as in cache_layout.h
+  const uint16_t *mask;             // [query][column]: 0 or MASK_HIDDEN
+  const float *sinks;               // [head], or NULL
+  float *out;                       // [query][head][value_size]
+  int first_cell;                   // the cell of column 0
   int query_count, columns, heads, kv_heads, key_size, value_size;
   float scale, softcap;
 } attention;
@@ -54,6 +49,8 @@ typedef struct {
                    int tokens, float *out, size_t out_stride);
   // `scratch` holds attention_scratch_floats().
   void (*attend)(const attention *problem, attention_part part, float *scratch);
+  // Round a multiple of CHUNK floats to halves.
+  void (*narrow)(const float *values, int count, uint16_t *halves);
   // For the benchmark's limits: read `bytes`, and do about `count` int8 multiply-adds.
   int32_t (*read_memory)(const char *memory, size_t bytes);
   int32_t (*multiply_add)(int64_t count);
@@ -64,10 +61,10 @@ INLINE int max_int(int a, int b) { return a > b ? a : b; }
 INLINE int divide_up(int a, int b) { return (a + b - 1) / b; }
 INLINE size_t round_up(size_t a, size_t unit) { return (a + unit - 1) / unit * unit; }
 
-INLINE size_t attention_scratch_floats(const attention *problem, attention_part part) {
-  size_t rows = (size_t)part.kv_heads * (size_t)(problem->heads / problem->kv_heads * part.queries);
-  size_t head = round_up((size_t)max_int(problem->key_size, problem->value_size), COLUMN_ALIGN);
-  return COLUMN_ALIGN * head + rows * ((size_t)problem->columns + 2 * head + 2 * HEAD_ALIGN);
+INLINE size_t attention_scratch_floats(const attention *a, attention_part part) {
+  size_t rows = (size_t)part.kv_heads * (size_t)(a->heads / a->kv_heads * part.queries);
+  size_t per_row = (size_t)(a->columns + a->key_size + a->value_size) + 4 * BLOCK_CELLS; // padding included
+  return rows * per_row + CHUNK;
 }
 
 // exp(x) for x <= 0, as 2^n times a Taylor series in x - n ln 2. Zero below EXP_FLOOR.

@@ -131,22 +131,30 @@ float reference_exp(float x) {
   return ldexpf(sum, (int)power);
 }
 
-static const void *row_at(head_rows rows, int row, int head) {
-  return rows.data + (size_t)row * rows.row_stride + (size_t)head * rows.head_stride;
+static void narrow(const float *values, int count, uint16_t *halves) {
+  for (int i = 0; i < count; i++) {
+    float size = fminf(fabsf(values[i]), 65536);
+    // In units of the last place, a carry out of the fraction moves on into the exponent by itself.
+    int exponent = size < 0x1p-14f ? -14 : ilogbf(size);
+    long bits = isnan(values[i]) ? 0x7E00 : (exponent + 14) * 1024 + lrintf(ldexpf(size, 10 - exponent));
+    halves[i] = (uint16_t)(bits | (signbit(values[i]) ? 0x8000 : 0));
+  }
 }
 
 static void attend_one(const attention *a, int query, int head, float *scores) {
   const uint16_t *mask = a->mask + (size_t)query * (size_t)a->columns;
-  const float *q = row_at(a->queries, query, head);
-  int kv_head = head / (a->heads / a->kv_heads);
+  const float *q = a->queries + (size_t)query * a->query_stride + (size_t)head * a->head_stride;
+  size_t kv_head = (size_t)(head / (a->heads / a->kv_heads)), kv_heads = (size_t)a->kv_heads;
+  size_t key_size = (size_t)a->key_size, value_size = (size_t)a->value_size;
   float sink = a->sinks ? a->sinks[head] : -INFINITY, top = sink;
   for (int c = 0; c < a->columns; c++) {
     if (mask[c] == MASK_HIDDEN)
       continue;
-    const uint16_t *key = row_at(a->keys, a->cells ? a->cells[c] : c, kv_head);
     float score = 0;
-    for (int i = 0; i < a->key_size; i++)
-      score = fmaf(q[i] * a->scale, half_to_float(key[i]), score);
+    for (size_t i = 0; i < key_size; i++) {
+      size_t at = key_offset(kv_heads * key_size, (size_t)(a->first_cell + c), kv_head * key_size + i);
+      score = fmaf(q[i] * a->scale, half_to_float(a->keys[at]), score);
+    }
     scores[c] = a->softcap != 0 ? a->softcap * tanhf(score / a->softcap) : score;
     top = fmaxf(top, scores[c]);
   }
@@ -156,11 +164,12 @@ static void attend_one(const attention *a, int query, int head, float *scores) {
   for (int c = 0; c < a->columns; c++) {
     if (mask[c] == MASK_HIDDEN)
       continue;
-    const uint16_t *value = row_at(a->values, a->cells ? a->cells[c] : c, kv_head);
     float weight = reference_exp(scores[c] - top);
     total += lrintf(weight * WEIGHT_UNIT);
-    for (int i = 0; i < a->value_size; i++)
-      out[i] = fmaf(weight, half_to_float(value[i]), out[i]);
+    for (size_t i = 0; i < value_size; i++) {
+      size_t at = value_offset(kv_heads * value_size, (size_t)(a->first_cell + c), kv_head * value_size + i);
+      out[i] = fmaf(weight, half_to_float(a->values[at]), out[i]);
+    }
   }
   for (int i = 0; i < a->value_size; i++)
     out[i] *= total ? WEIGHT_UNIT / (float)total : 0;
@@ -174,4 +183,5 @@ static void attend(const attention *a, attention_part part, float *scratch) {
 }
 
 const kernel_set reference_kernels = {
-    .name = "reference", .panel_rows = 1, .prepare = prepare, .multiply = multiply, .attend = attend};
+    .name = "reference", .panel_rows = 1, .prepare = prepare, .multiply = multiply, .attend = attend,
+    .narrow = narrow};

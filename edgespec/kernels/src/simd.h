@@ -59,4 +59,5 @@ void IN_SET(pack)(int type, const char *rows, int row_count, int columns, char *
 void IN_SET(prepare)(int type, const float *input, int count, input_group *groups, int stride);
 void IN_SET(multiply)(int type, const char *panel, int row_count, int columns, const input_group *inputs,
                       int tokens, float *out, size_t out_stride);
+void IN_SET(narrow)(const float *values, int count, uint16_t *halves);
 void IN_SET(attend)(const attention *problem, attention_part part, float *scratch);

@@ -9,6 +9,7 @@ INLINE floats fused(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b,
 INLINE floats larger(floats a, floats b) { return _mm256_max_ps(a, b); }
 INLINE ints nearest(floats value) { return (ints)_mm256_cvtps_epi32(value); }
 INLINE floats load_halves(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
+INLINE void store_halves(void *to, floats value) { _mm_storeu_si128(to, _mm256_cvtps_ph(value, 0)); }
 
 INLINE float largest_lane(floats value) {
   value = larger(value, _mm256_permute2f128_ps(value, value, 1));
@@ -55,17 +56,3 @@ INLINE void dot_step(dot *sum, words weights, const int8_t *inputs, int step, in
     sum->wide += (ints)_mm256_madd_epi16((__m256i)sum->narrow, _mm256_set1_epi16(1));
 }
 #endif
-
-INLINE void transpose(floats rows[8]) {
-  floats mixed[8];
-  UNROLLED for (int i = 0; i < 8; i += 4) {
-    floats a = _mm256_unpacklo_ps(rows[i], rows[i + 1]), b = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
-    floats c = _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]), d = _mm256_unpackhi_ps(rows[i + 2], rows[i + 3]);
-    mixed[i] = _mm256_shuffle_ps(a, c, 0x44), mixed[i + 1] = _mm256_shuffle_ps(a, c, 0xEE);
-    mixed[i + 2] = _mm256_shuffle_ps(b, d, 0x44), mixed[i + 3] = _mm256_shuffle_ps(b, d, 0xEE);
-  }
-  UNROLLED for (int i = 0; i < 4; i++) {
-    rows[i] = _mm256_permute2f128_ps(mixed[i], mixed[i + 4], 0x20);
-    rows[i + 4] = _mm256_permute2f128_ps(mixed[i], mixed[i + 4], 0x31);
-  }
-}

@@ -9,6 +9,7 @@ INLINE floats fused(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
 INLINE floats larger(floats a, floats b) { return vmaxnmq_f32(a, b); }
 INLINE ints nearest(floats value) { return vcvtnq_s32_f32(value); }
 INLINE floats load_halves(const void *from) { return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(from))); }
+INLINE void store_halves(void *to, floats value) { vst1_u8(to, vreinterpret_u8_f16(vcvt_f16_f32(value))); }
 INLINE float largest_lane(floats value) { return vmaxnmvq_f32(value); }
 INLINE int32_t lane_sum(ints value) { return vaddvq_s32(value); }
 
@@ -24,11 +25,4 @@ INLINE void dot_step(dot *sum, words weights, const int8_t *inputs, int step, in
               : step % 4 == 1 ? vdotq_laneq_s32(sum->wide, w, x, 1)
               : step % 4 == 2 ? vdotq_laneq_s32(sum->wide, w, x, 2)
                               : vdotq_laneq_s32(sum->wide, w, x, 3);
-}
-
-INLINE void transpose(floats rows[4]) {
-  floats a = vzip1q_f32(rows[0], rows[2]), b = vzip2q_f32(rows[0], rows[2]);
-  floats c = vzip1q_f32(rows[1], rows[3]), d = vzip2q_f32(rows[1], rows[3]);
-  rows[0] = vzip1q_f32(a, c), rows[1] = vzip2q_f32(a, c);
-  rows[2] = vzip1q_f32(b, d), rows[3] = vzip2q_f32(b, d);
 }

@@ -43,25 +43,10 @@ bool mask_tree(token_tree *tree, tensor *mask) {
   return true;
 }
 
-bool note_cache(hook *h, const tensor *cache) {
-  for (int i = 0; i < h->cache_count; i++)
-    if (h->caches[i].data == cache->data) // layers may share a cache
-      return true;
-  const tensor *whole = cache->view_source;
-  if (h->cache_count == MAX_CACHES || !whole || whole->data != cache->data ||
-      h->roles[whole->op] != ROLE_LEAF || whole->strides[1] != cache->strides[1])
-    return false;
-  h->caches[h->cache_count++] = (cache_tensor){whole->data, whole->strides[1], whole->strides[2]};
-  return true;
-}
-
 // `path` lists rows of the last pass, from its root down.
 EXPORT void es_keep_path(const hook *h, const int32_t *path, int count) {
-  for (int c = 0; c < h->cache_count; c++) {
-    size_t size = h->caches[c].cell_bytes;
-    char *cells = h->caches[c].data + (size_t)h->start * size;
+  for (int c = 0; c < h->cache_count; c++)
     for (int depth = 0; depth < count; depth++)
       if (path[depth] != depth)
-        memcpy(cells + (size_t)depth * size, cells + (size_t)path[depth] * size, size);
-  }
+        move_cell(&h->caches[c], (size_t)(h->start + path[depth]), (size_t)(h->start + depth));
 }

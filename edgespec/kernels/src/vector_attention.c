@@ -1,5 +1,5 @@
-// Attention. A tile of the cache is widened to floats once, then serves every query of the pass
-// and every head that shares it. Scores and weighted values are the same small matrix product.
+// Attention. Each piece of the cache is read once for all the queries of the pass and all the heads
+// that share it. Scores and weighted values are the same small matrix product.
 #include "simd.h"
 #include <math.h>
 
@@ -10,112 +10,105 @@ typedef struct {
   const attention *problem;
   attention_part part;
   int rows_per_kv_head, rows;
-  int first, end;       // the columns that some query sees; `first` starts a tile
+  int first, end;  // the cells that some query sees
+  int first_block; // the cell that starts the block of `first`
   int score_stride, value_stride;
-  float *tile;          // keys as [key_size][TILE], or values as [TILE][value_stride]
-  float *queries;       // [row][key_size], scaled
-  float *scores;        // [row][score_stride], from column `first`
-  float *sums;          // [row][value_stride]
-  float *normalisers;   // [row]
+  float *queries;     // [row][key_size], scaled
+  float *scores;      // [row][score_stride], from cell `first_block`
+  float *sums;        // [row][value_stride]
+  float *normalisers; // [row]
 } workspace;
-
-// Cache rows to fetch while the arithmetic runs: they lie too far apart for the hardware to foresee.
-typedef struct {
-  const char *rows[TILE];
-  int count, done, bytes;
-} lookahead;
 
 INLINE int query_of(const workspace *w, int row) { return w->part.first_query + row % w->part.queries; }
 INLINE int head_of(const workspace *w, int row) {
   return w->part.first_kv_head * (w->problem->heads / w->problem->kv_heads) + row / w->part.queries;
 }
 
-INLINE const char *cache_row(const workspace *w, head_rows cache, int column, int kv_head) {
-  const int32_t *cells = w->problem->cells;
-  return cache.data + (size_t)(cells ? cells[column] : column) * cache.row_stride +
-         (size_t)(w->part.first_kv_head + kv_head) * cache.head_stride;
+// One head's share of a block of cells.
+INLINE const uint16_t *piece_of(const workspace *w, bool keys, int cell, int kv_head) {
+  const attention *a = w->problem;
+  size_t size = (size_t)(keys ? a->key_size : a->value_size);
+  return (keys ? a->keys : a->values) +
+         chunk_offset(size * (size_t)a->kv_heads, (size_t)cell, size * (size_t)(w->part.first_kv_head + kv_head));
 }
 
-INLINE void fetch_next(lookahead *ahead) {
-  if (ahead->done == ahead->count)
-    return;
-  const char *row = ahead->rows[ahead->done++];
-  for (int offset = 0; offset < ahead->bytes; offset += CACHE_LINE)
-    __builtin_prefetch(row + offset, 0, 2);
+// The next piece is fetched at an even pace while this one is used: a burst would be dropped.
+typedef struct {
+  uintptr_t next;
+  size_t step;
+} lookahead;
+
+static lookahead look_ahead(const workspace *w, bool keys, int cell, int kv_head) {
+  if (++kv_head == w->part.kv_heads)
+    kv_head = 0, cell += BLOCK_CELLS;
+  if (keys && cell >= w->end)
+    keys = false, cell = w->first_block;
+  size_t passes = (size_t)divide_up(w->rows_per_kv_head, QUERIES_AT_ONCE);
+  return (lookahead){(uintptr_t)piece_of(w, keys, min_int(cell, w->end - 1), kv_head), 2 * TILE / passes};
 }
 
 // out[row][TILE] (+)= left[row][depth] · right[depth][TILE], summed in order of depth.
 typedef struct {
-  const float *left, *right;
+  const float *left;
+  const uint16_t *right[TILE_VECTORS]; // steps of depth are CHUNK apart, within a chunk if they are keys
   float *out;
-  int left_stride, right_stride, out_stride, depth;
-  bool accumulate;
+  int left_stride, out_stride, depth;
 } product;
 
-INLINE void multiply_rows(product p, int first_row, int rows, lookahead *ahead) {
-  const float *left = p.left + first_row * p.left_stride;
-  float *out = p.out + first_row * p.out_stride;
+INLINE void multiply_rows(const product *p, bool keys, int first_row, int rows, lookahead *ahead) {
+  const float *left = p->left + first_row * p->left_stride;
+  float *out = p->out + first_row * p->out_stride;
   floats sums[QUERIES_AT_ONCE][TILE_VECTORS];
 #define EACH_SUM UNROLLED for (int v = 0; v < TILE_VECTORS; v++) UNROLLED for (int r = 0; r < rows; r++)
-  EACH_SUM sums[r][v] = p.accumulate ? load_floats(out + r * p.out_stride + v * LANES) : (floats){0};
-  for (int k = 0; k < p.depth; k++) {
-    if (k % 2 == 0)
-      fetch_next(ahead);
-    EACH_SUM sums[r][v] = fused(spread(left[r * p.left_stride + k]),
-                                load_floats(p.right + k * p.right_stride + v * LANES), sums[r][v]);
+  EACH_SUM sums[r][v] = keys ? (floats){0} : load_floats(out + r * p->out_stride + v * LANES);
+  for (size_t k = 0; k < (size_t)p->depth; k++, ahead->next += ahead->step) {
+    UNROLLED for (size_t line = 0; line < 2 * TILE; line += CACHE_LINE)
+        __builtin_prefetch((const void *)(ahead->next + line));
+    size_t at = keys ? key_offset(0, 0, k) : k * CHUNK;
+    EACH_SUM sums[r][v] =
+        fused(spread((left + r * p->left_stride)[k]), load_halves(p->right[v] + at), sums[r][v]);
   }
-  EACH_SUM store_floats(out + r * p.out_stride + v * LANES, sums[r][v]);
+  EACH_SUM store_floats(out + r * p->out_stride + v * LANES, sums[r][v]);
 }
 
-static void multiply_tile(product p, int rows, lookahead *ahead) {
+INLINE void multiply_tile(const product *p, bool keys, int rows, lookahead *ahead) {
   int row = 0;
   for (; row + QUERIES_AT_ONCE <= rows; row += QUERIES_AT_ONCE)
-    multiply_rows(p, row, QUERIES_AT_ONCE, ahead);
+    multiply_rows(p, keys, row, QUERIES_AT_ONCE, ahead);
   if (rows - row == 1)
-    multiply_rows(p, row, 1, ahead);
+    multiply_rows(p, keys, row, 1, ahead);
   else if (rows - row == 2)
-    multiply_rows(p, row, 2, ahead);
+    multiply_rows(p, keys, row, 2, ahead);
   else if (rows - row == 3)
-    multiply_rows(p, row, 3, ahead);
+    multiply_rows(p, keys, row, 3, ahead);
 }
 
-// Finish fetching the tile in hand and line up the one after it. Values follow the last keys.
-static void look_ahead(const workspace *w, bool keys, int column, int kv_head, lookahead *ahead) {
-  while (ahead->done < ahead->count)
-    fetch_next(ahead);
-  if (++kv_head == w->part.kv_heads)
-    kv_head = 0, column += TILE;
-  if (keys && column >= w->end)
-    keys = false, column = w->first;
-  ahead->done = 0;
-  ahead->count = max_int(0, min_int(TILE, w->end - column));
-  ahead->bytes = 2 * (keys ? w->problem->key_size : w->problem->value_size);
-  for (int c = 0; c < ahead->count; c++)
-    ahead->rows[c] = cache_row(w, keys ? w->problem->keys : w->problem->values, column + c, kv_head);
-}
-
-static void widen_keys(const workspace *w, int column, int kv_head) {
-  for (int c = 0; c < TILE; c += LANES) {
-    const char *keys[LANES];
-    // Columns past the end repeat the last key; the mask hides them.
-    UNROLLED for (int i = 0; i < LANES; i++) keys[i] =
-        cache_row(w, w->problem->keys, min_int(column + c + i, w->end - 1), kv_head);
-    for (int d = 0; d < w->problem->key_size; d += LANES) {
-      floats square[LANES];
-      UNROLLED for (int i = 0; i < LANES; i++) square[i] = load_halves(keys[i] + 2 * d);
-      transpose(square);
-      UNROLLED for (int i = 0; i < LANES; i++) store_floats(w->tile + (d + i) * TILE + c, square[i]);
-    }
+static __attribute__((noinline)) void score_piece(const workspace *w, int block, int kv_head) {
+  const uint16_t *keys = piece_of(w, true, block, kv_head);
+  lookahead ahead = look_ahead(w, true, block, kv_head);
+  int row = kv_head * w->rows_per_kv_head, size = w->problem->key_size;
+  for (int cell = 0; cell < min_int(BLOCK_CELLS, w->end - block); cell += TILE) {
+    product p = {.left = w->queries + row * size, .left_stride = size, .depth = size,
+                 .out = w->scores + row * w->score_stride + block - w->first_block + cell,
+                 .out_stride = w->score_stride};
+    const uint16_t *tile = keys + key_offset(0, (size_t)cell, 0);
+    UNROLLED for (size_t v = 0; v < TILE_VECTORS; v++) p.right[v] = tile + key_offset(0, v * LANES, 0);
+    multiply_tile(&p, true, w->rows_per_kv_head, &ahead);
   }
 }
 
-static void widen_values(const workspace *w, int column, int count, int kv_head) {
-  int size = w->problem->value_size, stride = w->value_stride;
-  for (int c = 0; c < count; c++) {
-    const char *value = cache_row(w, w->problem->values, column + c, kv_head);
-    float *wide = w->tile + c * stride;
-    for (int d = 0; d < stride; d += LANES)
-      store_floats(wide + d, d < size ? load_halves(value + 2 * d) : (floats){0});
+static __attribute__((noinline)) void weigh_piece(const workspace *w, int block, int kv_head) {
+  const uint16_t *values = piece_of(w, false, block, kv_head);
+  lookahead ahead = look_ahead(w, false, block, kv_head);
+  int row = kv_head * w->rows_per_kv_head, size = w->problem->value_size, first = max_int(block, w->first);
+  for (int d = 0; d < size; d += TILE) {
+    product p = {.left = w->scores + row * w->score_stride + first - w->first_block, .left_stride = w->score_stride,
+                 .out = w->sums + row * w->value_stride + d, .out_stride = w->value_stride,
+                 .depth = min_int(block + BLOCK_CELLS, w->end) - first};
+    // Where the head ends inside a tile, the spare vectors repeat its last one.
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) p.right[v] =
+        values + value_offset(0, (size_t)(first - block), (size_t)min_int(d + v * LANES, size - LANES));
+    multiply_tile(&p, false, w->rows_per_kv_head, &ahead);
   }
 }
 
@@ -131,15 +124,19 @@ INLINE floats exponential(floats x) {
 // Turn a row's scores into weights, and return what scales their sum to one.
 static float softmax(const workspace *w, int row) {
   const attention *a = w->problem;
-  const uint16_t *mask = a->mask + (size_t)query_of(w, row) * (size_t)a->columns + w->first;
-  float *scores = w->scores + row * w->score_stride;
-  int count = w->end - w->first;
-  for (int c = 0; c < count && a->softcap != 0; c++)
+  float *scores = w->scores + row * w->score_stride + w->first - w->first_block;
+  for (int c = 0; c < w->end - w->first && a->softcap != 0; c++)
     scores[c] = a->softcap * tanhf(scores[c] / a->softcap);
+  // Whole vectors of the mask, whose ends may reach scores that were never computed.
+  int column = w->first - a->first_cell, count = w->end - w->first + column % LANES;
+  const uint16_t *mask = a->mask + (size_t)query_of(w, row) * (size_t)a->columns + column / LANES * LANES;
+  scores -= column % LANES;
+
   float sink = a->sinks ? a->sinks[head_of(w, row)] : -INFINITY;
   floats tops = spread(sink);
   for (int c = 0; c < count; c += LANES) {
-    floats masked = load_floats(scores + c) + load_halves(mask + c);
+    floats hidden = load_halves(mask + c);
+    floats masked = (floats)(load_words(scores + c) & (words)(hidden == 0)) + hidden;
     store_floats(scores + c, masked);
     tops = larger(tops, masked);
   }
@@ -156,79 +153,64 @@ static float softmax(const workspace *w, int row) {
   return total ? WEIGHT_UNIT / (float)total : 0;
 }
 
+INLINE bool all_hidden(const uint16_t *mask) {
+  uint64_t four;
+  memcpy(&four, mask, sizeof four);
+  return four == MASK_HIDDEN * 0x0001000100010001u;
+}
+
 static workspace lay_out(const attention *a, attention_part part, float *scratch) {
-  workspace w = {.problem = a, .part = part, .first = a->columns};
-  for (int query = part.first_query; query < part.first_query + part.queries; query++) {
+  int first = a->columns, end = 0;
+  for (int query = part.first_query + part.queries - 1; query >= part.first_query; query--) {
     const uint16_t *mask = a->mask + (size_t)query * (size_t)a->columns;
-    int first = 0, end = a->columns;
-    while (first < w.first && mask[first] == MASK_HIDDEN)
-      first++;
-    while (end > w.end && mask[end - 1] == MASK_HIDDEN)
-      end--;
-    w.first = first, w.end = end;
+    int own_first = 0, own_end = a->columns;
+    while (own_first < first && mask[own_first] == MASK_HIDDEN)
+      own_first++;
+    while (own_end >= end + 4 && all_hidden(mask + own_end - 4))
+      own_end -= 4;
+    while (own_end > end && mask[own_end - 1] == MASK_HIDDEN)
+      own_end--;
+    first = own_first, end = own_end;
   }
-  w.first = min_int(w.first, w.end) / TILE * TILE;
+  workspace w = {.problem = a, .part = part, .first = a->first_cell + min_int(first, end), .end = a->first_cell + end};
+  w.first_block = w.first == w.end ? w.end : w.first / BLOCK_CELLS * BLOCK_CELLS;
   w.rows_per_kv_head = a->heads / a->kv_heads * part.queries;
   w.rows = w.rows_per_kv_head * part.kv_heads;
-  // The odd vector keeps rows from falling in the same cache sets.
-  w.score_stride = divide_up(w.end - w.first, TILE) * TILE + LANES;
+  // The odd vector lets softmax overrun a row at either end, and keeps rows out of each other's cache sets.
+  w.score_stride = divide_up(w.end - w.first_block, BLOCK_CELLS) * BLOCK_CELLS + 3 * LANES;
   w.value_stride = divide_up(a->value_size, TILE) * TILE;
-  w.tile = scratch;
-  w.queries = w.tile + TILE * max_int(a->key_size, w.value_stride);
-  w.scores = w.queries + w.rows * a->key_size;
+  w.queries = scratch;
+  w.scores = w.queries + w.rows * a->key_size + LANES;
   w.sums = w.scores + w.rows * w.score_stride;
   w.normalisers = w.sums + w.rows * w.value_stride;
   return w;
 }
 
-static void score_keys(const workspace *w, lookahead *ahead) {
-  const attention *a = w->problem;
-  for (int row = 0; row < w->rows; row++) {
-    const char *query = a->queries.data + (size_t)query_of(w, row) * a->queries.row_stride +
-                        (size_t)head_of(w, row) * a->queries.head_stride;
-    for (int d = 0; d < a->key_size; d += LANES)
-      store_floats(w->queries + row * a->key_size + d, load_floats(query + 4 * d) * a->scale);
-  }
-  for (int column = w->first; column < w->end; column += TILE) {
-    for (int kv_head = 0; kv_head < w->part.kv_heads; kv_head++) {
-      int row = kv_head * w->rows_per_kv_head;
-      look_ahead(w, true, column, kv_head, ahead);
-      widen_keys(w, column, kv_head);
-      product p = {.left = w->queries + row * a->key_size, .left_stride = a->key_size,
-                   .right = w->tile, .right_stride = TILE, .depth = a->key_size,
-                   .out = w->scores + row * w->score_stride + column - w->first, .out_stride = w->score_stride};
-      multiply_tile(p, w->rows_per_kv_head, ahead);
-    }
-  }
-}
-
-static void weigh_values(const workspace *w, lookahead *ahead) {
-  memset(w->sums, 0, sizeof *w->sums * (size_t)(w->rows * w->value_stride));
-  for (int column = w->first; column < w->end; column += TILE) {
-    for (int kv_head = 0; kv_head < w->part.kv_heads; kv_head++) {
-      int row = kv_head * w->rows_per_kv_head, count = min_int(TILE, w->end - column);
-      look_ahead(w, false, column, kv_head, ahead);
-      widen_values(w, column, count, kv_head);
-      for (int d = 0; d < w->value_stride; d += TILE) {
-        product p = {.left = w->scores + row * w->score_stride + column - w->first, .left_stride = w->score_stride,
-                     .right = w->tile + d, .right_stride = w->value_stride, .depth = count,
-                     .out = w->sums + row * w->value_stride + d, .out_stride = w->value_stride, .accumulate = true};
-        multiply_tile(p, w->rows_per_kv_head, ahead);
-      }
-    }
-  }
-}
-
 void IN_SET(attend)(const attention *a, attention_part part, float *scratch) {
   workspace w = lay_out(a, part, scratch);
-  lookahead ahead = {.count = 0};
-  score_keys(&w, &ahead);
+  for (int row = 0; row < w.rows; row++) {
+    const float *query =
+        a->queries + (size_t)query_of(&w, row) * a->query_stride + (size_t)head_of(&w, row) * a->head_stride;
+    for (int d = 0; d < a->key_size; d += LANES)
+      store_floats(w.queries + row * a->key_size + d, load_floats(query + d) * a->scale);
+  }
+  for (int block = w.first_block; block < w.end; block += BLOCK_CELLS)
+    for (int kv_head = 0; kv_head < part.kv_heads; kv_head++)
+      score_piece(&w, block, kv_head);
   for (int row = 0; row < w.rows; row++)
     w.normalisers[row] = softmax(&w, row);
-  weigh_values(&w, &ahead);
+  memset(w.sums, 0, sizeof *w.sums * (size_t)(w.rows * w.value_stride));
+  for (int block = w.first_block; block < w.end; block += BLOCK_CELLS)
+    for (int kv_head = 0; kv_head < part.kv_heads; kv_head++)
+      weigh_piece(&w, block, kv_head);
   for (int row = 0; row < w.rows; row++) {
     float *out = a->out + (size_t)(query_of(&w, row) * a->heads + head_of(&w, row)) * (size_t)a->value_size;
     for (int d = 0; d < a->value_size; d += LANES)
       store_floats(out + d, load_floats(w.sums + row * w.value_stride + d) * w.normalisers[row]);
   }
+}
+
+void IN_SET(narrow)(const float *values, int count, uint16_t *halves) {
+  for (int i = 0; i < count; i += LANES)
+    store_halves(halves + i, load_floats(values + i));
 }

@@ -38,6 +38,7 @@ const kernel_set IN_SET(kernels) = {
     .prepare = IN_SET(prepare),
     .multiply = IN_SET(multiply),
     .attend = IN_SET(attend),
+    .narrow = IN_SET(narrow),
     .read_memory = read_memory,
     .multiply_add = multiply_add,
 };
