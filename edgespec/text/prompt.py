@@ -6,18 +6,15 @@ tokens: where a message spells one, it stays text and starts no new turn.
 
 import datetime
 import functools
-import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
-
-import jinja2.ext
 
 from edgespec.backends.base import shared_length
 from edgespec.backends.llama_vocabulary import LlamaVocabulary
 from edgespec.checks import one_of, valid_text
 from edgespec.errors import InputError
-from edgespec.text.sandbox import BoundedSandbox, render_bounded
+from edgespec.text.sandbox import SandboxedTemplate
 
 Message = Mapping[str, str]
 ROLES = ("system", "user", "assistant")
@@ -47,6 +44,10 @@ def _refuse(reason: object) -> NoReturn:
     raise _Refusal(reason)
 
 
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:200]
+
+
 class PromptEncoder:
     def __init__(self, vocabulary: LlamaVocabulary) -> None:
         self._vocabulary = vocabulary
@@ -57,7 +58,9 @@ class PromptEncoder:
 
     def chat(self, messages: Sequence[Message]) -> list[int]:
         used = set("".join(message["content"] for message in messages))
-        guard = next(char for char in map(chr, _PRIVATE_USE) if char not in used)
+        guard = next((char for char in map(chr, _PRIVATE_USE) if char not in used), None)
+        if guard is None:
+            raise InputError("the messages use every character of Unicode's last private-use plane")
         guarded = [{**message, "content": self._break_markers(message["content"], guard)} for message in messages]
         parts = self._marker_pattern.split(self._render(guarded))  # text, marker, text, ..., text
         markers = [self._vocabulary.markers[spelling] for spelling in parts[1::2]]
@@ -90,10 +93,8 @@ class PromptEncoder:
         return self._marker_pattern.sub(lambda found: guard.join(found[0]), text)
 
     @functools.cached_property
-    def _template(self) -> jinja2.Template:
-        environment = BoundedSandbox(trim_blocks=True, lstrip_blocks=True, extensions=[jinja2.ext.loopcontrols])
-        environment.filters["tojson"] = lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent)
-        return environment.from_string(self._vocabulary.chat_template or "")
+    def _template(self) -> SandboxedTemplate:
+        return SandboxedTemplate(self._vocabulary.chat_template or "")
 
     def _render(self, messages: Sequence[Message]) -> str:
         if not self._vocabulary.chat_template:
@@ -107,8 +108,8 @@ class PromptEncoder:
             "strftime_now": lambda layout: datetime.datetime.now().strftime(layout),
         }
         try:
-            return render_bounded(self._template, variables, sum(len(message["content"]) for message in messages))
+            return self._template.render(variables, sum(len(message["content"]) for message in messages))
         except _Refusal as refusal:
-            raise InputError(f"the model's chat template refuses these messages: {refusal}") from None
+            raise InputError(f"the model's chat template refuses these messages: {_one_line(refusal)}") from None
         except Exception as error:  # it is a stranger's program, and can fail in any way
-            raise InputError(f"the model's chat template failed: {type(error).__name__}: {error}") from None
+            raise InputError(f"the model's chat template failed: {type(error).__name__}: {_one_line(error)}") from None
