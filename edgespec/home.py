@@ -11,7 +11,7 @@ def home_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
     """The caller's choice, else EDGESPEC_HOME, else the platform's data folder."""
     named = chosen or os.environ.get("EDGESPEC_HOME")
     if named:
-        return Path(named).expanduser().absolute()
+        return Path(os.path.expanduser(named)).absolute()  # noqa: PTH111  (Path's own raises for an unknown user)
     import platformdirs
 
     return platformdirs.user_data_path("edgespec", appauthor=False)

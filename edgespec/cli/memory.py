@@ -8,7 +8,7 @@ import click
 
 from edgespec.cli.options import json_option
 from edgespec.errors import InputError
-from edgespec.home import cache_folder, home_folder
+from edgespec.home import home_folder
 from edgespec.memory.store import MAX_REPLY_BYTES, MAX_TAUGHT_BYTES, MemoryStore
 from edgespec.store.progress import format_bytes
 from edgespec.text.files import read_text
@@ -42,9 +42,11 @@ def _text_to_teach(path: Path) -> str:
 @json_option
 def show(as_json: bool) -> None:
     """List what is kept."""
+    from edgespec.cache import cached_files
+
     store = MemoryStore(home_folder())
     entries = store.entries()
-    cached = sum(path.stat().st_size for path in cache_folder(store.home).rglob("*") if path.is_file())
+    cached = sum(status.st_size for status in cached_files(store.home).values())
     if as_json:
         click.echo(json.dumps({"texts": [dataclasses.asdict(entry) for entry in entries], "cache_bytes": cached}))
         return

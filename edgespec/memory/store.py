@@ -1,10 +1,10 @@
 """The texts that a user has chosen to keep as draft memory. They are stored as text, so any model can use them."""
 
 import hashlib
-import shutil
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -60,6 +60,8 @@ class MemoryStore:
         return added
 
     def remember(self, reply: str) -> None:
+        if len(reply.encode()) > MAX_REPLY_BYTES:  # it would push out all the others, and then itself
+            raise EdgespecError(f"it is longer than the {MAX_REPLY_BYTES:,} bytes kept for replies")
         with self._transaction() as database:
             _insert(database, "reply", "", reply)
             database.execute(
@@ -79,15 +81,20 @@ class MemoryStore:
 
     def clear(self) -> None:
         """Delete the texts, and the caches: indexes, prefixes and calibration."""
-        for folder in (self.path.parent, cache_folder(self.home)):
-            try:
-                if folder.exists():
-                    shutil.rmtree(folder)
-            except OSError as error:
-                raise EdgespecError(f"can't delete {error.filename or folder}: {error.strerror}") from error
+        from edgespec.cache import cached_files  # with numpy, which the other commands needn't wait for
+
+        try:
+            files = [self.path, self.path.with_name(f"{self.path.name}-journal"), *cached_files(self.home)]
+            for path in files:
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            raise EdgespecError(f"can't delete {error.filename}: {error.strerror}") from error
+        for folder in [*{path.parent for path in files}, cache_folder(self.home)]:
+            with suppress(OSError):  # it holds something that isn't ours
+                folder.rmdir()
 
     def _read(self, query: str, *parameters: int) -> list[Any]:
-        if not self.path.exists():
+        if not os.path.exists(self.path):  # noqa: PTH110  (Path's own raises in a folder that can't be searched)
             return []
         with self._connection() as database:
             return database.execute(query, parameters).fetchall() if self._version(database) else []
