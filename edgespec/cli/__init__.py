@@ -1,5 +1,7 @@
 """The `edgespec` command. Text goes to standard output, and everything else to standard error."""
 
+import contextlib
+import io
 import logging
 import os
 import sys
@@ -35,6 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # numpy does no matrix products for us, and starting its BLAS threads delays the first token.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("edgespec").handlers = [_Notices()]
+    sys.unraisablehook = _exit_if_interrupted
+    for stream in (sys.stdin, sys.stdout):
+        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            with contextlib.suppress(io.UnsupportedOperation):  # it has been read from already
+                stream.reconfigure(errors="replace")
     try:
         return edgespec.main(arguments, prog_name="edgespec", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -45,11 +52,30 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except EdgespecError as error:
         return _fail(str(error), BAD_INPUT if isinstance(error, InputError) else FAILED)
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), FAILED)
+        _drop_unwritable_output()
+        cause = error.strerror or str(error)
+        return _fail(f"{error.filename}: {cause}" if error.filename else cause, FAILED)
     except MemoryError:
         return _fail("out of memory", FAILED)
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
+
+
+def _exit_if_interrupted(lost: "sys.UnraisableHookArgs") -> None:
+    """While a model loads, Ctrl-C is raised inside llama.cpp's log callback, from which it can't propagate."""
+    if issubclass(lost.exc_type, KeyboardInterrupt):
+        os._exit(INTERRUPTED)
+    sys.__unraisablehook__(lost)
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try it again at exit, print a second error, and change the exit status."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
 
 
 def _fail(message: str, status: int) -> int:

@@ -11,7 +11,10 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _number_or_word(context: click.Context, option: click.Parameter, value: str) -> int | str:
-    return int(value) if value.isdecimal() else value
+    try:
+        return int(value)
+    except ValueError:
+        return value
 
 
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:

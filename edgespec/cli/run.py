@@ -52,7 +52,7 @@ def run(prompt: str | None, colour: bool, stats: bool, as_json: bool, **options:
         raise InputError("--raw needs a prompt")
     with progress_bars() as progress:
         engine = edgespec.load(**load_options, progress=progress)
-    display = _Display(colour, stats, as_json)
+    display = _Display(colour, stats, as_json, options["max_tokens"])
     with engine:
         if text is None:
             _chat(engine, display, options)
@@ -80,6 +80,7 @@ class _Display:
     colour: bool
     stats: bool
     as_json: bool
+    max_tokens: int | None
 
     def show(self, reply: "Reply") -> None:
         if self.as_json:
@@ -90,6 +91,9 @@ class _Display:
                 shade = _COLOURS.get(piece.origin) if self.colour else None
                 click.echo(click.style(piece, fg=shade) if shade else piece, nl=False, color=True)
             click.echo()
+        if reply.finish_reason == "length" and len(reply.tokens) != self.max_tokens:
+            full = reply.stats.prompt_tokens + len(reply.tokens)
+            click.echo(f"edgespec: the reply was cut short, as the context of {full} tokens is full", err=True)
         if self.stats:
             click.echo(describe(reply.stats), err=True)
 
@@ -125,7 +129,7 @@ def _chat(engine: "Engine", display: _Display, options: dict[str, Any]) -> None:
             try:
                 reply = engine.generate(asked, **options)
             except InputError as error:
-                click.echo(f"edgespec: {error}, or /clear the chat", err=True)
+                click.echo(f"edgespec: {error}{' (/clear starts again)' if history else ''}", err=True)
                 continue
             try:
                 display.show(reply)
