@@ -1,6 +1,5 @@
 """Checks on options, so that nonsense gets one clear line."""
 
-import math
 import operator
 from collections.abc import Collection
 from numbers import Real
@@ -20,10 +19,10 @@ def whole_number(name: str, value: object, low: int, high: int | None = None) ->
 
 
 def real_number(name: str, value: object, low: float, high: float) -> float:
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
-    if not low <= number <= high:
+    # Compared before it is converted, which a huge integer would not survive. NaN fails the last test.
+    if isinstance(value, bool) or not isinstance(value, Real) or value < low or not value <= high:
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
-    return number
+    return float(value)
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> None:

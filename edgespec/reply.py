@@ -64,7 +64,8 @@ class Reply:
 
     def __iter__(self) -> Iterator[Piece]:
         index = 0
-        while index < len(self._pieces) or self._finish_reason is None:
+        # In this order, or another reader could add the last pieces between the two tests.
+        while self._finish_reason is None or index < len(self._pieces):
             if index == len(self._pieces):
                 self._advance()
                 continue
@@ -136,5 +137,6 @@ class Reply:
 
     def _add_piece(self, text: str, origin: Origin) -> None:
         if text:
-            self._pieces.append(Piece(text))
-            self._pieces[-1].origin = origin
+            piece = Piece(text)
+            piece.origin = origin
+            self._pieces.append(piece)

@@ -50,7 +50,7 @@ def _scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's finaliser."""
     values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> 27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> 31)
+    return values ^ (values >> np.uint64(31))
 
 
 def gumbel_noise(seed: int, position: int, tokens: TokenIds) -> NDArray[np.float64]:
