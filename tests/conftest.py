@@ -1,13 +1,21 @@
+import contextlib
+import functools
 import os
 from pathlib import Path
 
 import platformdirs
 import pytest
+from hypothesis import settings
+from tiny_models import write_tiny_gguf
 
+import edgespec
 from edgespec.store import ModelStore
 
 # Real models outlive a test run, so that they are downloaded and converted once.
 REAL_MODELS_HOME = Path(os.environ.get("EDGESPEC_TEST_MODELS") or platformdirs.user_cache_path("edgespec-tests"))
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
 
 
 @pytest.fixture(autouse=True)
@@ -20,3 +28,29 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def real_model():
     return ModelStore(REAL_MODELS_HOME).resolve
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """`write_tiny_gguf` without its path. The files are shared between tests, so don't change them."""
+
+    @functools.cache
+    def written(**options):
+        return write_tiny_gguf(tmp_path_factory.mktemp("tiny") / "tiny.gguf", **options)
+
+    return written
+
+
+@pytest.fixture(scope="session")
+def fair_drafter(tiny):
+    """The weights of `tiny()` less finely rounded, so it guesses many of that model's tokens and misses many."""
+    return tiny(weights="Q8_0")
+
+
+@pytest.fixture
+def load(tiny):
+    """`edgespec.load`, by default of `tiny()` on one thread. Engines are closed after the test."""
+    with contextlib.ExitStack() as closer:
+        yield lambda model=None, **options: closer.enter_context(
+            edgespec.load(model or tiny(), **{"threads": 1, "offline": True} | options)
+        )
