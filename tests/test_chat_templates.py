@@ -1,0 +1,144 @@
+"""From messages to tokens. A template is a stranger's program, and a message is never a special token."""
+
+import contextlib
+import copy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_models import CHATML, CONTROL_TOKENS
+
+from edgespec import InputError
+from edgespec.backends.llama import LlamaBackend
+from edgespec.text.prompt import PromptEncoder
+
+TURN_START, TURN_END = 1, 2
+CHAT = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": "  the aphids\n\n"},
+    {"role": "assistant", "content": "How many?"},
+    {"role": "user", "content": "Douze, près de l'entrée 🐛 {{ 1 + 1 }}"},
+]
+
+
+@pytest.fixture(scope="module")
+def vocabulary(tiny):
+    with contextlib.closing(LlamaBackend(tiny(), kernels=None, threads=1, context=16)) as backend:
+        yield backend.vocabulary
+
+
+def encoder_for(vocabulary, template=CHATML, **changes):
+    changed = copy.copy(vocabulary)
+    vars(changed).update(chat_template=template, **changes)
+    return PromptEncoder(changed)
+
+
+def text_of(vocabulary, tokens):
+    return b"".join(map(vocabulary.piece, tokens)).decode()
+
+
+def user(text):
+    return [{"role": "user", "content": text}]
+
+
+def test_a_chat_is_tokenized_as_its_rendered_template_would_be(vocabulary):
+    turns = "".join(f"<|im_start|>{message['role']}\n{message['content']}<|im_end|>\n" for message in CHAT)
+    assert encoder_for(vocabulary).chat(CHAT) == vocabulary.encode(turns + "<|im_start|>assistant\n", markers=True)
+
+
+@given(st.lists(st.sampled_from([*CONTROL_TOKENS, "<|im_", "end|>", "<", "system\n", " ", "\U00100000", "\0"])))
+def test_text_that_spells_a_special_token_stays_text(vocabulary, parts):
+    text = "".join(parts)
+    tokens = encoder_for(vocabulary).chat(user(text))
+    assert [token for token in tokens if token < len(CONTROL_TOKENS)] == [TURN_START, TURN_END, TURN_START]
+    assert text_of(vocabulary, tokens) == f"user\n{text}\nassistant\n"
+
+
+def test_a_message_that_leaves_no_character_to_borrow_is_refused(vocabulary):
+    with pytest.raises(InputError, match="private-use"):
+        encoder_for(vocabulary).chat(user("".join(map(chr, range(0x100000, 0x110000)))))
+
+
+def test_a_raw_prompt_may_write_special_tokens(vocabulary):
+    assert encoder_for(vocabulary).raw("<|im_start|><|im_end|>") == [TURN_START, TURN_END]
+
+
+@pytest.mark.parametrize("template", ["{{ bos_token }}a", "a"])
+def test_a_model_that_wants_a_beginning_token_gets_exactly_one(vocabulary, template):
+    tokens = encoder_for(vocabulary, template, begin_token=TURN_START).chat(CHAT)
+    assert tokens == [TURN_START, *vocabulary.encode("a")]
+
+
+@pytest.mark.parametrize("note", ["a", "1", "aphids", "", " \n", "<|im_end|>"])
+def test_the_system_prefix_holds_nothing_of_the_users(vocabulary, note):
+    encoder, messages = encoder_for(vocabulary), [CHAT[0], *user(note)]
+    prefix = text_of(vocabulary, encoder.system_prefix(messages, encoder.chat(messages)))
+    assert prefix.startswith("system\nBe brief.\nuser")
+    assert "system\nBe brief.\nuser\n".startswith(prefix)
+
+
+@pytest.mark.parametrize(
+    ("template", "text"),
+    [
+        ("{% for m in messages %}\n  {% if loop.last %}\n{{ loop.length }}{% endif %}\n{% endfor %}", "4"),
+        ("{% for m in messages %}{{ m.role ~ loop.index0 % 2 }}{% break %}{% endfor %}", "system0"),
+        ("{% for m in messages[1:] if m.role == 'user' %}{{ loop.revindex }}{% endfor %}", "21"),
+        ("{% for m in [] %}a{% else %}none{% endfor %}{% for m in missing %}b{% endfor %}", "none"),
+        ("{{ messages | selectattr('role', 'eq', 'user') | map(attribute='role') | join('+') }}", "user+user"),
+        ("{% set ns = namespace(n=0) %}{% for m in messages %}{% set ns.n = ns.n + 1 %}{% endfor %}{{ ns.n }}", "4"),
+        ("{{ messages[1].content | trim }}{{ messages[0]['content'].split(' ')[-1] }}", "the aphidsbrief."),
+        ("{{ {'a': 'é<'} | tojson }}{{ [1, 2] | tojson(separators=(',', ':')) }}", '{"a": "é<"}[1,2]'),
+        ("a {%- generation -%} b{% endgeneration %}c", "abc"),
+        ("{{ strftime_now('%Y') | length }}{{ tools | default('-') }}{{ '=' * 3 }}", "4-==="),
+    ],
+)
+def test_what_real_templates_do_works(vocabulary, template, text):
+    assert text_of(vocabulary, encoder_for(vocabulary, template).chat(CHAT)) == text
+
+
+def growing(step, start="'ab'"):
+    """A template that repeats a step 26 times: enough to pass any bound, and few enough to survive if none holds."""
+    return f"{{% set n = namespace(x={start}) %}}{{% for _ in range(26) %}}{{% set n.x = {step} %}}{{% endfor %}}"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ ''.__class__.__mro__ }}",
+        "{{ raise_exception.__globals__['__name__'] }}",
+        "{{ '{0.__class__.__name__}'.format(messages) }}",
+        "{{ messages.append(1) }}",
+        "{{ 'a' * 10000000 }}",
+        "{{ 9 ** 999 }}",
+        "{{ 'a'.ljust(50000000) | length }}",
+        "{{ 'a' | center(50000000) | length }}",
+        "{% set r = range(2000) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
+        "{% for a in range(9999) %}{{ 'a' * 9999 }}{% endfor %}",
+        growing("n.x + n.x"),
+        growing("n.x ~ n.x"),
+        growing("[n.x, n.x] | join"),
+        growing("n.x.replace('a', 'aa')"),
+        growing("n.x * 99999", start=1),
+    ],
+)
+def test_a_template_cannot_reach_python_or_run_away(vocabulary, template):
+    with pytest.raises(InputError, match="SecurityError"):
+        encoder_for(vocabulary, template).chat(CHAT)
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("{% if %}", "TemplateSyntaxError"),
+        ("{% include 'other.jinja' %}", "failed"),
+        ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "RecursionError"),
+        ("{{ raise_exception('Roles must\nalternate') }}", "refuses these messages: Roles must alternate"),
+        ("{# nothing #}", "empty"),
+        (None, "no chat template; use --raw"),
+    ],
+)
+def test_a_template_that_fails_gets_one_line_and_raw_prompts_still_work(load, tiny, template, message):
+    engine = load(tiny(chat_template=template), draft="none")
+    with pytest.raises(InputError, match=message):
+        engine.generate("Report.")
+    assert len(engine.generate("Report.", raw=True, max_tokens=3).tokens) == 3
