@@ -55,7 +55,7 @@ def test_add_show_and_clear(teach, home):
     assert "Added 1 of 2 to draft memory; 1 already there" in teach(REPORT, "Mites.").out
     shown = call("memory", "show").out
     assert "Taught texts: 3" in shown
-    assert "report 0.txt" in shown
+    assert "48 B  report 0.txt" in shown
     listed = json.loads(call("memory", "show", "--json").out)["texts"]
     assert [(text["kind"], text["bytes"]) for text in listed] == [("taught", size) for size in (48, 7, 6)]
     assert call("memory", "clear").status == 0

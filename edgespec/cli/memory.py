@@ -55,11 +55,15 @@ def show(as_json: bool) -> None:
         ("reply", "Remembered replies", MAX_REPLY_BYTES),
     ):
         kept = [entry for entry in entries if entry.kind == kind]
-        click.echo(f"{label}: {len(kept)}, {format_bytes(sum(entry.bytes for entry in kept))} of {format_bytes(limit)}")
+        click.echo(f"{label}: {len(kept)}, {_size(sum(entry.bytes for entry in kept))} of {_size(limit)}")
         for entry in kept:
             if entry.name:
-                click.echo(f"  {entry.added[:10]}  {format_bytes(entry.bytes):>8}  {entry.name}")
-    click.echo(f"Caches (system prompts' state, indexes, calibration): {format_bytes(cached)}")
+                click.echo(f"  {entry.added[:10]}  {_size(entry.bytes):>8}  {entry.name}")
+    click.echo(f"Caches (system prompts' state, indexes, calibration): {_size(cached)}")
+
+
+def _size(count: int) -> str:
+    return format_bytes(count) if count >= 1000 else f"{count} B"  # a short report would show as 0 kB
 
 
 @memory.command()
