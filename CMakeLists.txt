@@ -37,7 +37,8 @@ if(NOT WIN32)
   link_libraries(m)
 endif()
 add_library(edgespec_kernels SHARED ${objects}
-  ${SRC}/attention_node.c ${SRC}/cache_node.c ${SRC}/hook.c ${SRC}/matmul_node.c ${SRC}/pages.c ${SRC}/tree.c)
+  ${SRC}/attention_node.c ${SRC}/cache_node.c ${SRC}/hook.c ${SRC}/lookup_node.c ${SRC}/matmul_node.c
+  ${SRC}/matrices.c ${SRC}/pages.c ${SRC}/tree.c)
 set_target_properties(edgespec_kernels PROPERTIES PREFIX lib)
 
 install(TARGETS edgespec_kernels LIBRARY DESTINATION edgespec/kernels RUNTIME DESTINATION edgespec/kernels)

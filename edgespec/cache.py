@@ -6,7 +6,9 @@ import mmap
 import os
 import re
 import struct
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +16,10 @@ from numpy.typing import NDArray
 from edgespec.home import cache_folder, replacing
 
 FORMAT_VERSION = 1
-_HEADER = struct.Struct("<8sQQQ")  # magic, format version, length, checksum
+# It follows the data, so that a cached model is still a file that llama.cpp can open.
+_FOOTER = struct.Struct("<8sQQQ16s")  # magic, format version, length, checksum, digest of the stamp
 _MAGIC = b"edgespec"
+_PIECE_BYTES = 1 << 20
 # The home may be a folder that the user has other uses for, so nothing is deleted unless it is named like this.
 _FILE_NAME = re.compile(r"[0-9a-f]{32}|\.[0-9a-f]{32}\..*\.partial")
 
@@ -33,40 +37,58 @@ def cached_files(home: Path, name: str = "*") -> dict[Path, os.stat_result]:
 def _checksum(data: NDArray[np.uint8]) -> int:
     """A sum of words. It finds torn and rotted files at memory speed, where a hash would slow the start."""
     whole = len(data) // 8 * 8
-    return (int(data[:whole].view(np.uint64).sum()) + int.from_bytes(data[whole:].tobytes())) % 2**64
+    return int(data[:whole].view(np.uint64).sum()) + int.from_bytes(data[whole:].tobytes())
+
+
+def _footer(length: int, checksum: int, stamp: str) -> bytes:
+    return _FOOTER.pack(_MAGIC, FORMAT_VERSION, length, checksum % 2**64, _digest(stamp))
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).digest()[:16]
 
 
 class Cache:
+    """An entry replaces the one with the same key, and is read only by those who give the same stamp."""
+
     def __init__(self, home: Path, name: str, max_bytes: int) -> None:
         self._home, self._folder, self._max_bytes = home, cache_folder(home) / name, max_bytes
 
-    def _path(self, key: str) -> Path:
-        return self._folder / hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:32]
+    def path(self, key: str) -> Path:
+        return self._folder / _digest(key).hex()
 
-    def read(self, key: str) -> NDArray[np.uint8] | None:
-        path = self._path(key)
+    def read(self, key: str, stamp: str = "") -> NDArray[np.uint8] | None:
+        path = self.path(key)
         try:
             with path.open("rb") as file:
-                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            data = np.frombuffer(content, np.uint8, offset=_HEADER.size)
+                content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         except (OSError, ValueError):
             return None
-        if _HEADER.unpack_from(content) != (_MAGIC, FORMAT_VERSION, len(data), _checksum(data)):
+        data = content[: -_FOOTER.size]
+        if content[-_FOOTER.size :].tobytes() != _footer(len(data), _checksum(data), stamp):
             return None
         with contextlib.suppress(OSError):
             os.utime(path)  # the least recently used go first
         return data
 
     def write(self, key: str, data: NDArray[np.uint8]) -> None:
-        path, size = self._path(key), _HEADER.size + len(data)
-        if size > self._max_bytes:
-            return
-        with contextlib.suppress(OSError):
-            self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._make_room(size, path)
-            with replacing(path, sync=False) as scratch, scratch.open("wb") as file:
-                file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, len(data), _checksum(data)))
+        if _FOOTER.size + len(data) <= self._max_bytes:
+            with contextlib.suppress(OSError), self.writing(key, len(data)) as file:
                 file.write(data.data)
+
+    @contextlib.contextmanager
+    def writing(self, key: str, size: int, stamp: str = "") -> Iterator[BinaryIO]:
+        """A file for `size` bytes of data. Unlike `write`, this raises OSError."""
+        path = self.path(key)
+        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._make_room(size + _FOOTER.size, path)
+        with replacing(path, sync=False) as scratch, scratch.open("wb+") as file:
+            yield file
+            length, checksum = file.tell(), 0
+            file.seek(0)
+            while piece := file.read(_PIECE_BYTES):  # not mapped: that would hold a model in memory twice
+                checksum += _checksum(np.frombuffer(piece, np.uint8))
+            file.write(_footer(length, checksum, stamp))
 
     def _make_room(self, needed: int, replaced: Path) -> None:
         files = cached_files(self._home, self._folder.name)

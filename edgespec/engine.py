@@ -29,6 +29,8 @@ log = logging.getLogger("edgespec")
 
 # Enough of the prompt's end, the opening of the assistant's turn, to find how past replies began.
 _LEAD_IN_TOKENS = 3
+# Room for this much is made before the prompt is processed, when growing the cache is cheapest.
+_USUAL_REPLY_TOKENS = 256
 
 
 class Engine:
@@ -104,9 +106,11 @@ class Engine:
             if self._closed:
                 raise EdgespecError("the engine is closed")
             context, prefix = self._encode(prompt, system, raw)
-            room = self._verifier.backend.context_limit - len(context)
+            backend = self._verifier.backend
+            room = backend.context_limit - len(context)
             room, sampling = min(room, options.max_tokens or room), options.sampling
             stats = Stats(prompt_tokens=len(context), seed=sampling.seed if temperature else None)
+            stats.kernels, stats.exact = backend.kernels, not backend.inexact_reason
             cancellation, lead_in = threading.Event(), context[-_LEAD_IN_TOKENS:]
             self._cancellations.add(cancellation)
             return Reply(
@@ -146,10 +150,9 @@ class Engine:
         verifier, cancelled = self._verifier.backend, cancellation.is_set
 
         def prepare(model: Model) -> int:
-            model.backend.reserve(min(len(context), model.backend.context_limit))
+            model.backend.reserve(min(len(context) + min(max_tokens, _USUAL_REPLY_TOKENS), model.backend.context_limit))
             return self._prefixes.prepare(model.backend, prefix, cancelled) if self._prefixes else 0
 
-        stats.kernels, stats.exact = verifier.kernels, not verifier.inexact_reason
         computed = prepare(self._verifier)
         stats.cached_tokens = max(0, reusable_length(verifier, context) - computed)
 

@@ -6,14 +6,13 @@ import os
 from pathlib import Path
 
 from edgespec.backends.base import MAX_WIDTH
-from edgespec.calibration import Calibration
 from edgespec.checks import one_of, whole_number
 from edgespec.engine import Engine
 from edgespec.errors import EdgespecError, InputError
 from edgespec.home import home_folder
 from edgespec.kernels.hook import MAX_THREADS
 from edgespec.machine import default_threads
-from edgespec.model import Model, open_model
+from edgespec.model import Model, ModelOpener
 from edgespec.store import DEFAULT_MODEL, ModelStore, Progress, default_drafter
 
 log = logging.getLogger("edgespec")
@@ -87,12 +86,12 @@ def open_pair(
     one_of("kernels", kernels, ("auto", "stock"))
     context = None if context is None else whole_number("context", context, MIN_CONTEXT)
     threads = default_threads() if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
-    store, calibration = ModelStore(home), Calibration(home)
+    store, opener = ModelStore(home), ModelOpener(home, kernels == "stock", threads, context, progress)
     verifier_path = store.resolve(model, offline=offline, progress=progress)
     drafter_path = _find_drafter(store, model, draft, offline, progress)
 
     def opened(path: Path) -> Model:
-        found = open_model(path, calibration, stock=kernels == "stock", threads=threads, context=context)
+        found = opener.open(path)
         closer.callback(found.backend.close)
         return found
 

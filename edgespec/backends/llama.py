@@ -3,24 +3,35 @@
 import ctypes
 import os
 import time
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from edgespec.backends.base import MAX_WIDTH, Logits, State
-from edgespec.backends.llama_library import BUILD, ggml, has_accelerator, last_error, llama
+from edgespec.backends.llama_library import BUILD, ggml, has_accelerator, last_error, llama, loading
 from edgespec.backends.llama_vocabulary import LlamaVocabulary
 from edgespec.errors import EdgespecError, InputError
 from edgespec.kernels.hook import GraphHook, PassSize
 from edgespec.kernels.library import KernelSet, build_id
 
 DEFAULT_CONTEXT = 2048
+# Most requests fit in this, and llama.cpp spends a start's time on clearing every cell that it is given.
+_FIRST_CAPACITY = 768
 # Our kernels are at full speed by this width, and a short batch makes cancelling quick.
 _OUR_BATCH = 128
 _STOCK_BATCH = 512  # llama.cpp's default
 # A BLAS back end claims products from 32 tokens up, and can't run the operations that replace them.
 _BATCH_BESIDE_ACCELERATOR = 31
+
+
+class PackedCopy(NamedTuple):
+    """A model file in which the named matrices are already in our kernels' layout."""
+
+    path: Path
+    names: Sequence[str]
 
 
 def identity_of(path: Path, kernels: KernelSet | None) -> str:
@@ -34,37 +45,46 @@ class LlamaBackend:
     """Implements `Backend`. With `context` None, the cache grows as far as the model was trained."""
 
     def __init__(
-        self, path: Path, *, kernels: KernelSet | None, threads: int, context: int | None, repack: bool = True
+        self,
+        path: Path,
+        *,
+        kernels: KernelSet | None,
+        threads: int,
+        context: int | None,
+        repack: bool = True,
+        packed: PackedCopy | None = None,
     ) -> None:
         self.path, self.threads = path, threads
         self.identity = identity_of(path, kernels)
         self.tokens: list[int] = []
         self.native_seconds = 0.0  # spent in passes, for the benchmark
+        self.first_logits_digest = 0  # on our kernels, the same at every load
         self._verified: Sequence[int] = ()
         self._branched = False
         self._stock_attention_reason = ""
         self._model = self._context = None
-        self._hook = GraphHook(ggml(), kernels, threads) if kernels else None
+        self._hook = GraphHook(ggml(), kernels, threads, packed.names if packed else ()) if kernels else None
         self.kernels = kernels.name if kernels else "stock"
         self.batch_size = (_BATCH_BESIDE_ACCELERATOR if has_accelerator() else _OUR_BATCH) if kernels else _STOCK_BATCH
         self.max_width = min(MAX_WIDTH, self.batch_size)
         try:
-            self._load_model(repack and not kernels)
+            self._load_model(packed.path if packed else path, repack and not kernels)
             trained = llama.llama_model_n_ctx_train(self._model) or DEFAULT_CONTEXT
             self.trained_context: int = trained
             self.context_limit: int = min(context or trained, trained)
-            self._open_context(min(context or DEFAULT_CONTEXT, trained))
+            self._open_context(min(_FIRST_CAPACITY, self.context_limit))
         except BaseException:
             self.close()
             raise
 
-    def _load_model(self, repack: bool) -> None:
+    def _load_model(self, file: Path, repack: bool) -> None:
         params = llama.llama_model_default_params()
         params.n_gpu_layers, params.use_extra_bufts = 0, repack
         if self._hook:
             # The hook drops each matrix's pages once it has packed them, which is safe only in a file mapping.
             params.load_mode = llama.LLAMA_LOAD_MODE_MMAP
-        self._model = llama.llama_model_load_from_file(os.fsencode(self.path), params)
+        with loading(self.path):
+            self._model = llama.llama_model_load_from_file(os.fsencode(file), params)
         if not self._model:
             raise InputError(f"{self.path} can't be loaded: {last_error()}")
         if llama.llama_model_has_encoder(self._model) or self.metadata("attention.causal") == "false":
@@ -111,14 +131,13 @@ class LlamaBackend:
         """A first pass packs the weights, and shows what the kernels cover."""
         hook.begin_context(owns_cache=not self._stock_attention_reason)
         try:
-            self.feed([0])
+            self.first_logits_digest = zlib.crc32(self.feed([0]))
         except EdgespecError:
             if not hook.fault():
                 raise
             self._stock_attention_reason = hook.fault()
             self._open_context(self._capacity)
         self.rewind(0)
-        hook.release_cache()
 
     @property
     def inexact_reason(self) -> str:
@@ -129,6 +148,10 @@ class LlamaBackend:
         """Known only on our kernels."""
         return self._hook.pass_size() if self._hook else None
 
+    def packed_matrices(self) -> dict[str, memoryview]:
+        """By name. Valid until the back end is closed."""
+        return dict(self._hook.packed_matrices()) if self._hook else {}
+
     def reserve(self, length: int) -> None:
         """Grow the cache, if need be, to hold `length` tokens."""
         if length <= self._capacity:
@@ -136,7 +159,7 @@ class LlamaBackend:
         if length > self.context_limit:
             raise EdgespecError(f"{length} tokens don't fit in a context of {self.context_limit}")
         tokens, state = self.tokens, self.save() if self.can_save(len(self.tokens)) else None
-        self._open_context(min(self.context_limit, max(length + length // 8, self._capacity * 3 // 2)))
+        self._open_context(min(self.context_limit, max(DEFAULT_CONTEXT, length + length // 8, self._capacity * 3 // 2)))
         if state is not None:
             self.restore(state, tokens)
         for start in range(len(self.tokens), len(tokens), self.batch_size):
@@ -144,7 +167,7 @@ class LlamaBackend:
 
     def feed(self, tokens: Sequence[int]) -> Logits:
         logits: Logits = self._decode(tokens, (), outputs=1)[0]
-        self.tokens.extend(tokens)
+        self._settle(tokens)
         return logits
 
     def verify(self, tokens: Sequence[int], parents: Sequence[int]) -> Logits:
@@ -157,7 +180,11 @@ class LlamaBackend:
     def keep(self, rows: Sequence[int]) -> None:
         if self._branched and self._hook:
             self._hook.keep_path(rows)
-        self.tokens.extend([self._verified[row] for row in rows])
+        self._settle([self._verified[row] for row in rows])
+
+    def _settle(self, tokens: Sequence[int]) -> None:
+        self.tokens = self._before_pass
+        self.tokens.extend(tokens)
 
     def rewind(self, length: int) -> None:
         if not llama.llama_memory_seq_rm(self._memory, 0, length, -1):
@@ -168,6 +195,8 @@ class LlamaBackend:
         start = len(self.tokens)
         self.reserve(start + len(tokens))
         self.rewind(start)  # drops rejected drafts, and whatever an interrupted pass left
+        # Recurrent state has moved on for good after a pass. If that pass is never kept, none of it can be used.
+        self._before_pass, self.tokens = self.tokens, self.tokens if self.can_rewind else []
         if self._hook:
             self._hook.begin_pass(start, parents)
         # As a drafter, it may be shown a padding token that only the verifier's vocabulary has.

@@ -1,8 +1,11 @@
 """llama.cpp's low-level bindings, initialised once and with their logging silenced."""
 
+import contextlib
 import ctypes
 import functools
+import os
 from collections import deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ llama: Any = llama_cpp.llama_cpp
 _ERROR_LEVEL = 4
 _ACCELERATOR_DEVICE = 3
 _recent_errors: deque[str] = deque(maxlen=8)
+_files_loading: list[Path] = []
 
 
 def _keep_errors(level: int, text: bytes, _: ctypes.c_void_p) -> None:
@@ -48,6 +52,50 @@ def has_accelerator() -> bool:
     return bool(find(_ACCELERATOR_DEVICE))
 
 
+class _GgufParams(ctypes.Structure):
+    _fields_ = (("no_alloc", ctypes.c_bool), ("context", ctypes.c_void_p))
+
+
+def tensor_offsets(path: Path, names: Iterable[str]) -> dict[str, int]:
+    """Where in a GGUF file each of these tensors starts, for those that it holds."""
+    library, handle, index = ggml(), ctypes.c_void_p, ctypes.c_int64
+    for function, result, arguments in (
+        (library.gguf_init_from_file, handle, [ctypes.c_char_p, _GgufParams]),
+        (library.gguf_find_tensor, index, [handle, ctypes.c_char_p]),
+        (library.gguf_get_data_offset, ctypes.c_size_t, [handle]),
+        (library.gguf_get_tensor_offset, ctypes.c_size_t, [handle, index]),
+        (library.gguf_free, None, [handle]),
+    ):
+        function.restype, function.argtypes = result, arguments
+    if not (header := library.gguf_init_from_file(os.fsencode(path), _GgufParams(True, None))):
+        return {}
+    start = library.gguf_get_data_offset(header)
+    found = {name: library.gguf_find_tensor(header, name.encode()) for name in names}
+    offsets = {name: start + library.gguf_get_tensor_offset(header, at) for name, at in found.items() if at >= 0}
+    library.gguf_free(header)
+    return offsets
+
+
+@contextlib.contextmanager
+def loading(path: Path) -> Iterator[None]:
+    """Blame this file if llama.cpp gives up meanwhile."""
+    _files_loading.append(path)
+    try:
+        yield
+    finally:
+        _files_loading.remove(path)
+
+
+def _exit_with_one_line(message: bytes) -> None:
+    """llama.cpp can't return from a failed assertion. Left alone, it starts a debugger and dumps core."""
+    cause = " ".join(message.decode(errors="replace").split()).rpartition("/")[2]
+    what = f"{_files_loading[-1]} is damaged or unsupported" if _files_loading else "llama.cpp stopped"
+    os.write(2, f"edgespec: {what}: {cause}\n".encode(errors="replace"))
+    os._exit(2 if _files_loading else 1)
+
+
+_abort_callback = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(_exit_with_one_line)
+ggml().ggml_set_abort_callback(_abort_callback)
 _log_callback = llama.llama_log_callback(_keep_errors)
 llama.llama_log_set(_log_callback, None)
 llama.llama_backend_init()

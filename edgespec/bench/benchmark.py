@@ -35,7 +35,7 @@ def run_benchmark(
         verifier, drafter = open_pair(closer, **pair_options)
         stock = None
         if with_stock and verifier.backend.kernels != STOCK:
-            stock = open_pair(closer, **pair_options | {"draft": "none", "kernels": "stock"})[0]
+            stock = open_pair(closer, **dict(pair_options, draft="none", kernels="stock"))[0]
         report("Timing single passes")
         passes = measure_passes({model.backend.kernels: model.backend for model in (verifier, stock) if model})
 

@@ -50,7 +50,10 @@ def list_models(as_json: bool) -> None:
 @click.argument("model")
 def rm(model: str) -> None:
     """Delete an installed MODEL: one quantization as NAME:QUANT, or all of them as NAME."""
+    from edgespec.packed_copies import PackedCopies
+
     for removed in ModelStore(home_folder()).remove(model):
+        PackedCopies(home_folder()).remove(removed.path)
         click.echo(f"Removed {removed.name} ({format_bytes(removed.bytes)})")
 
 

@@ -2,8 +2,8 @@
 
 import ctypes
 import enum
-from collections.abc import Sequence
-from ctypes import c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+from collections.abc import Iterator, Sequence
+from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
 from typing import NamedTuple
 
 from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
@@ -26,16 +26,18 @@ class _Role(enum.IntEnum):
     ROPE = 6
     CACHE_WRITE = 7
     VIEW = 8
+    LOOKUP = 9
 
 
 # ggml computes these one token at a time, with the same arithmetic whatever the width or thread count.
-_ROW_WISE = "DUP ADD SUB MUL DIV SCALE CPY CONT GET_ROWS NORM RMS_NORM UNARY GLU CLAMP"
+_ROW_WISE = "DUP ADD SUB MUL DIV SCALE CPY CONT NORM RMS_NORM UNARY GLU CLAMP"
 _ROLES = dict.fromkeys(_ROW_WISE.split(), _Role.ROW_WISE) | {
     **dict.fromkeys(("RESHAPE", "VIEW", "PERMUTE", "TRANSPOSE"), _Role.VIEW),
     "NONE": _Role.LEAF,
     "CUSTOM": _Role.CUSTOM,
     "MUL_MAT": _Role.MATMUL,
     "FLASH_ATTN_EXT": _Role.ATTENTION,
+    "GET_ROWS": _Role.LOOKUP,
     "ROPE": _Role.ROPE,
     "SET_ROWS": _Role.CACHE_WRITE,
 }
@@ -90,13 +92,15 @@ def _check_layout(ggml: ctypes.CDLL, custom_op: int) -> None:
 class GraphHook:
     """Holds the packed weights, so it lives as long as the model. The model has to be memory-mapped."""
 
-    def __init__(self, ggml: ctypes.CDLL, kernels: KernelSet, threads: int) -> None:
+    def __init__(self, ggml: ctypes.CDLL, kernels: KernelSet, threads: int, packed_names: Sequence[str] = ()) -> None:
+        """`packed_names` are the matrices that the file already holds in the kernels' layout."""
         roles = _roles_by_number(ggml)
         _check_layout(ggml, roles.index(_Role.CUSTOM))
         self.kernels = kernels
         self._library = library()
+        self._packed_names = "\n".join(["", *packed_names, ""]).encode()
         self.callback = self._library.es_on_node
-        self.address: int = self._library.es_hook_new(kernels.address, roles, threads)
+        self.address: int = self._library.es_hook_new(kernels.address, roles, threads, self._packed_names)
         if not self.address:
             raise KernelsUnavailable("there is no memory for them")
         self._rows = (c_int32 * _MAX_TREE)()
@@ -126,9 +130,14 @@ class GraphHook:
     def restore_cache_tail(self, length: int, address: int) -> None:
         self._library.es_copy_cache_tail(self.address, length, address, False)
 
-    def release_cache(self) -> None:
-        """Give back the pages of the cache that the last pass used, which must now be empty."""
-        self._library.es_release_cache(self.address)
+    def packed_matrices(self) -> Iterator[tuple[str, memoryview]]:
+        """Those packed so far that are exactly as large as in the file. Valid until the hook is closed."""
+        slot, panels, size = c_int(0), c_void_p(), c_size_t()
+        while name := self._library.es_next_packed(self.address, byref(slot), byref(panels), byref(size)):
+            yield (
+                name.decode(errors="replace"),
+                memoryview((ctypes.c_char * size.value).from_address(panels.value or 0)),
+            )
 
     def pass_size(self) -> PassSize:
         sizes = (c_int64 * 3)()

@@ -18,7 +18,8 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "es_read_memory": (c_int32, [c_void_p, c_void_p, c_size_t]),
     "es_multiply_add": (c_int32, [c_void_p, c_int64]),
     "es_layout_matches": (c_bool, [c_void_p, c_int, c_void_p]),
-    "es_hook_new": (c_void_p, [c_void_p, c_char_p, c_int]),
+    "es_hook_new": (c_void_p, [c_void_p, c_char_p, c_int, c_char_p]),
+    "es_next_packed": (c_char_p, [c_void_p, c_void_p, c_void_p, c_void_p]),
     "es_hook_free": (None, [c_void_p]),
     "es_begin_context": (None, [c_void_p, c_bool]),
     "es_copy_cache_tail": (c_size_t, [c_void_p, c_size_t, c_void_p, c_bool]),
@@ -26,7 +27,6 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "es_fault": (c_char_p, [c_void_p]),
     "es_begin_pass": (None, [c_void_p, c_int, c_void_p, c_int]),
     "es_keep_path": (None, [c_void_p, c_void_p, c_int]),
-    "es_release_cache": (None, [c_void_p]),
     "es_pass_size": (None, [c_void_p, c_void_p]),
     "es_uncovered": (c_char_p, [c_void_p]),
 }

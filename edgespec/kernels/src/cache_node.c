@@ -1,4 +1,4 @@
-// Writing the KV cache in the layout of cache_layout.h, and looking after its memory.
+// Writing the KV cache in the layout of cache_layout.h.
 #include "hook.h"
 #include <string.h>
 
@@ -20,7 +20,7 @@ const char *plan_cache_write(job *j, const tensor *node) {
     if (h->cache_count == MAX_CACHES)
       return "too many layers";
     j->cache = &h->caches[h->cache_count++];
-    *j->cache = (cache_tensor){whole->data, (size_t)whole->shape[0], (size_t)whole->shape[1], HOLDS_UNKNOWN};
+    *j->cache = (cache_tensor){whole->data, (size_t)whole->shape[0], HOLDS_UNKNOWN};
   }
   return NULL;
 }
@@ -80,16 +80,4 @@ EXPORT void es_erase_cache_tail(const hook *h, size_t length) {
     for (size_t cell = length; cell % BLOCK_CELLS; cell++)
       for (size_t d = 0; d < cache->row; d++)
         cache->halves[(cache->content == HOLDS_KEYS ? key_offset : value_offset)(cache->row, cell, d)] = 0;
-}
-
-// llama.cpp fills the whole cache with zeros, in small pages. Dropping them frees what no token uses yet,
-// and lets the rest come back as huge pages.
-EXPORT void es_release_cache(const hook *h) {
-  for (int first = 0, next; first < h->cache_count; first = next) {
-    uint16_t *start = h->caches[first].halves, *end = start;
-    for (next = first; next < h->cache_count && h->caches[next].halves == end; next++)
-      end += h->caches[next].row * h->caches[next].cells;
-    drop_pages(start, (size_t)(end - start) * sizeof *start);
-    prefer_huge_pages(start, (size_t)(end - start) * sizeof *start);
-  }
 }

@@ -42,4 +42,5 @@ typedef enum {
   ROLE_ROPE,
   ROLE_CACHE_WRITE,
   ROLE_VIEW,
+  ROLE_LOOKUP,
 } role;

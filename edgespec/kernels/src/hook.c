@@ -14,11 +14,14 @@ EXPORT bool es_layout_matches(const tensor *sample, int custom_op, const void *m
          strncmp(sample->name, "sample", sizeof sample->name) == 0;
 }
 
-EXPORT hook *es_hook_new(const kernel_set *kernels, const uint8_t roles[MAX_OPS], int max_threads) {
+// `packed_names` has to outlive the hook.
+EXPORT hook *es_hook_new(const kernel_set *kernels, const uint8_t roles[MAX_OPS], int max_threads,
+                         const char *packed_names) {
   hook *h = max_threads <= MAX_THREADS ? calloc(1, sizeof *h) : NULL;
   if (!h)
     return NULL;
   h->kernels = kernels;
+  h->packed_names = packed_names;
   h->max_threads = max_threads;
   memcpy(h->roles, roles, sizeof h->roles);
   for (int op = 0; op < MAX_OPS; op++)
@@ -57,7 +60,7 @@ EXPORT void es_begin_pass(hook *h, int start, const int32_t *parents, int count)
 EXPORT void es_pass_size(const hook *h, int64_t sizes[3]) {
   sizes[0] = sizes[1] = sizes[2] = 0;
   for (int i = 0; i < h->job_count; i++) {
-    const matrix *m = h->jobs[i].matrix;
+    const matrix *m = h->jobs[i].run == run_matmul ? h->jobs[i].matrix : NULL;
     sizes[0] += m ? m->rows * (int64_t)row_bytes(format_of(m->type), m->columns) : 0;
     sizes[1] += m ? m->rows * (int64_t)m->columns : 0;
   }
@@ -80,7 +83,7 @@ static void note(char reasons[REASON_LENGTH], const char *reason, const tensor *
 static void ready_for_pass(hook *h, tensor *node) {
   custom_params params;
   memcpy(&params, node->op_params, sizeof params);
-  if (params.run != run_matmul && params.run != run_attention && params.run != run_cache_write) {
+  if (params.context != &h->jobs[h->job_count]) {
     note(h->uncovered, "an operation that the kernels don't cover", node);
     return;
   }
@@ -97,11 +100,11 @@ static const char *take_over(hook *h, tensor *node, const char *(*plan)(job *, c
                              void (*run)(tensor *, int, int, void *)) {
   if (h->job_count == MAX_NODES)
     return "too many nodes";
-  job *j = &h->jobs[h->job_count];
-  *j = (job){.hook = h};
-  const char *obstacle = plan(j, node);
+  job planned = {.hook = h, .run = run}, *j = &h->jobs[h->job_count];
+  const char *obstacle = plan(&planned, node);
   if (obstacle)
-    return obstacle;
+    return obstacle; // in a reused graph, `j` belongs to the next node
+  *j = planned;
   memcpy(node->op_params, &(custom_params){run, ALL_THREADS, j}, sizeof(custom_params));
   node->op = h->custom_op;
   ready_for_pass(h, node);
@@ -127,6 +130,8 @@ static void visit(hook *h, tensor *node) {
     note(h->fault, "a use of the cache that the kernels don't cover", node);
   else if (kind == ROLE_MATMUL)
     note(h->uncovered, take_over(h, node, plan_matmul, run_matmul), node->sources[0]);
+  else if (kind == ROLE_LOOKUP)
+    take_over(h, node, plan_lookup, run_lookup); // ggml's own is exact too
   else if (kind == ROLE_ROPE && h->tree.count && !place_tree(h, node->sources[1]))
     note(h->fault, "positions that can't branch", node);
   else if (kind == ROLE_UNKNOWN || kind == ROLE_ATTENTION)

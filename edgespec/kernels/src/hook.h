@@ -10,6 +10,7 @@ enum { REASON_LENGTH = 128 };
 typedef struct {
   const char *stored; // in the model file's mapping
   char *panels;
+  const char *name;
   int type, rows, columns;
   bool packed;
 } matrix;
@@ -18,13 +19,14 @@ typedef enum { HOLDS_UNKNOWN, HOLDS_KEYS, HOLDS_VALUES } cache_content;
 
 typedef struct {
   uint16_t *halves;
-  size_t row, cells;
+  size_t row;
   cache_content content; // known once attention reads it
 } cache_tensor;
 
 // What a node that we have taken over needs and no longer holds itself.
 typedef struct {
   struct hook *hook;
+  void (*run)(tensor *, int, int, void *);
   matrix *matrix;
   cache_tensor *cache;
   float scale, softcap;
@@ -47,6 +49,7 @@ typedef struct hook {
   int32_t custom_op;
   int max_threads;
 
+  const char *packed_names; // of the matrices that the file holds as panels, each between newlines
   slab *panel_memory;
   matrix matrices[MATRIX_SLOTS];
   int matrix_count;
@@ -70,9 +73,15 @@ typedef struct hook {
 const char *plan_matmul(job *j, const tensor *node);
 const char *plan_attention(job *j, const tensor *node);
 const char *plan_cache_write(job *j, const tensor *node);
+const char *plan_lookup(job *j, const tensor *node);
+void run_lookup(tensor *node, int thread, int threads, void *context);
 void run_matmul(tensor *node, int thread, int threads, void *context);
 void run_attention(tensor *node, int thread, int threads, void *context);
 void run_cache_write(tensor *node, int thread, int threads, void *context);
+
+bool is_matrix(const hook *h, const tensor *weights);
+// NULL if there is no memory for its panels, or if it has none yet and `pack` is false.
+matrix *find_matrix(hook *h, const tensor *weights, bool pack);
 
 // The cache that `view` is a view of, if we write it.
 cache_tensor *find_cache(hook *h, const tensor *view);

@@ -77,7 +77,7 @@ enum { EXP_TERMS = 7 };
 #define WEIGHT_UNIT 1073741824.0f
 
 extern const kernel_set reference_kernels;
-float half_to_float(uint16_t half);
+void decode_block(int type, const uint8_t *block, float *weights);
 float reference_exp(float x);
 
 // The sets that this CPU can run, fastest first and the reference last; NULL past the end.

@@ -2,30 +2,9 @@
 #include "hook.h"
 
 // A part is long enough to make taking it cheap, and short enough to even out the threads' finish.
-#ifndef PART_BYTES
-#define PART_BYTES (32 << 10)
-#endif
+enum { PART_BYTES = 32 << 10 };
 // Fewer input groups than this are prepared sooner by one thread than shared between two.
 enum { GROUPS_PER_PART = 64 };
-
-static matrix *find_matrix(hook *h, const tensor *weights) {
-  matrix wanted = {weights->data, NULL, weights->type, (int)weights->shape[1], (int)weights->shape[0], false};
-  size_t slot = (size_t)((uint64_t)(uintptr_t)wanted.stored * 0x9E3779B97F4A7C15u >> 40) % MATRIX_SLOTS;
-  for (; h->matrices[slot].stored; slot = (slot + 1) % MATRIX_SLOTS)
-    if (h->matrices[slot].stored == wanted.stored)
-      return &h->matrices[slot];
-  if (h->matrix_count == MATRIX_SLOTS / 2)
-    return NULL;
-  size_t rows = round_up((size_t)wanted.rows, (size_t)h->kernels->panel_rows);
-  wanted.packed = !h->kernels->pack;
-  wanted.panels = wanted.packed ? weights->data
-                                : slab_take(&h->panel_memory, rows * row_bytes(format_of(wanted.type), wanted.columns));
-  if (!wanted.panels)
-    return NULL;
-  h->matrix_count++;
-  h->matrices[slot] = wanted;
-  return &h->matrices[slot];
-}
 
 static int token_count(const tensor *input) { return (int)(input->shape[1] * input->shape[2]); }
 
@@ -35,12 +14,10 @@ const char *plan_matmul(job *j, const tensor *node) {
   format f = format_of(weights->type);
   if (!f.groups)
     return "a weight type that the kernels don't cover";
-  bool constant = h->roles[weights->op] == ROLE_LEAF && !weights->view_source && !weights->flags;
-  if (!constant || weights->shape[2] * weights->shape[3] != 1 || weights->shape[0] % block_length(f) ||
-      input->type != TYPE_F32 || input->strides[0] != sizeof(float) || input->shape[3] != 1)
+  if (!is_matrix(h, weights) || input->type != TYPE_F32 || input->strides[0] != sizeof(float) || input->shape[3] != 1)
     return "a product of a shape that the kernels don't cover";
   size_t groups = (size_t)token_count(input) * (size_t)(weights->shape[0] / group_length(f));
-  j->matrix = find_matrix(h, weights);
+  j->matrix = find_matrix(h, weights, true);
   return j->matrix && scratch_reserve(&h->inputs, groups * sizeof(input_group)) ? NULL : "no memory for packing";
 }
 

@@ -12,7 +12,7 @@ static void *map(size_t bytes) { return VirtualAlloc(NULL, bytes, MEM_RESERVE | 
 static void unmap(void *start, size_t bytes) { (void)bytes, VirtualFree(start, 0, MEM_RELEASE); }
 // Unlocking pages that aren't locked takes them out of the working set.
 void drop_pages(const void *start, size_t bytes) { VirtualUnlock((void *)start, bytes); }
-void prefer_huge_pages(const void *start, size_t bytes) { (void)start, (void)bytes; }
+static void prefer_huge_pages(const void *start, size_t bytes) { (void)start, (void)bytes; }
 #else
 #include <sys/mman.h>
 #include <unistd.h>
@@ -32,7 +32,7 @@ static void advise(const void *start, size_t bytes, int advice) {
 
 void drop_pages(const void *start, size_t bytes) { advise(start, bytes, MADV_DONTNEED); }
 
-void prefer_huge_pages(const void *start, size_t bytes) {
+static void prefer_huge_pages(const void *start, size_t bytes) {
 #if defined(MADV_HUGEPAGE)
   advise(start, bytes, MADV_HUGEPAGE);
 #else

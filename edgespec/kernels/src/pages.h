@@ -18,4 +18,3 @@ bool scratch_reserve(scratch_buffer *scratch, size_t bytes);
 
 // Stop holding the whole pages of a range in this process. A file mapping reads back as before.
 void drop_pages(const void *start, size_t bytes);
-void prefer_huge_pages(const void *start, size_t bytes);

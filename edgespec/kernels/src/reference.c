@@ -9,7 +9,7 @@ static float float_from_bits(uint32_t bits) {
   return value;
 }
 
-float half_to_float(uint16_t half) {
+static float half_to_float(uint16_t half) {
   uint32_t exponent = half >> 10 & 31, fraction = half & 1023;
   float size = exponent == 0    ? (float)fraction * 0x1p-24f
                : exponent == 31 ? (fraction ? NAN : INFINITY)
@@ -65,6 +65,19 @@ static void group_factors(int type, const uint8_t *block, int group, float facto
     int first = packed[4 * which + group % 4];
     int six_bits = group < 4 ? first & 63 : (packed[4 + group] >> (4 * which) & 15) | first >> 6 << 4;
     factors[which] *= which ? -(float)six_bits : (float)six_bits;
+  }
+}
+
+void decode_block(int type, const uint8_t *block, float *weights) {
+  format f = format_of(type);
+  for (int i = 0; f.decoding == DECODE_FLOAT && i < FLOAT_GROUP; i++)
+    weights[i] = float_weight(type, block, i);
+  for (int group = 0; f.decoding != DECODE_FLOAT && group < f.groups; group++) {
+    float factors[2];
+    group_factors(type, block, group, factors);
+    for (int i = 0; i < QUANT_GROUP; i++)
+      *weights++ = factors[f.decoding == DECODE_HALVED ? i / 16 : 0] * (float)(stored_number(type, block, group, i) - f.centre) +
+                   (f.decoding == DECODE_SHIFTED ? factors[1] : 0);
   }
 }
 

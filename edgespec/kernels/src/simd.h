@@ -9,7 +9,11 @@
 #define JOIN_(a, b) a##_##b
 #define JOIN(a, b) JOIN_(a, b)
 #define IN_SET(name) JOIN(SET, name)
-#define UNROLLED _Pragma("GCC unroll 32")
+#if defined(__clang__) // given a count, clang unrolls before inlining has made the bounds constant
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 64")
+#endif
 
 #if defined(__AVX512VNNI__)
 #define LANES 16

@@ -3,12 +3,7 @@
 #include "vector_unpack.h"
 
 // Far enough ahead to cover memory latency at full bandwidth, near enough to stay in the L1 cache.
-#ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES 4096
-#endif
-#ifndef PFL
-#define PFL 3
-#endif
+enum { PREFETCH_BYTES = 6144 };
 
 INLINE void pack_as(int type, const char *rows, int row_count, int columns, char *panel) {
   format f = format_of(type);
@@ -118,13 +113,13 @@ INLINE void add_panel(int type, const char *block, int columns, const input_grou
   const format f = format_of(type);
   const int size = (int)block_bytes(f) * PANEL_ROWS, share = size / f.groups;
   for (int left = columns / block_length(f); left > 0; left--, block += size) {
-    for (unsigned group = 0; group < (unsigned)f.groups; group++, inputs += tokens) {
+    for (size_t group = 0; group < (size_t)f.groups; group++, inputs += tokens) {
       // An address, not a pointer: it may lie past the last panel.
-      uintptr_t ahead = (uintptr_t)block + PREFETCH_BYTES + group * (unsigned)share;
+      uintptr_t ahead = (uintptr_t)block + (size_t)size + PREFETCH_BYTES + group * (size_t)share;
       UNROLLED for (int line = 0; line < share; line += CACHE_LINE)
-          __builtin_prefetch((const void *)(ahead + (unsigned)line), 0, PFL);
+          __builtin_prefetch((const void *)(ahead + (size_t)line));
       weight_group weights[PANEL_VECTORS];
-      UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) unpack(type, block, v, (int)group, &weights[v]);
+      UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) unpack(type, block, v, group, &weights[v]);
       int t = 0;
       for (; t + TOKENS_AT_ONCE <= tokens; t += TOKENS_AT_ONCE)
         add_group(f, weights, inputs + t, TOKENS_AT_ONCE, totals + t);

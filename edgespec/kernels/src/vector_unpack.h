@@ -18,11 +18,11 @@ typedef struct {
 INLINE fields fields_of(format f, const char *block, int vector) {
   return (fields){block + 2 * LANES * vector, block + 2 * PANEL_ROWS * f.halves + 4 * LANES * vector};
 }
-INLINE floats half_field(fields at, int index) { return load_halves(at.halves + 2 * PANEL_ROWS * index); }
-INLINE words word_field(fields at, int index) { return load_words(at.words + 4 * PANEL_ROWS * index); }
-INLINE words nibbles(words packed, int high) { return packed >> (4 * high) & 0x0F0F0F0F; }
+INLINE floats half_field(fields at, size_t index) { return load_halves(at.halves + 2 * PANEL_ROWS * index); }
+INLINE words word_field(fields at, size_t index) { return load_words(at.words + 4 * PANEL_ROWS * index); }
+INLINE words nibbles(words packed, size_t high) { return packed >> (uint32_t)(4 * high) & 0x0F0F0F0F; }
 
-INLINE words unpack_step(int type, fields at, int group, int step) {
+INLINE words unpack_step(int type, fields at, size_t group, size_t step) {
   switch (type) {
   case TYPE_F32:
     return word_field(at, step);
@@ -36,38 +36,38 @@ INLINE words unpack_step(int type, fields at, int group, int step) {
   case TYPE_Q5_0:
   case TYPE_Q5_1: // the product sends four neighbouring bits to bit 4 of four bytes
     return nibbles(word_field(at, 1 + step % 4), step / 4) |
-           ((word_field(at, 0) >> (4 * step) & 15) * 0x02040810 & 0x10101010);
+           ((word_field(at, 0) >> (uint32_t)(4 * step) & 15) * 0x02040810 & 0x10101010);
   case TYPE_Q8_0:
     return SIGNED_Q8 ? word_field(at, step) : word_field(at, step) ^ 0x80808080;
   case TYPE_Q4_K:
     return nibbles(word_field(at, 3 + group / 2 * 8 + step), group % 2);
   case TYPE_Q5_K:
     return nibbles(word_field(at, 11 + group / 2 * 8 + step), group % 2) |
-           (word_field(at, 3 + step) >> group << 4 & 0x10101010);
+           (word_field(at, 3 + step) >> (uint32_t)group << 4 & 0x10101010);
   default: // Q6_K
     return nibbles(word_field(at, group / 4 * 16 + group % 2 * 8 + step), group / 2 % 2) |
-           (word_field(at, 32 + group / 4 * 8 + step) >> (group % 4 * 2) << 4 & 0x30303030);
+           (word_field(at, 32 + group / 4 * 8 + step) >> (uint32_t)(group % 4 * 2) << 4 & 0x30303030);
   }
 }
 
-INLINE floats unpack_factor(int type, fields at, int group, int which) {
+INLINE floats unpack_factor(int type, fields at, size_t group, size_t which) {
   if (type == TYPE_Q6_K) {
-    ints signed_byte = (ints)(word_field(at, 48 + group / 2) << (24 - 8 * (group % 2 * 2 + which))) >> 24;
+    ints signed_byte = (ints)(word_field(at, 48 + group / 2) << (uint32_t)(24 - 8 * (group % 2 * 2 + which))) >> 24;
     return half_field(at, 0) * to_floats(signed_byte);
   }
   if (type != TYPE_Q4_K && type != TYPE_Q5_K)
     return half_field(at, which);
-  words first = word_field(at, which) >> (group % 4 * 8);
+  words first = word_field(at, which) >> (uint32_t)(group % 4 * 8);
   words six_bits =
-      group < 4 ? first & 63 : (word_field(at, 2) >> (group % 4 * 8 + 4 * which) & 15) | (first >> 2 & 48);
+      group < 4 ? first & 63 : (word_field(at, 2) >> (uint32_t)(group % 4 * 8 + 4 * which) & 15) | (first >> 2 & 48);
   floats factor = half_field(at, which) * to_floats((ints)six_bits);
   return which ? -factor : factor;
 }
 
-INLINE void unpack(int type, const char *block, int vector, int group, weight_group *out) {
+INLINE void unpack(int type, const char *block, int vector, size_t group, weight_group *out) {
   format f = format_of(type);
   fields at = fields_of(f, block, vector);
-  UNROLLED for (int step = 0; step < 8; step++) out->steps[step] = unpack_step(type, at, group, step);
+  UNROLLED for (size_t step = 0; step < 8; step++) out->steps[step] = unpack_step(type, at, group, step);
   if (f.decoding != DECODE_FLOAT)
     out->factors[0] = unpack_factor(type, at, group, 0);
   if (f.decoding == DECODE_SHIFTED || f.decoding == DECODE_HALVED)

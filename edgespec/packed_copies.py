@@ -1,0 +1,72 @@
+"""Keeping a copy of each model with its weights already packed for our kernels.
+
+A start then maps the copy instead of rewriting a gigabyte, and the weights are clean file pages, which
+processes share and a phone doesn't count against an app. The price is the disk space.
+"""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from edgespec.cache import Cache
+from edgespec.errors import InputError
+from edgespec.store.progress import Progress
+
+_DEFAULT_GIGABYTES = 4.0
+# Smaller models are packed about as quickly as a copy is checked.
+MIN_MODEL_BYTES = 50_000_000
+# A copy is a convenience, so it may take only this share of the free space.
+_SHARE_OF_FREE_SPACE = 0.2
+_CHUNK_BYTES = 32 << 20
+
+
+def _max_bytes() -> int:
+    setting = os.environ.get("EDGESPEC_PACKED_GB") or _DEFAULT_GIGABYTES
+    with contextlib.suppress(ValueError, OverflowError):
+        if float(setting) >= 0:
+            return int(float(setting) * 1e9)
+    raise InputError(f"EDGESPEC_PACKED_GB must be a number of 0 or more, not {setting!r}")
+
+
+class PackedCopies:
+    """One copy for each model path. `identity` says which file and kernels it was made from."""
+
+    def __init__(self, home: Path) -> None:
+        self._home, self._max_bytes = home, _max_bytes()
+        self._cache = Cache(home, "packed", self._max_bytes)
+
+    def find(self, model: Path, identity: str) -> Path | None:
+        key = str(model.resolve())
+        return self._cache.path(key) if self._max_bytes and self._cache.read(key, identity) is not None else None
+
+    def has_room_for(self, model: Path) -> bool:
+        size = model.stat().st_size
+        try:
+            free = shutil.disk_usage(
+                next(folder for folder in (self._home, *self._home.parents) if folder.exists())
+            ).free
+        except OSError:
+            return False
+        return MIN_MODEL_BYTES <= size < min(self._max_bytes, free * _SHARE_OF_FREE_SPACE)
+
+    def write(self, model: Path, identity: str, panels: Mapping[int, memoryview], progress: Progress | None) -> None:
+        """Copy the file, with `panels` in place of the bytes at their offsets. A failure just leaves no copy."""
+        size = model.stat().st_size
+        with (
+            contextlib.suppress(OSError),
+            self._cache.writing(str(model.resolve()), size, identity) as copy,
+            model.open("rb") as original,
+        ):
+            for offset, data in [*sorted(panels.items()), (size, memoryview(b""))]:
+                original.seek(copy.tell())
+                while gap := original.read(min(_CHUNK_BYTES, max(0, offset - copy.tell()))):
+                    copy.write(gap)
+                copy.write(data)
+                if progress:
+                    progress(f"Packing {model.name} for fast starts", min(copy.tell(), size), size)
+
+    def remove(self, model: Path) -> None:
+        with contextlib.suppress(OSError):
+            self._cache.path(str(model.resolve())).unlink()
