@@ -14,6 +14,10 @@ class Node:
     recalled: list[Candidate] = field(default_factory=list)  # memory's candidates for the next token
     weighed: list[Candidate] = field(default_factory=list)  # those after the drafter was asked, if it was
 
+    @property
+    def memory_odds(self) -> float:
+        return self.recalled[0].odds if self.recalled else 0.0
+
     def child(self, candidate: Candidate) -> "Node":
         return Node(candidate.token, self, self.chance * candidate.odds, [*self.path, candidate.token])
 

@@ -12,8 +12,8 @@ Features = tuple[float, ...]
 # Starting weights of two logistic models, for the features below: one for places where only memory was
 # consulted, one for places where the drafter was too. Fitted by tools/fit_odds.py on the built-in suites.
 PRIOR_WEIGHTS: Mapping[str, Sequence[float]] = {
-    "memory": (-0.3, 1.3, 2.0, 0.3, 0.3, 0.5),
-    "drafter": (0.0, 0.8, 0.0, 0.5, 0.8, -0.3, 0.0, 0.0),
+    "memory": (0.75, 0.81, 3.25, 0.62, -1.16),
+    "drafter": (0.03, 2.07, 0.19, 0.35, 0.17, 0.24, 1.07),
 }
 # Quick enough to notice a useless drafter within a reply, slow enough not to chase single tokens.
 _LEARNING_RATE = 0.01
@@ -26,7 +26,6 @@ class Candidate:
     odds: float  # given that its parent is accepted
     model: str  # which of the logistic models judged it
     features: Features
-    drafter_first: bool = False  # the drafter's own first choice
 
 
 def _log_odds(chance: float) -> float:
@@ -46,9 +45,8 @@ class Odds:
                 1.0,
                 math.log(match.length) - 1,
                 match.share - 1,
-                math.log(match.count),
+                math.log(match.votes),
                 float(match.from_past),
-                float(match.length == 1),
             )
             candidates.append(self._judge(match.token, "memory", features))
         return _ranked(candidates)
@@ -68,10 +66,8 @@ class Odds:
                 _log_odds(own) / 2 if own else 0.0,
                 math.log(max(1 - memory_total + own, _LEAST_CONFIDENCE)),
                 float(token not in confidences),
-                confidences.get(token, 0.0),
             )
             candidates.append(self._judge(token, "drafter", features))
-            candidates[-1].drafter_first = token == first
         return _ranked(candidates)
 
     def learn(self, candidates: Sequence[Candidate], picked: int) -> None:

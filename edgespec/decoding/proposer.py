@@ -61,7 +61,7 @@ class Proposer:
     def _should_ask(self, node: Node, context: list[int], width: int, waiting: list[float], tokens_left: int) -> bool:
         if not self.drafter or not self.drafter.fits(context):
             return False
-        scheduler, memory_odds = self.scheduler, sum(candidate.odds for candidate in node.recalled)
+        scheduler, memory_odds = self.scheduler, node.memory_odds
         pays = scheduler.step_pays(node.chance, memory_odds, width, waiting)
         if pays and scheduler.catching_up_pays(self.drafter.lag(context), tokens_left):
             return True
@@ -72,7 +72,7 @@ class Proposer:
         while len(nodes) <= length:
             extended = context + node.path
             node.recalled = self.odds.from_memory(self.recall(extended))
-            if not node.recalled or node.recalled[0].odds < _TRUSTED_MEMORY:
+            if node.memory_odds < _TRUSTED_MEMORY:
                 self._ask(node, extended)
             if not (candidates := self._candidates(node)):
                 break
@@ -92,6 +92,5 @@ class Proposer:
         """Take the verifier's verdict on what follows a node, whether or not the guesses there were sent."""
         self.odds.learn(node.recalled, picked)
         self.odds.learn(node.weighed, picked)
-        if node.weighed and all(candidate.token != picked for candidate in node.recalled):
-            right = any(candidate.drafter_first and candidate.token == picked for candidate in node.weighed)
-            self.scheduler.observe_verdict(right)
+        if node.weighed and not (node.recalled and node.recalled[0].token == picked):
+            self.scheduler.observe_verdict(node.weighed[0].token == picked)

@@ -24,7 +24,7 @@ _MAX_MATCHES = 3
 class Match(NamedTuple):
     token: int
     length: int  # of the longest match that it followed
-    count: int  # of the matches that it followed
+    votes: int  # the matches that it followed
     share: float  # of the vote, in which longer matches weigh far more
     from_past: bool  # seen outside this request
 
