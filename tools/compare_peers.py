@@ -1,0 +1,181 @@
+"""Run a suite on edgespec and on its peers, in turns, with the same files and the same prompt tokens."""
+
+import contextlib
+import functools
+import json
+import statistics
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from peers import Setup, lookup_runner, server_first_token_seconds, server_runner
+
+from edgespec import EdgespecError
+from edgespec.backends.llama import DEFAULT_CONTEXT
+from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed, speed_ratio
+from edgespec.bench.start import measure_start
+from edgespec.bench.suite import Case, load_suite
+from edgespec.bench.tables import cell, table
+from edgespec.home import home_folder
+from edgespec.loading import open_pair
+from edgespec.store import DEFAULT_MODEL
+from edgespec.text.prompt import PromptEncoder
+
+PLAIN, LOOKUP = "llama-server, plain", "llama-cpp-python, prompt lookup"
+STOCK, OURS_PLAIN, OURS = "edgespec, stock and plain", "edgespec, plain", "edgespec"
+# Both are plain llama.cpp. If they differ by more, one is badly built and the comparison means nothing.
+MAX_PLAIN_GAP = 1.2
+
+_DRAFT = "--spec-draft-n-max {} --spec-draft-p-min {}"
+_SIMPLE = "--spec-ngram-simple-size-n {} --spec-ngram-simple-size-m {}"
+_MOD = "--spec-ngram-mod-n-match {} --spec-ngram-mod-n-min 1 --spec-ngram-mod-n-max {}"
+# Drafts of 3, 7 and 15 make passes of 4, 8 and 16 tokens, the widths at which stock kernels are cheapest.
+CANDIDATES: Mapping[str, Sequence[str]] = {
+    PLAIN: ["--flash-attn on", "--flash-attn off"],
+    "llama-server, drafter": [
+        f"--spec-type draft-simple {_DRAFT.format(*values)}" for values in ((3, 0), (3, 0.5), (7, 0.7), (7, 0.9))
+    ],
+    "llama-server, n-gram": [
+        f"--spec-type ngram-simple {_SIMPLE.format(*values)}" for values in ((2, 3), (3, 3), (3, 7), (6, 15))
+    ],
+    "llama-server, n-gram with memory": [
+        f"--spec-type ngram-mod {_MOD.format(*values)}" for values in ((3, 3), (4, 7), (8, 7), (8, 15))
+    ],
+    "llama-server, n-gram and drafter": [
+        f"--spec-type ngram-simple,draft-simple {_SIMPLE.format(3, 7)} {_DRAFT.format(3, 0)}",
+        f"--spec-type ngram-mod,draft-simple {_MOD.format(6, 7)} {_DRAFT.format(3, 0)}",
+        f"--spec-type ngram-mod,draft-simple {_MOD.format(8, 15)} {_DRAFT.format(3, 0.5)}",
+    ],
+    LOOKUP: ["2 3", "3 3", "3 7"],
+}
+_START_FLAGS = ("--no-warmup", "--no-warmup --no-repack")
+
+
+def say(line: str) -> None:
+    click.echo(line, err=True)
+
+
+def open_peer(closer: contextlib.ExitStack, setup: Setup, peer: str, flags: str) -> Runner:
+    return closer.enter_context((lookup_runner if peer == LOOKUP else server_runner)(setup, flags.split()))
+
+
+def tune(setup: Setup, cases: Sequence[Case]) -> dict[str, str]:
+    """Each peer's fastest flags, on requests of the very suite that it will be judged on."""
+    best: dict[str, str] = {}
+    for peer, candidates in CANDIDATES.items():
+        if "drafter" in peer and not setup.drafter:
+            continue
+        say(f"Tuning {peer}")
+        shared = "" if peer in (PLAIN, LOOKUP) else f" {best[PLAIN]}"
+        with contextlib.ExitStack() as closer:
+            runners = {flags + shared: open_peer(closer, setup, peer, flags + shared) for flags in candidates}
+            speeds = {flags: speed(found) for flags, found in interleave(runners, cases, lambda case: None).items()}
+        for flags, tokens_per_second in speeds.items():
+            say(f"  {tokens_per_second:6.1f} tokens/s  {flags}")
+        best[peer] = max(speeds, key=speeds.__getitem__)
+    return best
+
+
+def check_fair(samples: Mapping[str, Sequence[Sample]]) -> float:
+    gap = speed_ratio(samples[STOCK], samples[PLAIN]) or 0.0
+    if not 1 / MAX_PLAIN_GAP <= gap <= MAX_PLAIN_GAP:
+        raise EdgespecError(
+            f"no comparison: `--kernels stock --draft none` runs at {gap:.2f} times plain llama-server's speed, "
+            "though both are plain llama.cpp. Build both natively, and run nothing else meanwhile"
+        )
+    return gap
+
+
+def compare(samples: Mapping[str, Sequence[Sample]], flags: Mapping[str, str]) -> dict[str, Any]:
+    rows = {
+        name: {
+            "flags": flags.get(name),
+            "tokens_per_second": speed(found),
+            "edgespec_lead": speed_ratio(samples[OURS], found),
+            "same_as_own_plain": sum(
+                one.output == other.output
+                for one, other in zip(found, samples[PLAIN if name in flags else OURS_PLAIN], strict=True)
+            )
+            if name not in (LOOKUP, STOCK)
+            else None,
+        }
+        for name, found in samples.items()
+    }
+    best = min(flags, key=lambda peer: speed_ratio(samples[OURS], samples[peer]) or 0.0)
+    return {"requests": len(samples[OURS]), "stock_to_server": check_fair(samples), "best_peer": best, "rows": rows}
+
+
+def compare_starts(setup: Setup, cases: Sequence[Case]) -> dict[str, float]:
+    """Seconds from a new process to its first token. Ours has run once before, on another request."""
+    arguments = [f"--model={setup.model}", f"--draft={setup.drafter or 'memory'}", f"--threads={setup.threads}"]
+    with tempfile.TemporaryDirectory() as home:
+        measure_start(cases[-1], arguments, home)
+        starters: dict[str, Callable[[Case], float]] = {
+            OURS: lambda case: measure_start(case, arguments, home).first_token_seconds
+        }
+        for flags in _START_FLAGS:
+            starters[f"llama-server {flags}"] = functools.partial(server_first_token_seconds, setup, flags.split())
+        turns = [{name: start(case) for name, start in starters.items()} for case in cases[:5]]
+    return {name: statistics.median(turn[name] for turn in turns) for name in starters}
+
+
+def describe(result: Mapping[str, Any]) -> str:
+    rows = [["", "tokens/s", "edgespec's lead", "same as own plain"]]
+    for name, row in result["rows"].items():
+        same = cell(f"{{}} of {result['requests']}", row["same_as_own_plain"])
+        rows.append([name, f"{row['tokens_per_second']:.1f}", cell("{:.2f}", row["edgespec_lead"]), same])
+    flags = [f"{name}: {row['flags']}" for name, row in result["rows"].items() if row["flags"]]
+    starts = [f"first token of a new process, {name}: {seconds:.2f} s" for name, seconds in result["starts"].items()]
+    return "\n".join([table(rows), "", f"best peer: {result['best_peer']}", *flags, *starts])
+
+
+@click.command(help=__doc__)
+@click.option(
+    "--server", required=True, type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+)
+@click.option("--suite", default="field", metavar="NAME|FILE")
+@click.option("-m", "--model", default=DEFAULT_MODEL)
+@click.option("--draft", default="auto")
+@click.option("--threads", type=int)
+@click.option("--tune-on", type=click.IntRange(1), default=4, help="How many of the suite's requests tune the peers.")
+@click.option("--tuning", type=click.Path(dir_okay=False, path_type=Path), help="Keep the tuned flags here, for reuse.")
+@click.option("--json", "as_json", is_flag=True)
+def main(server: Path, suite: str, tune_on: int, tuning: Path | None, as_json: bool, **options: Any) -> None:
+    try:
+        result = run(server, load_suite(suite), tune_on, tuning, options | {"home": home_folder()})
+    except EdgespecError as error:
+        raise click.ClickException(str(error)) from error
+    click.echo(json.dumps(result) if as_json else describe(result))
+
+
+def run(server: Path, cases: list[Case], tune_on: int, tuning: Path | None, options: dict[str, Any]) -> dict[str, Any]:
+    with contextlib.ExitStack() as closer:
+        scratch = Path(closer.enter_context(tempfile.TemporaryDirectory()))
+        verifier, drafter = open_pair(closer, **options)
+        stock = open_pair(closer, **dict(options, draft="none", kernels="stock"))[0]
+        encoder, backend = PromptEncoder(verifier.backend.vocabulary), verifier.backend
+        context = max(DEFAULT_CONTEXT, *(len(encoder.chat(case.messages)) + case.max_tokens + 32 for case in cases))
+        drafter_path = drafter.backend.path if drafter else None
+        setup = Setup(
+            server, backend.path, drafter_path, backend.threads, context, lambda case: encoder.chat(case.messages)
+        )
+        if tuning and tuning.exists():
+            flags = json.loads(tuning.read_text())
+        else:
+            flags = tune(setup, cases[:: max(1, len(cases) // tune_on)][:tune_on])
+            if tuning:
+                tuning.write_text(json.dumps(flags, indent=1))
+
+        runners = {peer: open_peer(closer, setup, peer, chosen) for peer, chosen in flags.items()}
+        runners[STOCK] = our_runner(stock, None, 0, scratch)
+        runners[OURS_PLAIN] = our_runner(verifier, None, 0, scratch)
+        runners[OURS] = our_runner(verifier, drafter, None, scratch)
+        result = compare(interleave(runners, cases, lambda case: say(f"Running {case.id}")), flags)
+        say("Timing new processes")
+        return result | {"starts": compare_starts(setup, cases)}
+
+
+if __name__ == "__main__":
+    main()
