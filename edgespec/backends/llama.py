@@ -111,6 +111,8 @@ class LlamaBackend:
         params.n_threads = params.n_threads_batch = self.threads
         params.swa_full = True  # a window that wraps can't be rewound, and puts cells out of order
         params.op_offload, params.no_perf = False, True
+        # llama.cpp's own flash attention decodes a fifth slower on a CPU. Ours needs it as the node to replace.
+        params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_DISABLED
         if self._hook:
             params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
             params.cb_eval = ctypes.cast(self._hook.callback, type(params.cb_eval))

@@ -57,7 +57,7 @@ INLINE ints spread_word(const int8_t *bytes) {
 #include "simd_neon.h"
 #endif
 
-enum { PANEL_ROWS = PANEL_VECTORS * LANES };
+enum { PANEL_VECTORS = 2, PANEL_ROWS = PANEL_VECTORS * LANES };
 
 void IN_SET(pack)(int type, const char *rows, int row_count, int columns, char *panel);
 void IN_SET(prepare)(int type, const float *input, int count, input_group *groups, int stride);

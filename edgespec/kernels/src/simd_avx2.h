@@ -2,8 +2,8 @@
 #pragma once
 #include <immintrin.h>
 
-// Register tiles, for 16 registers: 8 hold unpacked weights.
-enum { PANEL_VECTORS = 1, QUERIES_AT_ONCE = 3 };
+// Register tiles, for 16 registers. Some unpacked weights spill, which costs less than broadcasting twice.
+enum { QUERIES_AT_ONCE = 3 };
 
 INLINE floats fused(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE floats larger(floats a, floats b) { return _mm256_max_ps(a, b); }

@@ -3,7 +3,7 @@
 #include <immintrin.h>
 
 // Register tiles, for 32 registers: 16 hold unpacked weights, 8 hold dot products.
-enum { PANEL_VECTORS = 2, TOKENS_AT_ONCE = 4, QUERIES_AT_ONCE = 4, SIGNED_Q8 = 0 };
+enum { TOKENS_AT_ONCE = 4, QUERIES_AT_ONCE = 4, SIGNED_Q8 = 0 };
 
 INLINE floats fused(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE floats larger(floats a, floats b) { return _mm512_max_ps(a, b); }

@@ -3,7 +3,7 @@
 #include <arm_neon.h>
 
 // Register tiles, for 32 registers: 16 hold unpacked weights, and each token's inputs take two.
-enum { PANEL_VECTORS = 2, TOKENS_AT_ONCE = 2, QUERIES_AT_ONCE = 4, SIGNED_Q8 = 1 };
+enum { TOKENS_AT_ONCE = 2, QUERIES_AT_ONCE = 4, SIGNED_Q8 = 1 };
 
 INLINE floats fused(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
 INLINE floats larger(floats a, floats b) { return vmaxnmq_f32(a, b); }

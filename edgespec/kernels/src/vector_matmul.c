@@ -133,14 +133,31 @@ INLINE void add_panel(int type, const char *block, int columns, const input_grou
   }
 }
 
+// Narrow passes get code of their own, with no loop over tokens to spill registers around.
+INLINE void add_panel_by_width(int type, const char *panel, int columns, const input_group *inputs, int tokens,
+                               panel_totals *restrict totals) {
+  bool quantized = format_of(type).decoding != DECODE_FLOAT;
+  if (tokens == 1)
+    add_panel(type, panel, columns, inputs, 1, totals);
+  else if (quantized && tokens == 2)
+    add_panel(type, panel, columns, inputs, 2, totals);
+  else if (quantized && tokens == 3)
+    add_panel(type, panel, columns, inputs, 3, totals);
+  else if (quantized && tokens == 4)
+    add_panel(type, panel, columns, inputs, 4, totals);
+  else if (type == TYPE_Q4_0 && tokens == 5)
+    add_panel(type, panel, columns, inputs, 5, totals);
+  else if (type == TYPE_Q4_0 && tokens == 6)
+    add_panel(type, panel, columns, inputs, 6, totals);
+  else
+    add_panel(type, panel, columns, inputs, tokens, totals);
+}
+
 // A function for each format keeps the register allocator's problems small.
-#define DEFINE_ADD_PANEL(name, ...)                                                                          \
+#define DEFINE_ADD_PANEL(name, ...)                                                                           \
   static __attribute__((noinline)) void add_##name(const char *panel, int columns, const input_group *inputs, \
-                                                   int tokens, panel_totals *restrict totals) {              \
-    if (tokens == 1)                                                                                         \
-      add_panel(TYPE_##name, panel, columns, inputs, 1, totals);                                             \
-    else                                                                                                     \
-      add_panel(TYPE_##name, panel, columns, inputs, tokens, totals);                                        \
+                                                   int tokens, panel_totals *restrict totals) {               \
+    add_panel_by_width(TYPE_##name, panel, columns, inputs, tokens, totals);                                  \
   }
 EACH_FORMAT(DEFINE_ADD_PANEL)
 
