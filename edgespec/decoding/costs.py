@@ -1,6 +1,5 @@
 """What a pass costs at each width: calibrated once, then kept current from the passes that really run."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,6 +9,9 @@ _OUTLIER_RATIO = 1.3
 # Load and heat move all widths together, and quickly. The curve's shape changes only with the context.
 _LEVEL_RATE = 0.12
 _SHAPE_RATE = 0.04
+_FIRST_SHAPE_RATE = 0.25  # for a width that only the calibration has tried
+_WIDE = 6
+_SLOPES_LIFE = 8  # observations, over which the shape hardly moves
 
 
 class CostCurve:
@@ -19,7 +21,9 @@ class CostCurve:
         """`seconds[w - 1]` is the cost of width w."""
         self._shape = list(seconds)
         self._level = 1.0
-        self._slopes: list[float] = []
+        self._observations = 0
+        self._slopes: dict[int, float] = {}
+        self._times_seen = [0] * len(seconds)
 
     @classmethod
     def through(cls, measured: Mapping[int, float]) -> "CostCurve":
@@ -40,9 +44,10 @@ class CostCurve:
 
     def price_of_row(self, width: int) -> float:
         """The least that a row beyond `width` costs, over all wider passes: the curve may be a sawtooth."""
-        if not self._slopes:
-            self._slopes = _hull_slopes(self._shape)
-        return self._level * self._slopes[min(width, len(self._slopes)) - 1]
+        if width not in self._slopes:
+            here, wider = self._shape[width - 1], self._shape[width:]
+            self._slopes[width] = min(((cost - here) / rows for rows, cost in enumerate(wider, 1)), default=here)
+        return self._level * self._slopes[width]
 
     def observe(self, width: int, seconds: float) -> None:
         if width > len(self._shape):
@@ -51,23 +56,13 @@ class CostCurve:
         self._level *= ratio**_LEVEL_RATE
         # Neighbours learn a little too, or a width that looks dear would never be tried and corrected.
         reach = 1 + width // 3
-        for other in range(max(1, width - reach + 1), min(len(self._shape), width + reach - 1) + 1):
-            self._shape[other - 1] *= ratio ** (_SHAPE_RATE * (1 - abs(other - width) / reach))
-        self._slopes = []
-
-
-def _hull_slopes(costs: Sequence[float]) -> list[float]:
-    """For each point, the slope of the curve's lower convex hull to its right."""
-    corners: list[int] = []
-
-    def slope(left: int, right: int) -> float:
-        return (costs[right] - costs[left]) / (right - left)
-
-    for index in range(len(costs)):
-        while len(corners) > 1 and slope(corners[-2], corners[-1]) >= slope(corners[-1], index):
-            corners.pop()
-        corners.append(index)
-    slopes: list[float] = []
-    for left, right in itertools.pairwise(corners):
-        slopes += [max(0.0, slope(left, right))] * (right - left)
-    return slopes or [costs[0]]
+        rate = max(_SHAPE_RATE, _FIRST_SHAPE_RATE / (1 + self._times_seen[width - 1] / 4))
+        self._times_seen[width - 1] += 1
+        for other in range(width - reach + 1, len(self._shape) + 1):
+            # Arithmetic bounds the wide passes, so those that have hardly run follow this one all the way.
+            follows = other > width >= _WIDE and self._times_seen[other - 1] < self._times_seen[width - 1] // 2 + 1
+            if weight := 1.0 if follows else max(0.0, 1 - abs(other - width) / reach):
+                self._shape[other - 1] *= ratio ** (rate * weight)
+        self._observations += 1
+        if self._observations % _SLOPES_LIFE == 0:
+            self._slopes.clear()

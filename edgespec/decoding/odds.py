@@ -15,9 +15,12 @@ PRIOR_WEIGHTS: Mapping[str, Sequence[float]] = {
     "memory": (0.75, 0.81, 3.25, 0.62, -1.16),
     "drafter": (0.03, 2.07, 0.19, 0.35, 0.17, 0.24, 1.07),
 }
-# Quick enough to notice a useless drafter within a reply, slow enough not to chase single tokens.
+# Slow enough not to chase single tokens.
 _LEARNING_RATE = 0.01
 _LEAST_CONFIDENCE = 0.002
+# That is too slow for a drafter that is confidently wrong. Its odds are also cut, beyond some slack for bad
+# luck, by the share of the last twenty or so promised hits that came.
+_TRUST_MEMORY, _TRUST_PRIOR, _TRUST_SLACK = 0.95, 1.5, 1.25
 
 
 @dataclass(slots=True)
@@ -36,6 +39,7 @@ def _log_odds(chance: float) -> float:
 class Odds:
     def __init__(self, weights: Mapping[str, Sequence[float]] = PRIOR_WEIGHTS) -> None:
         self.weights = {model: list(values) for model, values in weights.items()}
+        self._promised = self._delivered = _TRUST_PRIOR
 
     def from_memory(self, matches: Sequence[Match]) -> list[Candidate]:
         """Best first."""
@@ -55,6 +59,7 @@ class Odds:
         """Weigh the drafter's (token, confidence) guesses together with memory's candidates. Best first."""
         confidences, memory_odds = dict(guesses), {candidate.token: candidate.odds for candidate in recalled}
         first, memory_total = guesses[0][0] if guesses else -1, sum(memory_odds.values())
+        trust = min(1.0, _TRUST_SLACK * self._delivered / self._promised)
         candidates = []
         for token in confidences | memory_odds:
             own = memory_odds.get(token, 0.0)
@@ -68,12 +73,18 @@ class Odds:
                 float(token not in confidences),
             )
             candidates.append(self._judge(token, "drafter", features))
+            if token not in memory_odds:
+                candidates[-1].odds *= trust
         return _ranked(candidates)
 
     def learn(self, candidates: Sequence[Candidate], picked: int) -> None:
         for candidate in candidates:
             weights = self.weights[candidate.model]
-            step = _LEARNING_RATE * ((candidate.token == picked) - _chance(weights, candidate.features))
+            right, chance = candidate.token == picked, _chance(weights, candidate.features)
+            if candidate is candidates[0] and candidate.model == "drafter":
+                self._promised = self._promised * _TRUST_MEMORY + chance
+                self._delivered = self._delivered * _TRUST_MEMORY + right
+            step = _LEARNING_RATE * (right - chance)
             for index, feature in enumerate(candidate.features):
                 weights[index] += step * feature
 

@@ -2,13 +2,13 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from edgespec.decoding.draft import Draft, Node
 from edgespec.decoding.drafter import ModelDrafter
 from edgespec.decoding.odds import Candidate, Odds
-from edgespec.decoding.scheduler import Scheduler
+from edgespec.decoding.scheduler import LEAST_CHANCE, Scheduler
 from edgespec.memory.suffix_index import Match
 
 # With a fixed K, memory's token is taken without asking the drafter when it is at least this likely.
@@ -51,14 +51,17 @@ class Proposer:
                 continue
             extended = context + node.path
             node.recalled = self.odds.from_memory(self.recall(extended))
-            waiting = sorted((-entry[0] for entry in frontier), reverse=True)
+            waiting = (-entry[0] for entry in sorted(frontier))
             if self._should_ask(node, extended, len(nodes), waiting, max_depth):
                 self._ask(node, extended)
             for candidate in self._candidates(node)[: None if self.branching else 1]:
-                heapq.heappush(frontier, (-node.chance * candidate.odds, next(tiebreak), node.child(candidate)))
+                if (chance := node.chance * candidate.odds) > LEAST_CHANCE:
+                    heapq.heappush(frontier, (-chance, next(tiebreak), node.child(candidate)))
         return nodes
 
-    def _should_ask(self, node: Node, context: list[int], width: int, waiting: list[float], tokens_left: int) -> bool:
+    def _should_ask(
+        self, node: Node, context: list[int], width: int, waiting: Iterable[float], tokens_left: int
+    ) -> bool:
         if not self.drafter or not self.drafter.fits(context):
             return False
         scheduler, memory_odds = self.scheduler, node.memory_odds

@@ -5,6 +5,7 @@ from the softmax, yet uses no random state, so it doesn't matter which round rea
 adds the same noise, and so tends to make the same choice.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,8 +20,10 @@ TokenIds = NDArray[np.intp]
 
 # Tokens this far below the best, in nats, have under one chance in 10^10 and aren't given noise.
 _SAMPLING_RANGE = 24.0
-# The drafter's confidence needs less care, and it is asked far more often.
+# The drafter needs less care, and it is asked far more often.
+_DRAFTING_RANGE = 8.0
 _CONFIDENCE_RANGE = 6.0
+_MOST_RANKED = 64
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -69,28 +72,32 @@ class Sampler:
     def pick(self, logits: Logits, context: Sequence[int]) -> int:
         logits = self._adjust(logits, context)
         best = int(logits.argmax())
-        if not np.isfinite(logits[best]):
+        if not math.isfinite(top := float(logits[best])):
             raise EdgespecError("the model gave logits that aren't numbers; its file may be damaged")
         if not self._settings.temperature:
             return best
-        tokens, scores = self._noisy_scores(logits, len(context))
-        return int(tokens[scores.argmax()])
+        tokens, gaps = self._noisy_gaps(logits, top, len(context), _SAMPLING_RANGE)
+        return int(tokens[gaps.argmax()])
 
     def rank(self, logits: Logits, context: Sequence[int], count: int) -> list[tuple[int, float]]:
         """A drafter's likeliest picks, best first, each with its confidence."""
         logits = self._adjust(logits, context)
-        top = logits.max()
-        if not np.isfinite(top):
+        top = float(logits[logits.argmax()])
+        if not math.isfinite(top):
             return []
         if self._settings.temperature:
-            tokens, scores = self._noisy_scores(logits, len(context))
+            tokens, gaps = self._noisy_gaps(logits, top, len(context), _DRAFTING_RANGE)
         else:
-            tokens = np.flatnonzero(logits >= top - _CONFIDENCE_RANGE)
-            scores = logits[tokens]
-        weights = np.exp(scores - scores.max())
-        order = np.argpartition(-weights, count)[:count] if len(tokens) > count else slice(None)
-        ranked = zip(tokens[order].tolist(), (weights[order] / weights.sum()).tolist(), strict=True)
-        return sorted(ranked, key=lambda pair: -pair[1])
+            tokens = (logits >= top - _CONFIDENCE_RANGE).nonzero()[0]
+            gaps = logits[tokens]
+        if len(tokens) > _MOST_RANKED:
+            kept = gaps.argpartition(-_MOST_RANKED)[-_MOST_RANKED:]
+            tokens, gaps = tokens[kept], gaps[kept]
+        # A pass has just emptied the CPU's caches, so each further kind of numpy call costs more than these lists.
+        ranked = sorted(zip(gaps.tolist(), tokens.tolist(), strict=True), reverse=True)
+        weights = [math.exp(gap - ranked[0][0]) for gap, _ in ranked]
+        total = sum(weights)
+        return [(token, weight / total) for (_, token), weight in zip(ranked[:count], weights, strict=False)]
 
     def _adjust(self, logits: Logits, context: Sequence[int]) -> Logits:
         if not self._penalised or len(context) <= self._reply_start:
@@ -104,11 +111,13 @@ class Sampler:
         logits[used] = values - settings.presence_penalty - settings.frequency_penalty * counts
         return logits
 
-    def _noisy_scores(self, logits: Logits, position: int) -> tuple[TokenIds, NDArray[np.floating]]:
-        """The tokens that pass the filters, and their logits plus noise."""
-        settings, top = self._settings, logits.max()
-        reach = min(_SAMPLING_RANGE, -np.log(settings.min_p)) if settings.min_p else _SAMPLING_RANGE
-        tokens = np.flatnonzero(logits >= top - np.float32(reach * settings.temperature))
+    def _noisy_gaps(
+        self, logits: Logits, top: float, position: int, reach: float
+    ) -> tuple[TokenIds, NDArray[np.floating]]:
+        """The tokens that pass the filters, and how far each logit, with its noise, is above the top one."""
+        settings = self._settings
+        reach = min(reach, -math.log(settings.min_p)) if settings.min_p else reach
+        tokens = (logits >= top - reach * settings.temperature).nonzero()[0]
         if 0 < settings.top_k < len(tokens):
             tokens = tokens[np.argpartition(-logits[tokens], settings.top_k)[: settings.top_k]]
         gaps = (logits[tokens] - top).astype(np.float64)

@@ -5,14 +5,16 @@ committed, and a row in the pass or a step of the drafter is bought only if it s
 The scheduler is told durations and verdicts; it reads no clock and no file.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from edgespec.decoding.costs import CostCurve
 
 PRIOR_ACCEPTANCE = 0.6
-# About twenty rounds, and forty verdicts: a sentence or two.
-_RATE_MEMORY = 0.95
-_ACCEPTANCE_MEMORY = 0.975
+# About fifty rounds, and forty verdicts: a paragraph.
+_RATE_MEMORY = 0.98
+_RECENT_VERDICTS = 40
+# What the starting acceptance counts for, so that a useless drafter is found out within a few rounds.
+_PRIOR_VERDICTS = 6
 # A drafter's step also yields runners-up and lets the draft go on. In replays of the built-in suites, that
 # made it worth about this much more than its first choice, for each unit of acceptance.
 _STEP_BONUS = 1.3
@@ -21,7 +23,7 @@ _PROBE_SHARE = 0.015
 # A reply's length is unknown. Catching the drafter up has to pay within about this many tokens.
 _HORIZON = 64
 # Rows that cost nothing still take time to find.
-_LEAST_CHANCE = 0.02
+LEAST_CHANCE = 0.02
 
 
 class Scheduler:
@@ -34,6 +36,8 @@ class Scheduler:
         self._recent_seconds = 4 * verifier_cost(1)
         self._recent_tokens = 4 * (1.5 if drafter_cost else 1.0)
         self._probe_allowance = 0.0
+        self._verdicts = _PRIOR_VERDICTS
+        self._drafted_token_seconds: float | None = None  # with the best fixed K; worked out once a round
 
     @property
     def rate(self) -> float:
@@ -45,7 +49,7 @@ class Scheduler:
         return chance > self._price_of_row(width)
 
     def _price_of_row(self, width: int) -> float:
-        return max(_LEAST_CHANCE, self.rate * self.verifier_cost.price_of_row(width))
+        return max(LEAST_CHANCE, self.rate * self.verifier_cost.price_of_row(width))
 
     def best_length(self, chances: Sequence[float]) -> int:
         """How many of the guesses to verify. Whole widths are compared, since cost need not rise evenly."""
@@ -57,12 +61,18 @@ class Scheduler:
                 best, best_value = count, value
         return best
 
-    def step_pays(self, chance: float, memory_odds: float, width: int, waiting: Sequence[float]) -> bool:
+    def step_pays(self, chance: float, memory_odds: float, width: int, waiting: Iterable[float]) -> bool:
         """Whether to ask the drafter what follows a guess of this chance, given memory's odds there.
 
         The pass has `width` rows so far, and `waiting` holds the chances of the guesses not yet in it, best first.
         """
         if self.drafter_cost is None:
+            return False
+        worth = self.acceptance * (1 + _STEP_BONUS * self.acceptance)
+        # Where memory is unsure too, the drafter also settles which of its candidates to follow.
+        gain = chance * (1 - memory_odds) * min(worth, 1 + memory_odds)
+        surplus = gain - self.rate * self.drafter_cost(1)
+        if surplus <= 0:
             return False
         # The new guess needs a row: one more than those that the waiting guesses will earn, or the weakest's.
         row_price = self._price_of_row(width)
@@ -70,19 +80,20 @@ class Scheduler:
             if rival <= row_price:
                 break
             row_price = min(rival, self._price_of_row(width + extra))
-        gain = chance * (1 - memory_odds) * self.acceptance * (1 + _STEP_BONUS * self.acceptance)
-        return gain - row_price > self.rate * self.drafter_cost(1)
+        return surplus > row_price
 
     def catching_up_pays(self, lag: int, tokens_left: int) -> bool:
         """Whether to feed the drafter the `lag` tokens that it hasn't seen, the prompt perhaps."""
         if self.drafter_cost is None:
             return False
-        step, seconds_per_token, expected = self.drafter_cost(1), self.verifier_cost(1), 1.0
-        for length in range(1, min(8, self.verifier_cost.max_width)):
-            expected += self.acceptance**length
-            seconds_per_token = min(seconds_per_token, (self.verifier_cost(length + 1) + length * step) / expected)
-        saving = (self.verifier_cost(1) - seconds_per_token) * min(tokens_left, _HORIZON)
-        return saving > self.drafter_cost(lag) - step
+        step, plain = self.drafter_cost(1), self.verifier_cost(1)
+        if self._drafted_token_seconds is None:
+            self._drafted_token_seconds, expected = plain, 1.0
+            for length in range(1, min(8, self.verifier_cost.max_width)):
+                expected += self.acceptance**length
+                seconds = (self.verifier_cost(length + 1) + length * step) / expected
+                self._drafted_token_seconds = min(self._drafted_token_seconds, seconds)
+        return (plain - self._drafted_token_seconds) * min(tokens_left, _HORIZON) > self.drafter_cost(lag) - step
 
     def take_probe(self, lag: int) -> bool:
         """Whether to ask the drafter although it doesn't seem to pay, since the text may have changed."""
@@ -92,10 +103,12 @@ class Scheduler:
         return True
 
     def observe_verdict(self, drafter_was_right: bool) -> None:
-        self.acceptance += (1 - _ACCEPTANCE_MEMORY) * (drafter_was_right - self.acceptance)
+        self._verdicts = min(self._verdicts + 1, _RECENT_VERDICTS)
+        self.acceptance += (drafter_was_right - self.acceptance) / self._verdicts
 
     def observe_round(self, width: int, verify_seconds: float, draft_seconds: float, tokens: int) -> None:
         self.verifier_cost.observe(width, verify_seconds)
+        self._drafted_token_seconds = None
         # Estimates stand in for the durations, which a stall or a long catch-up would inflate.
         seconds = self.verifier_cost(width) + min(draft_seconds, self.verifier_cost(width))
         self._recent_seconds = self._recent_seconds * _RATE_MEMORY + seconds
