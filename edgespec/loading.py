@@ -106,6 +106,14 @@ def open_pair(
     return verifier, drafter
 
 
+def open_stock(closer: contextlib.ExitStack, beside: Model, home: Path) -> Model:
+    """The same file on llama.cpp's own kernels, to compare with."""
+    backend = beside.backend
+    stock = ModelOpener(home, True, backend.threads, backend.context_limit).open(backend.path)
+    closer.callback(stock.backend.close)
+    return stock
+
+
 def _name(option: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{option} must be a name or a path, not {value!r}")

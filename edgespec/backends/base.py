@@ -42,10 +42,12 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     """The length of the common prefix."""
     # Two contexts nearly always part near their end, and comparing slices is far quicker than a loop.
     high = min(len(first), len(second))
-    low = max(0, high - MAX_WIDTH)
-    if first[:low] != second[:low]:
-        low = 0
-    return next((index for index in range(low, high) if first[index] != second[index]), high)
+    for index in (max(0, high - 1), max(0, high - MAX_WIDTH), 0):
+        if first[:index] == second[:index]:
+            break
+    while index < high and first[index] == second[index]:
+        index += 1
+    return index
 
 
 def reusable_length(backend: Backend, context: Sequence[int]) -> int:
@@ -57,7 +59,8 @@ def reusable_length(backend: Backend, context: Sequence[int]) -> int:
 def catch_up(backend: Backend, context: Sequence[int], cancelled: Callable[[], bool] = bool) -> Logits | None:
     """Make the cache hold `context`, reusing what it can. Return the next logits, or None if cancelled."""
     start = reusable_length(backend, context)
-    backend.rewind(start)
+    if start < len(backend.tokens):
+        backend.rewind(start)
     logits = None
     for offset in range(start, len(context), backend.batch_size):
         if cancelled():

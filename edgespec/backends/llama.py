@@ -1,6 +1,7 @@
 """The llama.cpp back end, with our kernels inside it or with its own."""
 
 import ctypes
+import functools
 import os
 import time
 import zlib
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgespec.backends.base import MAX_WIDTH, Logits, State
-from edgespec.backends.llama_library import BUILD, ggml, has_accelerator, last_error, llama, loading
+from edgespec.backends.llama_library import BUILD, ggml, has_accelerator, last_error, llama, loading, logits_address
 from edgespec.backends.llama_vocabulary import LlamaVocabulary
 from edgespec.errors import EdgespecError, InputError
 from edgespec.kernels.hook import GraphHook, PassSize
@@ -57,7 +58,7 @@ class LlamaBackend:
         self.path, self.threads = path, threads
         self.identity = identity_of(path, kernels)
         self.tokens: list[int] = []
-        self.native_seconds = 0.0  # spent in passes, for the benchmark
+        self.native_seconds = 0.0  # spent in llama.cpp and the kernels, for the benchmark
         self.first_logits_digest = 0  # on our kernels, the same at every load
         self._verified: Sequence[int] = ()
         self._branched = False
@@ -133,7 +134,7 @@ class LlamaBackend:
         """A first pass packs the weights, and shows what the kernels cover."""
         hook.begin_context(owns_cache=not self._stock_attention_reason)
         try:
-            self.first_logits_digest = zlib.crc32(self.feed([0]))
+            self.first_logits_digest = zlib.crc32(self.feed([0]).data)
         except EdgespecError:
             if not hook.fault():
                 raise
@@ -181,7 +182,9 @@ class LlamaBackend:
 
     def keep(self, rows: Sequence[int]) -> None:
         if self._branched and self._hook:
+            began = time.perf_counter()
             self._hook.keep_path(rows)
+            self.native_seconds += time.perf_counter() - began
         self._settle([self._verified[row] for row in rows])
 
     def _settle(self, tokens: Sequence[int]) -> None:
@@ -210,9 +213,7 @@ class LlamaBackend:
             raise EdgespecError(f"llama.cpp failed to decode (status {status}): {last_error()}")
         if self._hook and (fault := self._hook.fault()):
             raise EdgespecError(f"our kernels met {fault}; use --kernels stock for this model")
-        rows = ctypes.cast(llama.llama_get_logits(self._context), ctypes.c_void_p).value or 0
-        memory = (ctypes.c_float * (outputs * self.vocabulary.size)).from_address(rows)
-        return np.frombuffer(memoryview(memory), np.float32).reshape(outputs, -1)
+        return _view(logits_address(self._context), outputs, self.vocabulary.size)
 
     def can_save(self, length: int) -> bool:
         """llama.cpp saves only what a sliding window still sees, which is too little to rewind into."""
@@ -250,6 +251,12 @@ class LlamaBackend:
         if self._hook:
             self._hook.close()
         self._context = self._model = self._hook = None
+
+
+@functools.lru_cache(maxsize=4 * MAX_WIDTH)
+def _view(address: int, rows: int, columns: int) -> Logits:
+    memory = (ctypes.c_float * (rows * columns)).from_address(address)
+    return np.frombuffer(memoryview(memory), np.float32).reshape(rows, columns)
 
 
 def _pointer(state: State) -> object:

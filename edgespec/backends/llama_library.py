@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -36,8 +37,10 @@ def last_error() -> str:
 
 @functools.cache
 def _beside_llama(name: str) -> ctypes.CDLL:
-    loaded: ctypes.CDLL = load_shared_library(name, Path(llama._lib._name).parent)
-    return loaded
+    # Loading it by name could give a second copy, as wheels hold several. Only on Windows does a
+    # library's handle not also find the functions of those that it uses.
+    own: ctypes.CDLL = llama._lib
+    return load_shared_library(name, Path(own._name).parent) if sys.platform == "win32" else own
 
 
 def ggml() -> ctypes.CDLL:
@@ -66,7 +69,7 @@ def tensor_offsets(path: Path, names: Iterable[str]) -> dict[str, int]:
         (library.gguf_get_tensor_offset, ctypes.c_size_t, [handle, index]),
         (library.gguf_free, None, [handle]),
     ):
-        function.restype, function.argtypes = result, arguments
+        function.restype, function.argtypes = result, arguments  # type: ignore[assignment]
     if not (header := library.gguf_init_from_file(os.fsencode(path), _GgufParams(True, None))):
         return {}
     start = library.gguf_get_data_offset(header)
@@ -94,6 +97,8 @@ def _exit_with_one_line(message: bytes) -> None:
     os._exit(2 if _files_loading else 1)
 
 
+# The bindings' own version builds a pointer object at each call.
+logits_address = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("llama_get_logits", llama._lib))
 _abort_callback = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(_exit_with_one_line)
 ggml().ggml_set_abort_callback(_abort_callback)
 _log_callback = llama.llama_log_callback(_keep_errors)

@@ -12,7 +12,7 @@ from edgespec.bench.passes import measure_passes
 from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed_ratio, summarise
 from edgespec.bench.start import measure_start
 from edgespec.bench.suite import Case
-from edgespec.loading import open_pair
+from edgespec.loading import open_pair, open_stock
 from edgespec.machine import cpu_name
 from edgespec.model import Model
 
@@ -35,7 +35,7 @@ def run_benchmark(
         verifier, drafter = open_pair(closer, **pair_options)
         stock = None
         if with_stock and verifier.backend.kernels != STOCK:
-            stock = open_pair(closer, **dict(pair_options, draft="none", kernels="stock"))[0]
+            stock = open_stock(closer, verifier, scratch)
         report("Timing single passes")
         passes = measure_passes({model.backend.kernels: model.backend for model in (verifier, stock) if model})
 

@@ -10,7 +10,7 @@ from edgespec.bench.passes import measure_passes
 from edgespec.bench.tables import describe_passes
 from edgespec.errors import EdgespecError
 from edgespec.kernels.library import KernelsUnavailable, chosen_set, kernel_sets
-from edgespec.loading import open_pair
+from edgespec.loading import open_pair, open_stock
 from edgespec.machine import cpu_name, default_threads
 from edgespec.store import DEFAULT_MODEL, ModelStore
 
@@ -45,11 +45,9 @@ def diagnose(home: Path, model: str, threads: int | None) -> dict[str, Any]:
         return diagnosis
 
     with contextlib.ExitStack() as closer:
-        backends = {}
-        for kernels in ("auto", "stock"):
-            opened = open_pair(closer, model=path, draft="none", home=home, kernels=kernels, threads=threads)[0]
-            backends[opened.backend.kernels] = opened.backend
-        ours = next(iter(backends.values()))
+        verifier = open_pair(closer, model=path, draft="none", home=home, threads=threads)[0]
+        ours, stock = verifier.backend, open_stock(closer, verifier, home).backend
+        backends = {ours.kernels: ours, stock.kernels: stock}
         passes = measure_passes(backends, context=64, widths=(1, 2, 4, 8), sweeps=5, prompt_sweeps=1)
         diagnosis |= {
             "model": path.name,
