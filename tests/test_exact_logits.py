@@ -7,9 +7,8 @@ import pytest
 
 from edgespec.backends.base import catch_up
 from edgespec.backends.llama import LlamaBackend
-from edgespec.calibration import Calibration
 from edgespec.kernels.library import REFERENCE, kernel_sets
-from edgespec.model import open_model
+from edgespec.model import ModelOpener
 
 TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "F16", "BF16", "F32"]
 INSTRUCTION_SETS = [found.name for found in kernel_sets()]
@@ -27,7 +26,7 @@ def of_type(tiny, weights):
 @pytest.fixture
 def open_backend(home):
     def opened(path, threads=1):
-        backend = open_model(path, Calibration(home), stock=False, threads=threads, context=1024).backend
+        backend = ModelOpener(home, stock=False, threads=threads, context=1024).open(path).backend
         closer.callback(backend.close)
         assert backend.inexact_reason == ""
         assert backend.can_branch

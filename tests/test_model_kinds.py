@@ -10,9 +10,8 @@ from tiny_models import base_tokens, byte_ids, write_tiny_mamba
 from edgespec import EdgespecError, InputError
 from edgespec.backends import hook_check
 from edgespec.backends.base import catch_up
-from edgespec.calibration import Calibration
 from edgespec.kernels import library
-from edgespec.model import open_model
+from edgespec.model import ModelOpener
 
 NOTE = "Block 4: aphids on 12 of 50 leaves, two ladybirds."
 SYSTEM = "You write short pest reports for a farm manager, in plain words."
@@ -22,7 +21,7 @@ SYSTEM = "You write short pest reports for a farm manager, in plain words."
 def open_backend(home):
     with contextlib.ExitStack() as closer:
         yield lambda path: closer.enter_context(
-            contextlib.closing(open_model(path, Calibration(home), stock=False, threads=1, context=None).backend)
+            contextlib.closing(ModelOpener(home, stock=False, threads=1, context=None).open(path).backend)
         )
 
 

@@ -19,7 +19,7 @@ from edgespec.bench.start import measure_start
 from edgespec.bench.suite import Case, load_suite
 from edgespec.bench.tables import cell, table
 from edgespec.home import home_folder
-from edgespec.loading import open_pair
+from edgespec.loading import open_pair, open_stock
 from edgespec.store import DEFAULT_MODEL
 from edgespec.text.prompt import PromptEncoder
 
@@ -68,7 +68,7 @@ def tune(setup: Setup, cases: Sequence[Case]) -> dict[str, str]:
         if "drafter" in peer and not setup.drafter:
             continue
         say(f"Tuning {peer}")
-        shared = "" if peer in (PLAIN, LOOKUP) else f" {best[PLAIN]}"
+        shared = "" if peer == PLAIN else f" {best[PLAIN]}"
         with contextlib.ExitStack() as closer:
             runners = {flags + shared: open_peer(closer, setup, peer, flags + shared) for flags in candidates}
             speeds = {flags: speed(found) for flags, found in interleave(runners, cases, lambda case: None).items()}
@@ -154,7 +154,7 @@ def run(server: Path, cases: list[Case], tune_on: int, tuning: Path | None, opti
     with contextlib.ExitStack() as closer:
         scratch = Path(closer.enter_context(tempfile.TemporaryDirectory()))
         verifier, drafter = open_pair(closer, **options)
-        stock = open_pair(closer, **dict(options, draft="none", kernels="stock"))[0]
+        stock = open_stock(closer, verifier, scratch)
         encoder, backend = PromptEncoder(verifier.backend.vocabulary), verifier.backend
         context = max(DEFAULT_CONTEXT, *(len(encoder.chat(case.messages)) + case.max_tokens + 32 for case in cases))
         drafter_path = drafter.backend.path if drafter else None

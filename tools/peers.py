@@ -106,7 +106,7 @@ def server_first_token_seconds(setup: Setup, flags: Sequence[str], case: Case) -
 
 @contextlib.contextmanager
 def lookup_runner(setup: Setup, flags: Sequence[str]) -> Iterator[Runner]:
-    """`flags` are the longest n-gram and the draft's length."""
+    """`flags` are the longest n-gram, the draft's length, and "--flash-attn" with "on" or "off"."""
     import llama_cpp
     from llama_cpp.llama_speculative import LlamaPromptLookupDecoding
 
@@ -115,9 +115,9 @@ def lookup_runner(setup: Setup, flags: Sequence[str]) -> Iterator[Runner]:
         n_ctx=setup.context,
         n_threads=setup.threads,
         n_threads_batch=setup.threads,
-        flash_attn=True,
+        flash_attn=flags[-1] == "on",
         logits_all=True,
-        draft_model=LlamaPromptLookupDecoding(*map(int, flags)),
+        draft_model=LlamaPromptLookupDecoding(*map(int, flags[:2])),
         verbose=False,
     )
 

@@ -1,0 +1,75 @@
+"""Every instruction set gives the plain C reference's bits, with every compiler that we support."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from edgespec.kernels.library import REFERENCE, kernel_sets, library
+
+CHECKOUT = Path(__file__).parents[2]
+ARM = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+VECTOR_SETS = [found for found in kernel_sets() if found.name != REFERENCE]
+
+
+def require(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    if missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
+
+
+def build_check_program(folder, compiler, *settings, flags="", source=CHECKOUT):
+    require("cmake", compiler)
+    configure = ["cmake", "-S", source, "-B", folder, "-DEDGESPEC_CHECK_PROGRAM=ON", f"-DCMAKE_C_COMPILER={compiler}"]
+    for command in (
+        [*configure, f"-DCMAKE_C_FLAGS=-O2 -Werror {flags}", *settings],
+        ["cmake", "--build", folder, "--parallel", "2"],
+    ):
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+    return folder / "check_kernels"
+
+
+def verdicts(*command):
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert not result.stderr
+    return dict(line.split(": ") for line in result.stdout.splitlines())
+
+
+@pytest.mark.parametrize("kernels", VECTOR_SETS, ids=lambda found: found.name)
+def test_the_installed_kernels_match_the_reference(kernels):
+    assert library().es_check(kernels.address, 100) is None
+
+
+def test_clang_builds_the_same_kernels_without_warnings(tmp_path):
+    found = verdicts(build_check_program(tmp_path, "clang"), "40")
+    assert found == {kernels.name: "ok" for kernels in VECTOR_SETS}
+
+
+@pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang"])
+def test_neon_matches_the_reference_under_emulation(tmp_path, compiler):
+    require("qemu-aarch64", "aarch64-linux-gnu-gcc")
+    program = build_check_program(tmp_path, compiler, *ARM, "-DCMAKE_C_COMPILER_TARGET=aarch64-linux-gnu")
+    assert verdicts("qemu-aarch64", "-cpu", "cortex-a76", program, "25") == {"neon": "ok"}
+    # A Raspberry Pi 4's core has no dot products, and must not be offered them.
+    assert verdicts("qemu-aarch64", "-cpu", "cortex-a72", program, "1") == {}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or not VECTOR_SETS, reason="needs an x86-64 CPU with AVX2")
+def test_the_check_finds_a_wrong_kernel_and_older_cpus_get_only_what_they_can_run(tmp_path):
+    require("qemu-x86_64")
+    source = tmp_path / "source"
+    for part in ("edgespec/kernels/src", "tests/kernels"):
+        shutil.copytree(CHECKOUT / part, source / part)
+    shutil.copy(CHECKOUT / "CMakeLists.txt", source)
+    # Summing twice as many products in 16 bits overflows only on extreme values.
+    header = source / "edgespec/kernels/src/simd_avx2.h"
+    assert "128 >> bits" in header.read_text()
+    header.write_text(header.read_text().replace("128 >> bits", "(bits == 4 ? 8 : 256 >> bits)"))
+    program = build_check_program(tmp_path / "build", "cc", source=source)
+
+    assert verdicts(program, "40")["avx2"] != "ok"
+    assert verdicts("qemu-x86_64", "-cpu", "max,-avx2", program, "1") == {}
