@@ -10,6 +10,7 @@ from tiny_models import base_tokens, byte_ids, write_tiny_mamba
 from edgespec import EdgespecError, InputError
 from edgespec.backends import hook_check
 from edgespec.backends.base import catch_up
+from edgespec.backends.llama import LlamaBackend
 from edgespec.kernels import library
 from edgespec.model import ModelOpener
 
@@ -156,3 +157,15 @@ def test_one_vocabulary_padded_to_two_sizes_pairs(load, tiny, verifier_padding, 
     assert reply.tokens == load(verifier, draft="none").generate(NOTE, **options).tokens
     assert reply.stats.accepted > 0
     assert (max(reply.tokens) >= len(base_tokens())) == bool(verifier_padding)
+
+
+def test_heads_that_we_dont_cover_get_stock_attention_and_the_stock_cache_layout(open_backend, load, tiny, caplog):
+    model = tiny(width=96, heads=4, kv_heads=4, weights="F16", head="F16")  # heads of 24
+    ours, tokens = open_backend(model), list(range(3, 80))
+    with contextlib.closing(LlamaBackend(model, kernels=None, threads=1, context=None)) as stock:
+        assert np.allclose(ours.feed(tokens), stock.feed(tokens), atol=0.15)
+    assert not ours.can_branch
+
+    stats = load(model).generate("the tin", max_tokens=5).stats
+    assert (stats.exact, stats.kernels) == (False, ours.kernels)
+    assert "attention heads" in caplog.text
