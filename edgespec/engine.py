@@ -14,7 +14,7 @@ from edgespec.decoding.loop import Round, decode
 from edgespec.decoding.odds import PRIOR_WEIGHTS, Odds
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.sampler import Sampler
-from edgespec.decoding.scheduler import PRIOR_ACCEPTANCE, Scheduler
+from edgespec.decoding.scheduler import Scheduler
 from edgespec.errors import EdgespecError, InputError
 from edgespec.memory.recall import PastTexts, Recall
 from edgespec.memory.store import MemoryStore
@@ -63,7 +63,7 @@ class Engine:
         self._odds = Odds(learned.get("odds", PRIOR_WEIGHTS))
         if k != 0:
             drafter_cost = drafter.cost() if drafter else None
-            self._scheduler = Scheduler(verifier.cost(), drafter_cost, learned.get("acceptance", PRIOR_ACCEPTANCE))
+            self._scheduler = Scheduler(verifier.cost(), drafter_cost, **learned.get("scheduler", {}))
         if k != 0 and memory:
             try:
                 self._past = load_past_texts(self._store, verifier.vocabulary_id, self._vocabulary.encode)
@@ -188,7 +188,7 @@ class Engine:
             for cancellation in self._cancellations:  # those that began while we waited
                 cancellation.set()
             if self._scheduler:
-                learned = {"odds": self._odds.weights, "acceptance": self._scheduler.acceptance}
+                learned = {"odds": self._odds.weights, "scheduler": self._scheduler.learned()}
                 self._verifier.facts[self._pairing_key] = learned
             for model in filter(None, (self._drafter, self._verifier)):
                 model.save()

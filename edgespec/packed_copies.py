@@ -49,7 +49,8 @@ class PackedCopies:
             ).free
         except OSError:
             return False
-        return MIN_MODEL_BYTES <= size < min(self._max_bytes, free * _SHARE_OF_FREE_SPACE)
+        # Half the bound, so that a verifier and its drafter never evict each other.
+        return MIN_MODEL_BYTES <= size < min(self._max_bytes / 2, free * _SHARE_OF_FREE_SPACE)
 
     def write(self, model: Path, identity: str, panels: Mapping[int, memoryview], progress: Progress | None) -> None:
         """Copy the file, with `panels` in place of the bytes at their offsets. A failure just leaves no copy."""

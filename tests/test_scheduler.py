@@ -38,11 +38,12 @@ class SimulatedDrafter:
         return [(self.text[len(context)] if right else 0, chance if self.honest else 0.95)]
 
 
-def simulate(curve, skill, *, k=None, honest=True, tokens=1500, prompt=100, replies=1, believed=None):
+def simulate(curve, skill, *, k=None, honest=True, tokens=1500, prompt=100, replies=1, believed=None, learned=None):
     """Return the speed-up over plain decoding, and each round's (position, K)."""
     true_cost, step = CostCurve.through(curve), curve[1] / 10
     drafter_cost = CostCurve.through({1: step, 32: 4 * step})
-    scheduler, odds = Scheduler(CostCurve.through(believed or curve), drafter_cost), Odds()
+    learned = {} if learned is None else learned
+    scheduler, odds = Scheduler(CostCurve.through(believed or curve), drafter_cost, **learned), Odds()
     seconds, rounds = 0.0, []
     for reply in range(replies):
         text = random.Random(reply).choices(range(1, 1000), k=prompt + tokens + 40)
@@ -59,6 +60,7 @@ def simulate(curve, skill, *, k=None, honest=True, tokens=1500, prompt=100, repl
             scheduler.observe_round(draft.width, true_cost(draft.width), drafter.seconds - before, len(context) - start)
             seconds += true_cost(draft.width) + drafter.seconds - before
             rounds.append((start, draft.width - 1))
+    learned.update(scheduler.learned())
     return replies * tokens * curve[1] / seconds, rounds
 
 
@@ -93,6 +95,13 @@ def test_a_parked_drafter_is_taken_up_again_when_the_text_changes():
     assert max(k for position, k in rounds if 300 < position < 500) <= 1
     late = [k for position, k in rounds if position > 800]
     assert sum(late) / len(late) > 2
+
+
+def test_a_drafter_parked_by_one_process_is_taken_up_by_later_ones_that_each_write_a_short_reply():
+    learned = {"acceptance": 0.0}
+    speedups = [simulate(FLAT, 0.85, tokens=100, prompt=300, learned=learned)[0] for _ in range(12)]
+    assert speedups[0] < 1.01
+    assert speedups[-1] > 1.5
 
 
 def test_a_wrong_calibration_is_corrected_by_the_passes_that_run():

@@ -10,7 +10,7 @@ _OUTLIER_RATIO = 1.3
 _LEVEL_RATE = 0.12
 _SHAPE_RATE = 0.04
 _FIRST_SHAPE_RATE = 0.25  # for a width that only the calibration has tried
-_WIDE = 6
+_WIDE = 6  # from about here, arithmetic and not memory sets the cost
 _SLOPES_LIFE = 8  # observations, over which the shape hardly moves
 
 
@@ -59,7 +59,7 @@ class CostCurve:
         rate = max(_SHAPE_RATE, _FIRST_SHAPE_RATE / (1 + self._times_seen[width - 1] / 4))
         self._times_seen[width - 1] += 1
         for other in range(width - reach + 1, len(self._shape) + 1):
-            # Arithmetic bounds the wide passes, so those that have hardly run follow this one all the way.
+            # Wider passes that have hardly run follow a wide one all the way.
             follows = other > width >= _WIDE and self._times_seen[other - 1] < self._times_seen[width - 1] // 2 + 1
             if weight := 1.0 if follows else max(0.0, 1 - abs(other - width) / reach):
                 self._shape[other - 1] *= ratio ** (rate * weight)

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from edgespec.decoding.costs import CostCurve
 
-PRIOR_ACCEPTANCE = 0.6
+_PRIOR_ACCEPTANCE = 0.6
 # About fifty rounds, and forty verdicts: a paragraph.
 _RATE_MEMORY = 0.98
 _RECENT_VERDICTS = 40
@@ -28,16 +28,26 @@ LEAST_CHANCE = 0.02
 
 class Scheduler:
     def __init__(
-        self, verifier_cost: CostCurve, drafter_cost: CostCurve | None, acceptance: float = PRIOR_ACCEPTANCE
+        self,
+        verifier_cost: CostCurve,
+        drafter_cost: CostCurve | None,
+        acceptance: float = _PRIOR_ACCEPTANCE,
+        probe_allowance: float = 0.0,
     ) -> None:
+        """The last two are what `learned` returned in an earlier process."""
         self.verifier_cost, self.drafter_cost = verifier_cost, drafter_cost
         # How often asking the drafter gives the right token where memory's first choice is wrong or missing.
         self.acceptance = acceptance
         self._recent_seconds = 4 * verifier_cost(1)
         self._recent_tokens = 4 * (1.5 if drafter_cost else 1.0)
-        self._probe_allowance = 0.0
+        self._probe_allowance = probe_allowance
+        self._probe_price = 0.0
         self._verdicts = _PRIOR_VERDICTS
         self._drafted_token_seconds: float | None = None  # with the best fixed K; worked out once a round
+
+    def learned(self) -> dict[str, float]:
+        """Without the allowance, a parked drafter would never be probed by processes that each write one reply."""
+        return {"acceptance": self.acceptance, "probe_allowance": self._probe_allowance}
 
     @property
     def rate(self) -> float:
@@ -97,9 +107,12 @@ class Scheduler:
 
     def take_probe(self, lag: int) -> bool:
         """Whether to ask the drafter although it doesn't seem to pay, since the text may have changed."""
-        if self.drafter_cost is None or self._probe_allowance < self.drafter_cost(lag):
+        if self.drafter_cost is None:
             return False
-        self._probe_allowance -= self.drafter_cost(lag)
+        self._probe_price = self.drafter_cost(lag)
+        if self._probe_allowance < self._probe_price:
+            return False
+        self._probe_allowance -= self._probe_price
         return True
 
     def observe_verdict(self, drafter_was_right: bool) -> None:
@@ -114,4 +127,5 @@ class Scheduler:
         self._recent_seconds = self._recent_seconds * _RATE_MEMORY + seconds
         self._recent_tokens = self._recent_tokens * _RATE_MEMORY + tokens
         # Capped, or time saved up while the drafter paid would all be spent once it stopped paying.
-        self._probe_allowance = min(self._probe_allowance + _PROBE_SHARE * seconds, 8 * self.verifier_cost(1))
+        if self._probe_allowance < self._probe_price + self.verifier_cost(1):
+            self._probe_allowance += _PROBE_SHARE * seconds

@@ -74,10 +74,10 @@ const char *plan_matmul(job *j, const tensor *node);
 const char *plan_attention(job *j, const tensor *node);
 const char *plan_cache_write(job *j, const tensor *node);
 const char *plan_lookup(job *j, const tensor *node);
-void run_lookup(tensor *node, int thread, int threads, void *context);
 void run_matmul(tensor *node, int thread, int threads, void *context);
 void run_attention(tensor *node, int thread, int threads, void *context);
 void run_cache_write(tensor *node, int thread, int threads, void *context);
+void run_lookup(tensor *node, int thread, int threads, void *context);
 
 bool is_matrix(const hook *h, const tensor *weights);
 // NULL if there is no memory for its panels, or if it has none yet and `pack` is false.

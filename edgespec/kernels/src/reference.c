@@ -75,9 +75,11 @@ void decode_block(int type, const uint8_t *block, float *weights) {
   for (int group = 0; f.decoding != DECODE_FLOAT && group < f.groups; group++) {
     float factors[2];
     group_factors(type, block, group, factors);
-    for (int i = 0; i < QUANT_GROUP; i++)
-      *weights++ = factors[f.decoding == DECODE_HALVED ? i / 16 : 0] * (float)(stored_number(type, block, group, i) - f.centre) +
-                   (f.decoding == DECODE_SHIFTED ? factors[1] : 0);
+    float shift = f.decoding == DECODE_SHIFTED ? factors[1] : 0;
+    for (int i = 0; i < QUANT_GROUP; i++) {
+      float scale = factors[f.decoding == DECODE_HALVED ? i / 16 : 0];
+      *weights++ = scale * (float)(stored_number(type, block, group, i) - f.centre) + shift;
+    }
   }
 }
 

@@ -67,7 +67,8 @@ INLINE void multiply_rows(const product *p, bool keys, int first_row, int rows, 
     size_t at = keys ? key_offset(0, 0, k) : k * CHUNK;
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
       floats right = load_halves(p->right[v] + at);
-      UNROLLED for (int r = 0; r < rows; r++) sums[r][v] = fused(spread((left + r * p->left_stride)[k]), right, sums[r][v]);
+      UNROLLED for (int r = 0; r < rows; r++)
+          sums[r][v] = fused(spread((left + r * p->left_stride)[k]), right, sums[r][v]);
     }
   }
   EACH_SUM store_floats(out + r * p->out_stride + v * LANES, sums[r][v]);
