@@ -1,0 +1,1 @@
+"""From a rough note to a record and a report."""

@@ -1,0 +1,85 @@
+"""A template: what to read from a note, and what to say in its report. `template_file` reads one from TOML."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+FieldType = Literal["date", "integer", "number", "name", "text", "choice", "boolean"]
+DateOrder = Literal["month-first", "day-first"]
+# A term's other spellings and abbreviations, by the term.
+Terms = Mapping[str, tuple[str, ...]]
+
+FINDINGS = "findings"
+NOT_CHECKED = "not_checked"
+OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Field:
+    key: str
+    type: FieldType
+    label: str
+    question: str
+    cues: tuple[str, ...] = ()  # words that stand beside the value
+    units: tuple[str, ...] = ()  # words that follow a number; the first is shown in reports
+    choices: Terms = field(default_factory=dict)  # all that a choice may be; for a name, those that are known
+    columns: tuple[str, ...] = ()  # spreadsheet headers that hold it, besides its key and label
+    alert_below: float | None = None
+    alert_above: float | None = None
+
+
+@dataclass(frozen=True)
+class Threshold:
+    item: str
+    unit: str
+    at_least: float
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The list of things looked for. Each is present or absent, and may have a count."""
+
+    label: str
+    key: str  # of the thing's name in each finding, such as "pest"
+    noun: str  # for questions, such as "pest or disease"
+    choices: Terms
+    others: tuple[str, ...] = ()  # known things that are recorded as "other"
+    other_endings: tuple[str, ...] = ()  # last words of such things' names, such as "beetle"
+    ignore: tuple[str, ...] = ()  # look-alikes that are no finding
+    units: Terms = field(default_factory=dict)
+    share_of: str | None = None  # a number field; counts in its unit are also given as a percentage of it
+    thresholds: tuple[Threshold, ...] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    """Fixed text, or prose that the model drafts from `instruction`."""
+
+    key: str
+    title: str
+    text: str = ""
+    instruction: str = ""
+
+
+@dataclass(frozen=True)
+class Example:
+    note: str
+    record: Mapping[str, Any]
+    sections: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Template:
+    name: str
+    digest: str  # of the file's content
+    title: str
+    subject: str
+    fields: tuple[Field, ...]
+    findings: Findings | None = None
+    sections: tuple[Section, ...] = ()
+    glossary: Mapping[str, str] = field(default_factory=dict)  # what abbreviations stand for
+    treatments: tuple[str, ...] = ()  # products and actions that drafted prose may not bring in
+    date_order: DateOrder | None = None  # of dates such as 3/4/2025
+    note_columns: tuple[str, ...] = ()  # spreadsheet headers whose text makes up the note
+    group_by: tuple[str, ...] = ()  # the fields by which a batch's summary is grouped
+    examples: tuple[Example, ...] = ()
