@@ -1,11 +1,13 @@
 """The engine: a verifier, its draft sources, and what has been learned about them."""
 
+import contextlib
+import functools
 import logging
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from edgespec.backends.base import reusable_length
 from edgespec.checks import valid_text
@@ -13,17 +15,22 @@ from edgespec.decoding.drafter import ModelDrafter
 from edgespec.decoding.loop import Round, decode
 from edgespec.decoding.odds import PRIOR_WEIGHTS, Odds
 from edgespec.decoding.proposer import Proposer
-from edgespec.decoding.sampler import Sampler
+from edgespec.decoding.sampler import Sampler, Sampling
 from edgespec.decoding.scheduler import Scheduler
 from edgespec.errors import EdgespecError, InputError
 from edgespec.memory.recall import PastTexts, Recall
 from edgespec.memory.store import MemoryStore
 from edgespec.memory.stored_index import load_past_texts
 from edgespec.model import Model
+from edgespec.power.settings import PowerSettings
 from edgespec.prefixes import PrefixStore
+from edgespec.reading import Reader
 from edgespec.reply import Reply, Stats
-from edgespec.request import check_options
+from edgespec.request import RequestOptions, check_options
 from edgespec.text.prompt import Message, PromptEncoder, checked_messages
+
+if TYPE_CHECKING:
+    from edgespec.decoding.schema import SchemaConstraint, SchemaTokenizer
 
 log = logging.getLogger("edgespec")
 
@@ -45,6 +52,7 @@ class Engine:
         home: Path,
         memory: bool,
         remember: bool,
+        power: PowerSettings | None = None,
     ) -> None:
         """`k` is None to let the scheduler choose, and 0 for plain decoding."""
         self._verifier, self._drafter, self._k = verifier, drafter, k
@@ -80,6 +88,7 @@ class Engine:
         stop: str | Sequence[str] | None = (),
         system: str | None = None,
         raw: bool = False,
+        schema: Mapping[str, Any] | None = None,
         top_k: int = 0,
         top_p: float = 1.0,
         min_p: float = 0.0,
@@ -93,6 +102,7 @@ class Engine:
             stop=stop,
             system=system,
             raw=raw,
+            schema=schema,
             temperature=temperature,
             top_k=top_k,
             top_p=top_p,
@@ -102,26 +112,52 @@ class Engine:
             frequency_penalty=frequency_penalty,
             seed=seed,
         )
+        with self._turn():
+            context, prefix = self._encode(prompt, system, raw)
+            return self._reply(context, prefix, options, threading.Event(), [] if raw else context[-_LEAD_IN_TOKENS:])
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
         with self._lock:
             if self._closed:
                 raise EdgespecError("the engine is closed")
-            context, prefix = self._encode(prompt, system, raw)
-            backend = self._verifier.backend
-            room = backend.context_limit - len(context)
-            room, sampling = min(room, options.max_tokens or room), options.sampling
-            stats = Stats(prompt_tokens=len(context), seed=sampling.seed if temperature else None)
-            stats.kernels, stats.exact = backend.kernels, not backend.inexact_reason
-            cancellation, lead_in = threading.Event(), context[-_LEAD_IN_TOKENS:]
-            self._cancellations.add(cancellation)
-            return Reply(
-                self._rounds(context, prefix, Sampler(sampling, len(context)), room, stats, cancellation),
-                vocabulary=self._vocabulary,
-                stops=options.stops,
-                stats=stats,
-                cancellation=cancellation,
-                engine_lock=self._lock,
-                on_finish=lambda reply: self._learn_reply([] if raw else lead_in, reply),
-            )
+            yield
+
+    def _reply(
+        self,
+        context: list[int],
+        prefix: list[int],
+        options: RequestOptions,
+        cancellation: threading.Event,
+        lead_in: list[int],
+    ) -> Reply:
+        backend, sampling = self._verifier.backend, options.sampling
+        room = backend.context_limit - len(context)
+        room = min(room, options.max_tokens or room)
+        stats = Stats(prompt_tokens=len(context), seed=sampling.seed if sampling.temperature else None)
+        stats.kernels, stats.exact = backend.kernels, not backend.inexact_reason
+        constraint = self._constraint(options.grammar, len(context)) if options.grammar else None
+        self._cancellations.add(cancellation)
+        return Reply(
+            self._rounds(context, prefix, sampling, constraint, room, stats, cancellation),
+            vocabulary=self._vocabulary,
+            stops=options.stops,
+            stats=stats,
+            cancellation=cancellation,
+            engine_lock=self._lock,
+            on_finish=lambda reply: self._learn_reply(lead_in, reply),
+        )
+
+    def _constraint(self, grammar: str, reply_start: int) -> "SchemaConstraint":
+        from edgespec.decoding.schema import SchemaConstraint
+
+        return SchemaConstraint(self._schema_tokenizer, grammar, reply_start)
+
+    @functools.cached_property
+    def _schema_tokenizer(self) -> "SchemaTokenizer":
+        from edgespec.decoding.schema import SchemaTokenizer
+
+        return SchemaTokenizer(self._vocabulary)
 
     def _encode(self, prompt: object, system: str | None, raw: bool) -> tuple[list[int], list[int]]:
         """The prompt's tokens, and those of them that may be kept on disk."""
@@ -142,16 +178,17 @@ class Engine:
         self,
         context: list[int],
         prefix: list[int],
-        sampler: Sampler,
+        sampling: Sampling,
+        constraint: "SchemaConstraint | None",
         max_tokens: int,
         stats: Stats,
         cancellation: threading.Event,
     ) -> Iterator[Round]:
         verifier, cancelled = self._verifier.backend, cancellation.is_set
+        sampler = Sampler(sampling, len(context), constraint.allowed if constraint else None)
 
         def prepare(model: Model) -> int:
-            model.backend.reserve(min(len(context) + min(max_tokens, _USUAL_REPLY_TOKENS), model.backend.context_limit))
-            return self._prefixes.prepare(model.backend, prefix, cancelled) if self._prefixes else 0
+            return self._prepare(model, prefix, len(context) + min(max_tokens, _USUAL_REPLY_TOKENS), cancelled)
 
         computed = prepare(self._verifier)
         stats.cached_tokens = max(0, reusable_length(verifier, context) - computed)
@@ -160,11 +197,17 @@ class Engine:
         if small := self._drafter:
             drafter = ModelDrafter(small.backend, small.cost(), sampler, cancelled, lambda: prepare(small))
         if self._scheduler:
-            recall, size = Recall(context, self._past), self._vocabulary.size
+            remembered, size = Recall(context, self._past), self._vocabulary.size
+            recall = constraint.guiding(remembered) if constraint else remembered
             proposer = Proposer(self._scheduler, self._odds, recall, drafter, size, verifier.can_branch, self._k)
         for latest in decode(verifier, sampler, proposer, context, max_tokens, cancelled):
             stats.exact = not verifier.inexact_reason
             yield latest
+
+    def _prepare(self, model: Model, prefix: list[int], length: int, cancelled: Callable[[], bool]) -> int:
+        """Make room for `length` tokens, and restore the prefix. Return how many of its tokens were computed."""
+        model.backend.reserve(min(length, model.backend.context_limit))
+        return self._prefixes.prepare(model.backend, prefix, cancelled) if self._prefixes else 0
 
     def _learn_reply(self, lead_in: list[int], reply: Reply) -> None:
         if reply.finish_reason == "cancelled" or not reply.text.strip():
@@ -199,3 +242,23 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def reader_of(engine: Engine, cancellation: threading.Event | None = None) -> Reader:
+    """For reports and redaction. It is not a method, as it is no part of the public interface."""
+    cancel = cancellation or threading.Event()
+
+    def write(context: list[int], prefix: list[int], max_tokens: int, stops: Sequence[str]) -> Reply:
+        with engine._turn():
+            options = RequestOptions(Sampling(), list(stops), max_tokens)
+            return engine._reply(list(context), prefix, options, threading.Event(), context[-_LEAD_IN_TOKENS:])
+
+    return Reader(
+        engine._verifier.backend,
+        engine._vocabulary,
+        engine._encoder,
+        engine._turn,
+        cancel,
+        lambda prefix, length: engine._prepare(engine._verifier, prefix, length, cancel.is_set),
+        write,
+    )

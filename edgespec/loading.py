@@ -13,6 +13,7 @@ from edgespec.home import home_folder
 from edgespec.kernels.hook import MAX_THREADS
 from edgespec.machine import default_threads
 from edgespec.model import Model, ModelOpener
+from edgespec.power.settings import PowerSettings
 from edgespec.store import DEFAULT_MODEL, ModelStore, Progress, default_drafter
 
 log = logging.getLogger("edgespec")
@@ -31,6 +32,9 @@ def load(
     kernels: str = "auto",
     context: int | None = None,
     threads: int | None = None,
+    power: str = "auto",
+    max_watts: float | None = None,
+    max_temperature: float | None = None,
     memory: bool = True,
     remember: bool = False,
     offline: bool = False,
@@ -43,7 +47,7 @@ def load(
         raise InputError("--remember writes to draft memory, which --no-memory turns off")
     if draft == "none" and length:
         raise InputError(f"--k {length} asks for drafts, which --draft none turns off")
-    folder = home_folder(home)
+    folder, settings = home_folder(home), PowerSettings(power, max_watts, max_temperature)
     with contextlib.ExitStack() as on_failure:
         verifier, drafter = open_pair(
             on_failure,
@@ -60,7 +64,7 @@ def load(
         )
         if draft == "none" or not verifier.backend.can_rewind:
             length = 0
-        engine = Engine(verifier, drafter, k=length, home=folder, memory=memory, remember=remember)
+        engine = Engine(verifier, drafter, k=length, home=folder, memory=memory, remember=remember, power=settings)
         on_failure.pop_all()
     return engine
 

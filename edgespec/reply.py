@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edgespec.backends.llama_vocabulary import LlamaVocabulary
+from edgespec.backends.base import Vocabulary
 from edgespec.decoding.loop import Origin, Round
 from edgespec.text.stream import TextStream
 
@@ -44,7 +44,7 @@ class Reply:
         self,
         rounds: Iterator[Round],
         *,
-        vocabulary: LlamaVocabulary,
+        vocabulary: Vocabulary,
         stops: Sequence[str],
         stats: Stats,
         cancellation: threading.Event,

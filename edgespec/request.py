@@ -15,10 +15,18 @@ class RequestOptions:
     sampling: Sampling
     stops: list[str]
     max_tokens: int | None
+    grammar: str | None = None  # of the schema
 
 
 def check_options(
-    *, max_tokens: int | None, stop: object, system: str | None, raw: bool, seed: int | None, **sampling: Any
+    *,
+    max_tokens: int | None,
+    stop: object,
+    system: str | None,
+    raw: bool,
+    seed: int | None,
+    schema: object,
+    **sampling: Any,
 ) -> RequestOptions:
     if raw and system is not None:
         raise InputError("a raw prompt has no system message; write it into the prompt")
@@ -27,8 +35,14 @@ def check_options(
         raise InputError(f"stop must be text or a list of texts, not {stop!r}")
     if not all(valid_text("a stop string", text) for text in stops):
         raise InputError("a stop string can't be empty")
+    grammar = None
+    if schema is not None:
+        from edgespec.decoding.schema import schema_grammar
+
+        grammar = schema_grammar(schema)
     return RequestOptions(
         Sampling(**sampling, seed=int.from_bytes(os.urandom(4)) if seed is None else seed),
         list(stops),
         None if max_tokens is None else whole_number("max_tokens", max_tokens, 1),
+        grammar,
     )

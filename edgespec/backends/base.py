@@ -13,6 +13,40 @@ State = NDArray[np.uint8]
 MAX_WIDTH = 32
 
 
+class Vocabulary(Protocol):
+    """A model's tokenizer and chat template."""
+
+    size: int
+    chat_template: str | None
+    begin_token: int | None  # if every text starts with one
+    begin_text: str
+    end_text: str
+
+    @property
+    def markers(self) -> dict[str, int]:
+        """The special tokens that only a chat template may write, by their spelling."""
+
+    def encode(self, text: str, *, markers: bool = False) -> list[int]:
+        """Unless `markers` is set, text that spells a special token stays text."""
+
+    def piece(self, token: int) -> bytes:
+        """The bytes that a token adds to the text: none for a marker."""
+
+    def ends_reply(self, token: int) -> bool: ...
+
+    def trims_around(self, marker: int) -> tuple[bool, bool]:
+        """Whether a marker swallows the white space before it, and after it."""
+
+    def fingerprint(self) -> str:
+        """Equal for two vocabularies that have the same tokens, however far each is padded."""
+
+
+def encode_within_text(vocabulary: Vocabulary, text: str) -> list[int]:
+    """For text that continues other text. Some tokenizers put a space before whatever they are given."""
+    lead, tokens = vocabulary.encode("\0"), vocabulary.encode("\0" + text)
+    return tokens[len(lead) :] if tokens[: len(lead)] == lead else vocabulary.encode(text)
+
+
 class Backend(Protocol):
     """A model and its cache. Logits are valid only until the next call."""
 

@@ -155,6 +155,12 @@ class LlamaBackend:
         """By name. Valid until the back end is closed."""
         return dict(self._hook.packed_matrices()) if self._hook else {}
 
+    def set_threads(self, count: int) -> None:
+        """At most as many as it was opened with."""
+        if count != self.threads:
+            self.threads = count
+            llama.llama_set_n_threads(self._context, count, count)
+
     def reserve(self, length: int) -> None:
         """Grow the cache, if need be, to hold `length` tokens."""
         if length <= self._capacity:

@@ -12,6 +12,8 @@ _PADDING_ATTRIBUTES = llama.LLAMA_TOKEN_ATTR_UNUSED
 
 
 class LlamaVocabulary:
+    """Implements `Vocabulary`."""
+
     def __init__(self, model: int) -> None:
         self._handle = llama.llama_model_get_vocab(model)
         self.size: int = llama.llama_vocab_n_tokens(self._handle)
@@ -22,7 +24,6 @@ class LlamaVocabulary:
         self.begin_text, self.end_text = (self._spelling(token) for token in (begin, end))
 
     def encode(self, text: str, *, markers: bool = False) -> list[int]:
-        """Unless `markers` is set, text that spells a special token stays text."""
         data = text.encode()
         buffer = (ctypes.c_int32 * (len(data) + 2))()
         count = llama.llama_tokenize(self._handle, data, len(data), buffer, len(buffer), False, markers)
@@ -32,7 +33,6 @@ class LlamaVocabulary:
         return list(buffer[:count])
 
     def piece(self, token: int) -> bytes:
-        """The bytes that a token adds to the text: none for a marker."""
         buffer = ctypes.create_string_buffer(64)
         length = llama.llama_token_to_piece(self._handle, token, buffer, len(buffer), 0, False)
         if length < 0:
@@ -45,17 +45,14 @@ class LlamaVocabulary:
 
     @functools.cached_property
     def markers(self) -> dict[str, int]:
-        """The special tokens that only a chat template may write, by their spelling."""
         spelled = ((self._spelling(token), token) for token in self._tokens_with(_MARKER_ATTRIBUTES))
         return {spelling: token for spelling, token in spelled if spelling}
 
     def trims_around(self, marker: int) -> tuple[bool, bool]:
-        """Whether a marker swallows the white space before it, and after it."""
         attributes = llama.llama_vocab_get_attr(self._handle, marker)
         return bool(attributes & llama.LLAMA_TOKEN_ATTR_LSTRIP), bool(attributes & llama.LLAMA_TOKEN_ATTR_RSTRIP)
 
     def fingerprint(self) -> str:
-        """Equal for two vocabularies that have the same tokens, however far each is padded."""
         padding = set(self._tokens_with(_PADDING_ATTRIBUTES))
         real = next((token for token in reversed(range(self.size)) if token not in padding), -1) + 1
         spellings = map(llama.llama_vocab_get_text, itertools.repeat(self._handle), range(real))

@@ -1,6 +1,5 @@
 """`edgespec bench`."""
 
-import importlib.util
 import json
 from pathlib import Path
 from typing import Any
@@ -69,5 +68,3 @@ def _check_chart(path: Path) -> None:
         raise InputError(f"--chart must end in {', '.join(_CHART_SUFFIXES)}, not {path.name!r}")
     if not path.parent.is_dir():
         raise InputError(f"can't write the chart: {path.parent} is not a folder")
-    if importlib.util.find_spec("matplotlib") is None:
-        raise InputError("--chart needs matplotlib: pip install matplotlib")

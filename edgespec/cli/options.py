@@ -1,10 +1,12 @@
 """The options that commands share. Their values are checked by `edgespec.load`."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
+import edgespec
 from edgespec.store import DEFAULT_MODEL
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -63,4 +65,22 @@ drafting_options = _together(
     click.option("--remember", is_flag=True, help="Keep the reply on disk, to draft later ones from."),
 )
 
+power_options = _together(
+    click.option(
+        "--power",
+        default="auto",
+        metavar="auto|performance|balanced|saver",
+        help="Schedule for time, a blend or energy. auto follows mains, charge and heat.",
+    ),
+    click.option("--max-watts", type=float, metavar="W", help="Pace decoding to average at most this."),
+    click.option("--max-temperature", type=float, metavar="C", help="Pace decoding to stay under this, in °C."),
+)
+
+engine_options = _together(model_options, drafting_options, power_options)
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def take_load_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove and return those that `edgespec.load` takes."""
+    return {name: options.pop(name) for name in inspect.signature(edgespec.load).parameters if name in options}

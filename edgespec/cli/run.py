@@ -2,18 +2,18 @@
 
 import contextlib
 import dataclasses
-import inspect
 import json
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import edgespec
 from edgespec.cli.models import progress_bars
-from edgespec.cli.options import drafting_options, json_option, model_options
+from edgespec.cli.options import engine_options, json_option, take_load_options
 from edgespec.errors import InputError
-from edgespec.text.files import MAX_TEXT_BYTES, decode_text
+from edgespec.text.files import MAX_TEXT_BYTES, decode_text, read_json
 
 if TYPE_CHECKING:
     from edgespec import Engine, Reply, Stats
@@ -24,10 +24,10 @@ _CHAT_HELP = "Type a message. /clear starts again, Ctrl-C stops a reply, and /ex
 
 @click.command()
 @click.argument("prompt", required=False)
-@model_options
-@drafting_options
+@engine_options
 @click.option("--system", metavar="TEXT", help="The system message.")
 @click.option("--raw", is_flag=True, help="Continue the prompt as it is, with no chat template.")
+@click.option("--schema", type=Path, metavar="FILE", help="Reply in JSON that meets this JSON Schema.")
 @click.option("--stop", multiple=True, metavar="TEXT", help="End the reply before this text. Repeatable.")
 @click.option("--max-tokens", type=int, metavar="N", help="[default: until the model stops or the context is full]")
 @click.option("--temperature", type=float, default=0.0, metavar="T", help="0, the default, is greedy.")
@@ -45,7 +45,8 @@ def run(prompt: str | None, colour: bool, stats: bool, as_json: bool, **options:
     """Reply to PROMPT. Piped input comes before it. With neither, on a terminal, chat."""
     from edgespec.request import check_options
 
-    load_options = {name: options.pop(name) for name in inspect.signature(edgespec.load).parameters if name in options}
+    load_options = take_load_options(options)
+    options["schema"] = options["schema"] and read_json(options["schema"])
     check_options(**options)  # before a download or a load that may take minutes
     text = _whole_prompt(prompt, options["raw"])
     if text is None and options["raw"]:

@@ -6,7 +6,7 @@ adds the same noise, and so tends to make the same choice.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,8 @@ from edgespec.checks import real_number, whole_number
 from edgespec.errors import EdgespecError
 
 TokenIds = NDArray[np.intp]
+# Which tokens may follow a context. None where nothing can, as in a draft that has gone astray.
+Constraint = Callable[[Sequence[int]], NDArray[np.bool_] | None]
 
 # Tokens this far below the best, in nats, have under one chance in 10^10 and aren't given noise.
 _SAMPLING_RANGE = 24.0
@@ -62,14 +64,21 @@ def gumbel_noise(seed: int, position: int, tokens: TokenIds) -> NDArray[np.float
     return -np.log(-np.log(((bits >> 12) + 0.5) * 2.0**-52))
 
 
+def _masked(logits: Logits, allowed: NDArray[np.bool_]) -> Logits:
+    size = min(len(logits), len(allowed))  # a drafter's vocabulary may be padded differently
+    return np.where(allowed[:size], logits[:size], np.float32(-np.inf))
+
+
 class Sampler:
     """A pure function of the logits and the context, in which the reply starts at `reply_start`."""
 
-    def __init__(self, sampling: Sampling, reply_start: int) -> None:
-        self._settings, self._reply_start = sampling, reply_start
+    def __init__(self, sampling: Sampling, reply_start: int, constraint: Constraint | None = None) -> None:
+        self._settings, self._reply_start, self._constraint = sampling, reply_start, constraint
         self._penalised = sampling.repeat_penalty != 1 or sampling.presence_penalty or sampling.frequency_penalty
 
     def pick(self, logits: Logits, context: Sequence[int]) -> int:
+        if self._constraint and (allowed := self._constraint(context)) is not None:
+            logits = _masked(logits, allowed)
         logits = self._adjust(logits, context)
         best = int(logits.argmax())
         if not math.isfinite(top := float(logits[best])):
@@ -81,6 +90,10 @@ class Sampler:
 
     def rank(self, logits: Logits, context: Sequence[int], count: int) -> list[tuple[int, float]]:
         """A drafter's likeliest picks, best first, each with its confidence."""
+        if self._constraint:
+            if (allowed := self._constraint(context)) is None:
+                return []
+            logits = _masked(logits, allowed)
         logits = self._adjust(logits, context)
         top = float(logits[logits.argmax()])
         if not math.isfinite(top):

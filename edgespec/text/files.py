@@ -1,6 +1,7 @@
 """Reading text as people's tools save it."""
 
 import codecs
+import json
 from pathlib import Path
 
 from edgespec.errors import InputError
@@ -30,3 +31,16 @@ def read_text(path: Path) -> str:
             return decode_text(file.read(MAX_TEXT_BYTES + 1), str(path))
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from error
+
+
+def read_json(path: Path) -> object:
+    text = read_text(path)
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not JSON: {error.msg} at line {error.lineno}, column {error.colno}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path} is nested too deeply, or holds too long a number") from None
+    if not isinstance(value, dict):
+        raise InputError(f"{path} must hold a JSON object")
+    return value

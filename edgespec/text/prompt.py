@@ -10,8 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
-from edgespec.backends.base import shared_length
-from edgespec.backends.llama_vocabulary import LlamaVocabulary
+from edgespec.backends.base import Vocabulary, shared_length
 from edgespec.checks import one_of, valid_text
 from edgespec.errors import InputError
 from edgespec.text.sandbox import SandboxedTemplate
@@ -49,7 +48,7 @@ def _one_line(error: Exception) -> str:
 
 
 class PromptEncoder:
-    def __init__(self, vocabulary: LlamaVocabulary) -> None:
+    def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
 
     def raw(self, text: str) -> list[int]:
@@ -76,8 +75,11 @@ class PromptEncoder:
 
     def system_prefix(self, messages: Sequence[Message], tokens: list[int]) -> list[int]:
         """The start of `tokens` that depends on the system message alone, and so holds nothing of the user's."""
-        system = [message for message in messages[:1] if message["role"] == "system"]
-        probes = (self.chat([*system, {"role": "user", "content": text}]) for text in ("a", "1"))
+        return self.shared_prefix([message for message in messages[:1] if message["role"] == "system"], tokens)
+
+    def shared_prefix(self, opening: Sequence[Message], tokens: list[int]) -> list[int]:
+        """The start of `tokens` that is the same whatever the user says after the `opening` messages."""
+        probes = (self.chat([*opening, {"role": "user", "content": text}]) for text in ("a", "1"))
         return tokens[: min(len(tokens) - 1, *(shared_length(tokens, probe) for probe in probes))]
 
     def _with_beginning(self, tokens: list[int]) -> list[int]:

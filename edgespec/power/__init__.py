@@ -1,0 +1,1 @@
+"""Battery, heat and energy: sensing them, and deciding what to do about them."""
