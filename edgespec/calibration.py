@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from edgespec.backends.llama import LlamaBackend
+from edgespec.backends.base import LoadedBackend
 from edgespec.cache import Cache
 from edgespec.decoding.costs import CostCurve
+from edgespec.machine import cpu_name
 
 _MAX_BYTES = 1_000_000
 # Every narrow width, as the curve can be a sawtooth there; the rest is interpolated.
@@ -19,7 +20,7 @@ _REPEATS = 3
 _PATIENCE_SECONDS = 1.0
 
 
-def measure_costs(backend: LlamaBackend) -> CostCurve:
+def measure_costs(backend: LoadedBackend) -> CostCurve:
     """Needs an empty cache. Later passes correct the curve, so a rough one will do."""
     widths = [width for width in _WIDTHS if width <= min(backend.max_width, backend.context_limit)]
     best = dict.fromkeys(widths, float("inf"))
@@ -38,14 +39,14 @@ def measure_costs(backend: LlamaBackend) -> CostCurve:
 
 
 class Calibration:
-    """Small records of numbers, by key. They hold no text."""
+    """Small records of numbers, by key and CPU. They hold no text."""
 
     def __init__(self, home: Path) -> None:
         self._cache = Cache(home, "calibration", _MAX_BYTES)
 
     def read(self, key: str) -> dict[str, Any]:
-        data = self._cache.read(key)
+        data = self._cache.read(f"{key} {cpu_name()}")
         return {} if data is None else dict(json.loads(data.tobytes()))
 
     def write(self, key: str, record: dict[str, Any]) -> None:
-        self._cache.write(key, np.frombuffer(json.dumps(record).encode(), np.uint8))
+        self._cache.write(f"{key} {cpu_name()}", np.frombuffer(json.dumps(record).encode(), np.uint8))

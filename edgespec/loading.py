@@ -62,7 +62,7 @@ def load(
             home=folder,
             progress=progress,
         )
-        if draft == "none" or not verifier.backend.can_rewind:
+        if draft == "none" or verifier.backend.plain_reason:
             length = 0
         engine = Engine(verifier, drafter, k=length, home=folder, memory=memory, remember=remember, power=settings)
         on_failure.pop_all()
@@ -101,8 +101,8 @@ def open_pair(
 
     verifier = opened(verifier_path)
     _check_verifier(verifier, context, kernels)
-    if draft != "none" and not verifier.backend.can_rewind:
-        log.warning("%s has recurrent state, which can't be rewound, so it decodes plainly", verifier_path.name)
+    if draft != "none" and verifier.backend.plain_reason:
+        log.warning("%s %s, so it decodes plainly", verifier_path.name, verifier.backend.plain_reason)
         return verifier, None
     drafter = opened(drafter_path) if drafter_path else None
     if drafter:

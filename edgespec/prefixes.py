@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from edgespec.backends.base import catch_up, shared_length
-from edgespec.backends.llama import LlamaBackend
+from edgespec.backends.base import LoadedBackend, catch_up, shared_length
 from edgespec.cache import Cache
 
 # A dozen prompts of 200 tokens for the default verifier.
@@ -17,7 +16,7 @@ class PrefixStore:
     def __init__(self, home: Path) -> None:
         self._cache = Cache(home, "prefixes", MAX_BYTES)
 
-    def prepare(self, backend: LlamaBackend, prefix: list[int], cancelled: Callable[[], bool]) -> int:
+    def prepare(self, backend: LoadedBackend, prefix: list[int], cancelled: Callable[[], bool]) -> int:
         """Make the back end's cache start with `prefix`. Return how many tokens had to be computed."""
         held = shared_length(backend.tokens, prefix)
         if len(prefix) - held < MIN_TOKENS or not backend.can_save(len(prefix)):

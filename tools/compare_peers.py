@@ -13,7 +13,7 @@ import click
 from peers import Setup, lookup_runner, server_first_token_seconds, server_runner
 
 from edgespec import EdgespecError
-from edgespec.backends.llama import DEFAULT_CONTEXT
+from edgespec.backends.base import DEFAULT_CONTEXT
 from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed, speed_ratio
 from edgespec.bench.start import measure_start
 from edgespec.bench.suite import Case, load_suite

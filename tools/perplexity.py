@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import numpy as np
 
-from edgespec.backends.llama import LlamaBackend
+from edgespec.backends.base import LoadedBackend
 from edgespec.home import home_folder
 from edgespec.loading import open_pair
 from edgespec.store import DEFAULT_MODEL
@@ -15,7 +15,7 @@ from edgespec.text.files import read_text
 _WINDOW = 512
 
 
-def perplexity(backend: LlamaBackend, tokens: list[int]) -> float:
+def perplexity(backend: LoadedBackend, tokens: list[int]) -> float:
     """Over windows of 512 tokens, each started afresh."""
     losses = []
     for start in range(0, len(tokens) - 1, _WINDOW):

@@ -1,7 +1,8 @@
 """What the decoding loop needs from a back end."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ State = NDArray[np.uint8]
 
 # The most tokens in one verifying pass. Past this, a token costs the same as in prompt processing.
 MAX_WIDTH = 32
+DEFAULT_CONTEXT = 2048
 
 
 class Vocabulary(Protocol):
@@ -70,6 +72,73 @@ class Backend(Protocol):
 
     def rewind(self, length: int) -> None:
         """Shorten the cache to `length` tokens, or raise."""
+
+
+class PassSize(NamedTuple):
+    weight_bytes: int
+    multiply_adds: int  # for each token
+    cache_bytes: int  # for each token of context
+
+
+class Placement(NamedTuple):
+    """How much of a model a provider other than the CPU took."""
+
+    provider: str
+    taken: int
+    total: int
+    unit: str  # what is counted: nodes, or layers
+
+    @property
+    def share(self) -> float:
+        return self.taken / self.total if self.total else 0.0
+
+    def __str__(self) -> str:
+        rest = ", and the CPU runs the rest" if self.taken < self.total else ""
+        return f"{self.provider} took {self.taken} of {self.total} {self.unit}{rest}"
+
+
+class LoadedBackend(Backend, Protocol):
+    """What the engine and the benchmark need besides."""
+
+    name: str  # llama or onnx
+    path: Path
+    identity: str  # changes whenever the logits' bits might
+    kernels: str  # our instruction set, or "stock"
+    threads: int
+    trained_context: int
+    max_width: int
+    widths: Sequence[int]  # those that passes are padded to; empty if any width runs as it is
+    native_seconds: float  # spent outside Python, for the benchmark
+    placement: Placement | None  # None on the CPU
+
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def inexact_reason(self) -> str:
+        """Why logits may depend on a pass's width; empty if they don't."""
+
+    @property
+    def plain_reason(self) -> str:
+        """Why it can't check drafts; empty if it can."""
+
+    def pass_size(self) -> PassSize | None:
+        """Known only on our kernels."""
+
+    def set_threads(self, count: int) -> None:
+        """At most as many as it was opened with. A back end that can't follow leaves `threads` as it is."""
+
+    def reserve(self, length: int) -> None:
+        """Grow the cache, if need be, to hold `length` tokens."""
+
+    def can_save(self, length: int) -> bool: ...
+
+    def save(self) -> State:
+        """The cache's state, for `restore` on a back end of the same identity."""
+
+    def restore(self, state: State, tokens: Sequence[int]) -> None: ...
+
+    def close(self) -> None: ...
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:

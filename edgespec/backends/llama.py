@@ -11,14 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgespec.backends.base import MAX_WIDTH, Logits, State
+from edgespec.backends.base import DEFAULT_CONTEXT, MAX_WIDTH, Logits, PassSize, Placement, State
 from edgespec.backends.llama_library import BUILD, ggml, has_accelerator, last_error, llama, loading, logits_address
 from edgespec.backends.llama_vocabulary import LlamaVocabulary
 from edgespec.errors import EdgespecError, InputError
-from edgespec.kernels.hook import GraphHook, PassSize
+from edgespec.kernels.hook import GraphHook
 from edgespec.kernels.library import KernelSet, build_id
 
-DEFAULT_CONTEXT = 2048
 # Most requests fit in this, and llama.cpp spends a start's time on clearing every cell that it is given.
 _FIRST_CAPACITY = 768
 # Our kernels are at full speed by this width, and a short batch makes cancelling quick.
@@ -43,7 +42,10 @@ def identity_of(path: Path, kernels: KernelSet | None) -> str:
 
 
 class LlamaBackend:
-    """Implements `Backend`. With `context` None, the cache grows as far as the model was trained."""
+    """Implements `LoadedBackend`. With `context` None, the cache grows as far as the model was trained."""
+
+    name = "llama"
+    widths: Sequence[int] = ()
 
     def __init__(
         self,
@@ -58,7 +60,8 @@ class LlamaBackend:
         self.path, self.threads = path, threads
         self.identity = identity_of(path, kernels)
         self.tokens: list[int] = []
-        self.native_seconds = 0.0  # spent in llama.cpp and the kernels, for the benchmark
+        self.native_seconds = 0.0
+        self.placement: Placement | None = None
         self.first_logits_digest = 0  # on our kernels, the same at every load
         self._verified: Sequence[int] = ()
         self._branched = False
@@ -144,11 +147,13 @@ class LlamaBackend:
 
     @property
     def inexact_reason(self) -> str:
-        """Why logits may depend on a pass's width; empty if they don't."""
         return (self._stock_attention_reason or self._hook.uncovered()) if self._hook else "llama.cpp's own kernels"
 
+    @property
+    def plain_reason(self) -> str:
+        return "" if self.can_rewind else "has recurrent state, which can't be rewound"
+
     def pass_size(self) -> PassSize | None:
-        """Known only on our kernels."""
         return self._hook.pass_size() if self._hook else None
 
     def packed_matrices(self) -> dict[str, memoryview]:
@@ -156,13 +161,11 @@ class LlamaBackend:
         return dict(self._hook.packed_matrices()) if self._hook else {}
 
     def set_threads(self, count: int) -> None:
-        """At most as many as it was opened with."""
         if count != self.threads:
             self.threads = count
             llama.llama_set_n_threads(self._context, count, count)
 
     def reserve(self, length: int) -> None:
-        """Grow the cache, if need be, to hold `length` tokens."""
         if length <= self._capacity:
             return
         if length > self.context_limit:
@@ -226,7 +229,6 @@ class LlamaBackend:
         return length > 0 and (not self.window or length < self.window)
 
     def save(self) -> State:
-        """The cache's state, for `restore` on the same model and kernels."""
         self.rewind(len(self.tokens))
         size = llama.llama_state_seq_get_size(self._context, 0)
         state = np.empty(size + self._tail_bytes(len(self.tokens)), np.uint8)

@@ -41,7 +41,7 @@ def run_benchmark(
 
         def runners() -> dict[str, Runner]:
             settings: dict[str, int | None] = {PLAIN: 0}
-            if pair_options["draft"] != "none" and verifier.backend.can_rewind:
+            if pair_options["draft"] != "none" and not verifier.backend.plain_reason:
                 settings |= {f"k={length}": length for length in lengths} | {AUTO: None}
             ours = {name: our_runner(verifier, drafter, k, scratch) for name, k in settings.items()}
             return ({STOCK: our_runner(stock, None, 0, scratch)} if stock else {}) | ours

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edgespec.backends.base import catch_up
-from edgespec.backends.llama import LlamaBackend
+from edgespec.backends.base import LoadedBackend, catch_up
 from edgespec.bench.limits import Limits
 from edgespec.kernels.library import REFERENCE, kernel_sets
 
@@ -19,14 +18,14 @@ CONTEXT = 256
 _SETTLE_SECONDS = 0.03
 
 
-def _limits_for(backend: LlamaBackend) -> Limits | None:
+def _limits_for(backend: LoadedBackend) -> Limits | None:
     if backend.kernels in ("stock", REFERENCE):
         return None
     return Limits(next(found for found in kernel_sets() if found.name == backend.kernels), backend.threads)
 
 
 def measure_passes(
-    backends: Mapping[str, LlamaBackend],
+    backends: Mapping[str, LoadedBackend],
     *,
     context: int = CONTEXT,
     widths: Sequence[int] = WIDTHS,

@@ -4,8 +4,8 @@ import ctypes
 import enum
 from collections.abc import Iterator, Sequence
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
-from typing import NamedTuple
 
+from edgespec.backends.base import PassSize
 from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
 
 # As in the C headers.
@@ -41,12 +41,6 @@ _ROLES = dict.fromkeys(_ROW_WISE.split(), _Role.ROW_WISE) | {
     "ROPE": _Role.ROPE,
     "SET_ROWS": _Role.CACHE_WRITE,
 }
-
-
-class PassSize(NamedTuple):
-    weight_bytes: int
-    multiply_adds: int  # for each token
-    cache_bytes: int  # for each token of context
 
 
 class _InitParams(ctypes.Structure):
