@@ -120,9 +120,12 @@ class Reader:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         with self.turn():
-            if self.cancellation.is_set():
-                self._stop()
+            self.raise_if_cancelled()
             yield
+
+    def raise_if_cancelled(self) -> None:
+        if self.cancellation.is_set():
+            self._stop()
 
     def _hold(self, tokens: list[int]) -> None:
         backend = self.backend

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 FieldType = Literal["date", "integer", "number", "name", "text", "choice", "boolean"]
 DateOrder = Literal["month-first", "day-first"]
@@ -62,13 +62,6 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Example:
-    note: str
-    record: Mapping[str, Any]
-    sections: Mapping[str, str]
-
-
-@dataclass(frozen=True)
 class Template:
     name: str
     digest: str  # of the file's content
@@ -78,8 +71,8 @@ class Template:
     findings: Findings | None = None
     sections: tuple[Section, ...] = ()
     glossary: Mapping[str, str] = field(default_factory=dict)  # what abbreviations stand for
+    keywords: tuple[str, ...] = ()  # further words that show a note to be on the subject
     treatments: tuple[str, ...] = ()  # products and actions that drafted prose may not bring in
     date_order: DateOrder | None = None  # of dates such as 3/4/2025
     note_columns: tuple[str, ...] = ()  # spreadsheet headers whose text makes up the note
     group_by: tuple[str, ...] = ()  # the fields by which a batch's summary is grouped
-    examples: tuple[Example, ...] = ()

@@ -1,0 +1,103 @@
+"""The English that notes of every trade share. Patterns match word keys joined by single spaces."""
+
+import re
+
+
+def _any(*choices: str) -> str:
+    return f"(?:{'|'.join(choices)})"
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# No name or quoted value begins or ends with one of these.
+FUNCTION_WORDS = _words(
+    """a about across actually after again all along also am an and any anyway are around as at back be because been
+    before being both btw but by can could did didnt do does doing done dont during each for from had has have he her
+    here hes hey him his how i id if ill im in into is isnt it its ive just like me mean more most my near neither no
+    none nor not now of off oh ok okay on only or our out over per right she so some sorry still than that thats the
+    their them then there theres these they this those though through to today too uh um under up us very wait was we
+    well went were weve what when where which while who will with without would yeah yes yet you"""
+)
+# Words that say nothing by themselves, so drafted prose may use them although the note doesn't.
+REPORTING_WORDS = _words(
+    """according absence absent additionally affect amount approximately assess average carry check conduct confirm count
+    date detail detect discover employee evidence examine experience find follow found however identify include
+    indicate inspect inspection involve level locate location look made make mention name note number observe observation
+    occur other overall percent place presence present rate receive record report result reveal sample saw search see seen
+    show sign specifically state suffer survey sustain take took total type use visit worker"""
+)
+# Real words that are one slip away from some term, and so are never read as a misspelling of it.
+COMMON_WORDS = FUNCTION_WORDS | REPORTING_WORDS | _words("black blank brown clock drown market trips whites")
+
+_FILLER = _any("no", "wait", "sorry", "oh", "oops", "er", "uh", "um", "hang on", "hold on")
+_RETRACTION = _any(
+    "sorry", "wait", "oops", "actually", "correction", "typo", "i mean", "i meant", "or rather", "my mistake",
+    "(?:make|scratch|strike|change) (?:that|it)(?: to)?", "call it", "should be", "no (?:its|it was|thats)",
+    r"recount(?:ed)?", "(?:but )?(?:it was|its) really", "but (?:it was|its|did|only did)", "miscounted",
+)  # fmt: skip
+RETRACTION = re.compile(rf"\b{_RETRACTION}\b")
+# All that stands between a slip and its correction, when the two are side by side.
+CORRECTION = re.compile(rf"{_any(_FILLER, _RETRACTION)}(?: {_any(_FILLER, _RETRACTION)})*|\*")
+
+# Before a date or a count that belongs to another time, or that is only a limit.
+ANOTHER_TIME = re.compile(
+    r"\b(?:last|previous(?:ly)?|prev|prior|earlier|since|next|due|until|till|recheck|re - check|return|revisit|back|"
+    r"scheduled|planned|booked|expires?|from|threshold|thresh|limit|ago|yesterday|follow(?: -)? up)\b"
+)
+# After a number that measures something else.
+OTHER_UNITS = _words(
+    """° degree deg f c celsius fahrenheit am oclock sec second min minute h hr hour d day wk week month mo yr year mm cm m
+    km in inch ft foot feet mile mph kph kg g lb pound oz ml l litre liter gal gallon acre ac ha hectare psi bar volt v
+    amp dollar st nd rd th time"""
+)
+# Before a number that labels or measures something else.
+LABELS = _words("# $ € £ row rows r line post posts bay aisle unit truck number temp rh wind humidity battery at")
+
+_LOOKING = r"(?:check|chk|look|scout|assess|inspect|examin|sampl|survey|monitor|search|test|evaluat|get|got)\w*"
+_NOT = r"(?:not|didnt|never|wasnt|werent|havent|hasnt|hadnt|couldnt|cant|cannot|wont|dont|isnt|arent)"
+_SEEING = r"(?:find|found|see|seen|saw|seeing|spot\w*|detect\w*|observ\w*|notic\w*|present|evident|turn\w* up|show\w*)"
+_SKIPPING = _any(
+    rf"{_NOT}(?: \w+){{0,2}}? {_LOOKING}(?! (?:any|a single|a count|a number))",
+    rf"(?:no time|forgot|unable|no chance|too \w+|still need|need|needs|still have|yet) (?:\w+ )?to (?:be )?{_LOOKING}",
+    r"no time for", r"skip\w*", r"un(?:checked|inspected)", rf"(?:will|ill|well|to) {_LOOKING}(?= for $)",
+)  # fmt: skip
+UNCHECKED_BEFORE = re.compile(rf"\b{_SKIPPING}\b(?: \w+){{0,4}}$")
+UNCHECKED_AFTER = re.compile(
+    rf"^(?:\S+ ){{0,5}}?(?:{_SKIPPING}|next (?:time|visit|trip|round)|another day|n / [ac]|not done|tbd|todo)\b"
+)
+_SIGN = _any(
+    "any", "a", "an", "single", "one", "the", "signs?", "traces?", "evidence", "symptoms?", "of", "live", "new", "fresh",
+    "visible", "active", "more", "further", "obvious", "for", "either", "sight", "hint", ":",
+)  # fmt: skip
+ABSENT_BEFORE = re.compile(
+    rf"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|clean for|negative for|neg for|nothing \w+|"
+    rf"not|{_NOT}(?: \w+)? {_SEEING}|{_NOT}(?= any)|failed to {_SEEING})(?: {_SIGN})*$"
+)
+ABSENT_AFTER = re.compile(
+    r"\b(?:none|nil|neg|negative|nope|nada|zilch|nothing|absent|clean|clear|empty|zero|without success|in vain|"
+    rf"{_NOT}(?: \w+)? (?:{_SEEING}|any|a single|a one|one|there)|no (?:signs?|traces?|evidence|symptoms?|luck)\b(?! of$)|"
+    rf"(?:found|saw) no)\b|^(?:[^\w.] )*(?:no|n|0|not)\b(?! (?:count|number|tally|idea|worse|more|bad|much|many))|[:=,] (?:no|0)$"
+)
+# Close after a thing's name, this settles that it is there, whatever negatives follow.
+PRESENT_AFTER = re.compile(r"^(?:[^\w] )*(?:yes|y|present|pos|positive|confirmed|everywhere)\b")
+# All that stands between two things that share a verb or a negative.
+JOINING = re.compile(r"(?:, )?(?:and|or|nor|&|\+)(?: (?:any|for|the))?|/|,")
+ANOTHER_TIME_AFTER = re.compile(
+    r"\b(?:last (?:week|time|visit|year|month|round)|ago|previously|threshold)\b(?! \w+ was)"
+)
+FRACTION_BAR = re.compile(r"(?:\w+ )?(?:out )?of(?: (?:the|those|these|my|our))?")
+# After a name that is withdrawn.
+WITHDRAWN = re.compile(
+    rf"^(?:[^\w] )*(?:\? no\b|no (?:, )?(?:the|its|block|i|this|that|wait|sorry)\b|(?:no (?:, )?)?{_RETRACTION}\b)"
+)
+HAVING = _words("with w had have has show showed showing were are infested infected affected positive carried")
+DENIED = re.compile(rf"\b(?:no|never|without|{_NOT})(?: (?:at all|very|too|so|that|a bit|as|been|be|a|an|any))*$")
+LOOKING_FOR = re.compile(rf"\b(?:{_LOOKING}|hunt\w*|watch\w*)(?: \w+){{0,4}} for(?: \w+){{0,2}}$")
+RATE = re.compile(r"(?:\w+ )?(?:per|/|%|percent)(?: |$)")
+RANGE = re.compile(r"(?:-|\u2013|to|or) \d")
+NEGATIVES = _words("no not none nor neither never without nothing didnt wasnt werent isnt")
+ADVICE = re.compile(
+    r"\b(?:should|must|ought|recommend\w*|advis\w*|suggest\w*|treat\w*|appl(?:y|ied|ication)|dos(?:e|age))\b"
+)

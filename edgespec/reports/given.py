@@ -1,0 +1,79 @@
+"""Values that a form or a spreadsheet already holds. They are converted, and never second-guessed."""
+
+import datetime
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from edgespec.checks import valid_text
+from edgespec.errors import InputError
+from edgespec.reports.dates import AmbiguousDate, parse_date
+from edgespec.reports.extraction import Extraction
+from edgespec.reports.lexicon import spellings
+from edgespec.reports.numerals import find_numerals, format_number, tidy_number
+from edgespec.reports.template import Field, Template
+from edgespec.reports.words import Words, fold
+
+_BOOLEANS = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
+
+
+def given_values(template: Template, given: Mapping[str, Any]) -> Extraction:
+    """`given` maps a field's key to its value, or to a pair of a column's header and its value."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"given must map fields to values, not be {type(given).__name__}")
+    fields, result = {field.key: field for field in template.fields}, Extraction()
+    for key, entry in given.items():
+        if key not in fields:
+            raise InputError(f"{template.name} has no field {key!r}; it has {', '.join(fields)}")
+        column, cell = entry if isinstance(entry, tuple) and len(entry) == 2 else (None, entry)
+        if cell is None:
+            continue
+        text = _as_text(key, cell)
+        try:
+            value = result.record[key] = _converted(fields[key], text, template)
+            result.flag(key, f'"{text}" was given, which is not {_wanted(fields[key])}' if value is None else "")
+        except AmbiguousDate as error:
+            result.record[key] = None
+            result.flag(key, str(error))
+        result.evidence[key] = f"column {column}: {text}" if column else f"given: {text}"
+    return result
+
+
+def _as_text(key: str, cell: object) -> str:
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, float):
+        return format_number(cell) if math.isfinite(cell) else str(cell)
+    return valid_text(
+        f"the value of {key}", str(cell) if isinstance(cell, int | datetime.date | datetime.time) else cell
+    ).strip()
+
+
+def _wanted(field: Field) -> str:
+    names = {"date": "a date", "integer": "a whole number", "number": "a number", "boolean": "yes or no"}
+    return names.get(field.type, "text")
+
+
+def _converted(field: Field, text: str, template: Template) -> Any:
+    if field.type == "date":
+        date = parse_date(text, template.date_order)
+        return date and date.isoformat()
+    if field.type == "choice":
+        # A form's own choices need not be the template's.
+        wanted = fold(text).replace("_", " ")
+        return next((term for spelling, term in spellings(field.choices) if fold(spelling) == wanted), text) or None
+    if field.type in ("name", "text"):
+        return text or None
+    number = _number(text, field)
+    if field.type == "boolean":
+        return _BOOLEANS.get(fold(text), None if number is None else number > 0)
+    return None if number is None or (field.type == "integer" and number != int(number)) else tidy_number(number)
+
+
+def _number(text: str, field: Field) -> float | None:
+    words = Words(text.removeprefix("-"))
+    numerals = find_numerals(words)
+    if len(numerals) != 1 or words.keys[: numerals[0].span.start] not in ([], ["."]):
+        return None
+    rest = words.phrase(numerals[0].span.end, len(words))
+    return None if rest and rest not in map(fold, field.units) else numerals[0].value * (-1 if text[0] == "-" else 1)

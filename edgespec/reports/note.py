@@ -1,0 +1,129 @@
+"""A note, with everything that a template can recognise in it marked."""
+
+from dataclasses import dataclass
+
+from edgespec.reports import english
+from edgespec.reports.dates import find_dates, find_times
+from edgespec.reports.lexicon import IGNORED, Lexicon
+from edgespec.reports.numerals import Numeral, find_numerals, format_number
+from edgespec.reports.template import OTHER, Template
+from edgespec.reports.terms import Mention, TermFinder, singular
+from edgespec.reports.words import Span, Words
+
+# The most words between a number and its correction.
+_CORRECTION_REACH = 9
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number, with any that it corrects: "twelve, no, sorry, fifteen" is one quantity."""
+
+    numerals: tuple[Numeral, ...]
+
+    @property
+    def value(self) -> float:
+        return self.numerals[-1].value
+
+    @property
+    def span(self) -> Span:
+        return self.numerals[0].span.joined(self.numerals[-1].span)
+
+
+def indexes_of(*spans: Span) -> frozenset[int]:
+    return frozenset(index for span in spans for index in span.indexes)
+
+
+class Note:
+    def __init__(self, text: str, template: Template, lexicon: Lexicon) -> None:
+        self.template, self.lexicon = template, lexicon
+        self.words = Words(text)
+        # The same words, with the glossary's abbreviations spelt out.
+        self.words.keys = [self.lexicon.expand(key) for key in self.words.keys]
+        self._found: dict[TermFinder, list[Mention]] = {}
+        self.dates = find_dates(self.words, template.date_order)
+        self.times = find_times(self.words)
+        self.calendar = indexes_of(*(dated.span for dated in self.dates), *self.times)
+        named = self.lexicon.things.find(self.words, self.calendar)
+        named += self._named_by_ending(self.calendar | indexes_of(*(mention.span for mention in named)))
+        self.ignored = [mention for mention in named if mention.meanings == (IGNORED,)]
+        self.mentions = sorted((m for m in named if m.meanings != (IGNORED,)), key=lambda mention: mention.span)
+        self.things = indexes_of(*(mention.span for mention in named))
+        self.choices = {key: self.find(finder) for key, finder in self.lexicon.choices.items()}
+        self.cues = {key: self.find(finder) for key, finder in self.lexicon.cues.items()}
+        self.numerals = find_numerals(self.words, self.calendar | self.things)
+        self.quantities = self._with_corrections(self.numerals)
+        self._plain = self._plain_words()
+        terms = (mention.span for found in (*self.choices.values(), *self.cues.values()) for mention in found)
+        self.recognised = self.calendar | self.things | indexes_of(*terms)
+
+    def find(self, terms: TermFinder) -> list[Mention]:
+        if terms not in self._found:
+            self._found[terms] = terms.find(self.words, self.calendar)
+        return self._found[terms]
+
+    def _named_by_ending(self, taken: frozenset[int]) -> list[Mention]:
+        """Unlisted things such as "flea beetle", which end as the template says that names do."""
+        found = []
+        for index, key in enumerate(self.words.keys):
+            if index not in taken and singular(key) in self.lexicon.endings:
+                before = self.words.key(index - 1)
+                qualified = before.isalpha() and before not in english.COMMON_WORDS and index - 1 not in taken
+                if qualified:
+                    span = Span(index - 1, index + 1)
+                    found.append(Mention(span, (OTHER,), self.words.quote(span), unlisted=True))
+        return found
+
+    def _with_corrections(self, numerals: list[Numeral]) -> list[Quantity]:
+        quantities: list[Quantity] = []
+        for numeral in numerals:
+            if quantities and self._corrects(quantities[-1].span, numeral.span):
+                quantities[-1] = Quantity((*quantities[-1].numerals, numeral))
+            else:
+                quantities.append(Quantity((numeral,)))
+        return quantities
+
+    def _corrects(self, earlier: Span, later: Span) -> bool:
+        gap = range(earlier.end, later.start)
+        keys = [self.words.keys[index] for index in gap if self.words.keys[index] not in (",", ".", "-", "—", "…")]
+        if len(keys) > _CORRECTION_REACH or not keys:
+            return False
+        starred = keys[-1] == "*" or (self.words.key(later.end) == "*" and len(keys) < 3)
+        if starred or (keys[-1] == "no" and len(keys) < 3 and self.things.isdisjoint(gap)):
+            return True
+        # The retraction has to lead up to the number, or it may be about something else.
+        retraction = list(english.RETRACTION.finditer(" ".join(keys)))
+        after = " ".join(keys)[retraction[-1].end() :].split() if retraction else None
+        return after is not None and len(after) <= 4 and self.things.isdisjoint(gap[len(gap) - len(after) :])
+
+    def _plain_words(self) -> list[str | None]:
+        """Each word as the model is shown it; None where an earlier word's replacement covers it."""
+        plain: list[str | None] = [
+            key if self.lexicon.expand(word.key) != word.key else word.text
+            for key, word in zip(self.words.keys, self.words.all, strict=True)
+        ]
+
+        def replace(span: Span, text: str) -> None:
+            plain[span.start : span.end] = [text] + [None] * (span.end - span.start - 1)
+
+        for numeral in self.numerals:
+            if self.words.keys[numeral.span.start].isalpha() and self.words.phrase(*numeral.span) != "one":
+                replace(numeral.span, format_number(numeral.value))
+        for mention in self.mentions:
+            if len(mention.meanings) == 1 and not mention.unlisted:
+                replace(mention.span, mention.spelling if mention.meanings == (OTHER,) else mention.meanings[0])
+        return plain
+
+    def plain(self, span: Span | None = None) -> str:
+        """On one line, with abbreviations spelt out and numbers in digits, which a small model reads far better."""
+        parts = []
+        for index in (span or Span(0, len(self.words))).indexes:
+            if (text := self._plain[index]) is not None:
+                parts.append(";" if text == "\n" else ("" if self.words.is_attached(index) else " ") + text)
+        return "".join(parts).strip()
+
+    def is_inside_replacement(self, index: int) -> bool:
+        return index < len(self._plain) and self._plain[index] is None
+
+    def add_mentions(self, added: list[Mention]) -> None:
+        self.mentions = sorted([*self.mentions, *added], key=lambda mention: mention.span)
+        self.things |= indexes_of(*(mention.span for mention in added))

@@ -1,0 +1,90 @@
+"""Whether the words around a thing's name say that it was there, wasn't, or was not looked for."""
+
+from dataclasses import dataclass
+
+from edgespec.reports import english
+from edgespec.reports.note import Note
+from edgespec.reports.terms import Mention
+from edgespec.reports.words import Span
+
+PRESENT, ABSENT, UNCHECKED = "present", "absent", "not checked"
+_REACH_BEFORE, _REACH_AFTER = 8, 14
+
+
+@dataclass(frozen=True)
+class Polarity:
+    status: str
+    explicit: bool  # False where presence is assumed only because the thing is named
+    support: Span
+
+
+def polarity(note: Note, mention: Mention) -> Polarity:
+    words, group = note.words, _coordinated(note, mention)
+    others = [other.span for other in (*note.mentions, *note.ignored)]
+    sentence = words.sentence(group.start)
+    start = max(sentence.start, group.start - _REACH_BEFORE, *(s.end for s in others if s.end <= group.start))
+    end = min(
+        [_end_of_thought(note, group), group.end + _REACH_AFTER, *(s.start for s in others if s.start >= group.end)]
+    )
+    before, after = words.phrase(start, group.start), words.phrase(group.end, end)
+    if any(span.start == end for span in others):
+        # "thrips yes no mites": that "no" is the next thing's.
+        for pattern in (english.UNCHECKED_BEFORE, english.ABSENT_BEFORE):
+            if (found := pattern.search(after)) and not _answers_the_last(note, Span(group.end, end)):
+                after = after[: found.start()].rstrip()
+    if any(span.end == start for span in others) and _answers_the_last(note, Span(start, group.start)):
+        before = ""
+
+    def leading(offset: int) -> Span:
+        return Span(group.start - len(before[offset:].split()), group.end)
+
+    def trailing(offset: int) -> Span:
+        return Span(group.start, min(end, group.end + len(after[:offset].split())))
+
+    if found := english.UNCHECKED_BEFORE.search(before):
+        return Polarity(UNCHECKED, True, leading(found.start()))
+    if found := english.ABSENT_BEFORE.search(before):
+        return Polarity(ABSENT, True, leading(found.start()))
+    if found := english.PRESENT_AFTER.search(after):
+        return Polarity(PRESENT, True, trailing(found.end()))
+    for status, pattern in ((UNCHECKED, english.UNCHECKED_AFTER), (ABSENT, english.ABSENT_AFTER)):
+        if found := pattern.search(after):
+            return Polarity(status, True, trailing(found.end()))
+    return Polarity(PRESENT, False, mention.span)
+
+
+def _end_of_thought(note: Note, group: Span) -> int:
+    """The sentence's end; or the next one's, where this one only asks or says what was looked for."""
+    words = note.words
+    sentence = words.sentence(group.end - 1)
+    if words.key(sentence.end) == "?" or english.LOOKING_FOR.search(words.phrase(sentence.start, group.start)):
+        following = next((at for at in range(sentence.end, len(words)) if not words.all[at].is_mark), None)
+        return sentence.end if following is None else words.sentence(following).end
+    return sentence.end
+
+
+def _answers_the_last(note: Note, gap: Span) -> bool:
+    """In "mites 0 thrips 0", each negative follows its thing. That shows in the last thing having one too."""
+    if note.words.phrase(*gap) not in ("0", "nil", "zero", "no"):
+        return False
+    following = next((other.span for other in note.mentions if other.span.start == gap.end), None)
+    after = note.words.key(following.end) if following else ""
+    return note.words.key(gap.start) in ("0", "nil") or (
+        after in ("no", "yes", "zero")
+        and note.words.key(gap.start) == after
+        and not any(other.span.start == following.end + 1 for other in note.mentions if following)
+    )
+
+
+def _coordinated(note: Note, mention: Mention) -> Span:
+    """The whole of "mites, thrips or scale", whose members share what is said of them."""
+    spans = sorted({mention.span, *(other.span for other in note.mentions if not other.span.overlaps(mention.span))})
+    gaps = [note.words.phrase(left.end, right.start) for left, right in zip(spans, spans[1:], strict=False)]
+    first = last = spans.index(mention.span)
+    while first > 0 and english.JOINING.fullmatch(gaps[first - 1]):
+        first -= 1
+    while last < len(gaps) and english.JOINING.fullmatch(gaps[last]):
+        last += 1
+    if set(gaps[first:last]) == {","} and last - first == 1:
+        return mention.span  # "no mites, thrips on the tips"
+    return spans[first].joined(spans[last])

@@ -1,0 +1,92 @@
+"""What the words around a number say about it."""
+
+from edgespec.reports import english
+from edgespec.reports.note import Note, Quantity, indexes_of
+from edgespec.reports.terms import Mention, TermFinder, singular
+from edgespec.reports.words import Span
+
+# Marks and words that may stand between a cue and its value: "block: 7", "block number 7".
+_LINKS = frozenset([":", "=", "#", ".", "-", "is", "was", "no", "number", "num", "nr", '"', "\u201c"])
+_MOST_QUALIFIERS = 3
+
+
+def cue_before(note: Note, cues: list[Mention], start: int) -> Mention | None:
+    for cue in cues:
+        gap = note.words.keys[cue.span.end : start]
+        if 0 <= start - cue.span.end <= 2 and _LINKS.issuperset(gap):
+            # "the east block. Seven vines" is two sentences, but "blk. 7" is one.
+            abbreviated = note.words.all[cue.span.end - 1].key != note.words.keys[cue.span.end - 1]
+            if "." not in gap or abbreviated or gap[0] == "no":
+                return cue
+    return None
+
+
+def unit_after(note: Note, units: TermFinder, quantity: Quantity) -> Mention | None:
+    """The unit that follows any of its numerals, past a few qualifiers: "20 young Merlot vines"."""
+    numbers = indexes_of(*(numeral.span for numeral in note.numerals))
+    found = note.find(units)
+    for numeral in reversed(quantity.numerals):
+        end, qualifiers = numeral.span.end, 0
+        if note.words.phrase(end, end + 2) in ("of those", "of the", "of them", "of these"):
+            end += 2
+        while qualifiers <= _MOST_QUALIFIERS:
+            if unit := next((unit for unit in found if unit.span.start == end), None):
+                return unit
+            key = note.words.key(end)
+            plain_word = key.isalpha() and key not in english.FUNCTION_WORDS and end not in numbers
+            if not (plain_word or (key == "-" and note.words.is_attached(end))) or singular(key) in english.OTHER_UNITS:
+                break
+            end, qualifiers = end + 1, qualifiers + (end not in note.things)
+    return None
+
+
+def measures_something_else(note: Note, quantity: Quantity) -> bool:
+    """A temperature, a duration, a row's number, a year, or a part of a code."""
+    words, (start, end) = note.words, quantity.span
+    before, after = words.key(start - 1), singular(words.key(end))
+    if before in ("=", ":", "#") and words.key(start - 2) in english.LABELS:
+        return True
+    if before in ("-", "\u2013", "to", "and", "&") and words.key(start - 2).isdecimal():
+        return words.key(start - 3) in english.LABELS
+    if words.splits_a_code(start) and before not in ("x", "n", "-"):
+        return True
+    if after == "in" and not words.is_attached(end) and words.key(end + 1) != "rain":
+        after = ""
+    return (
+        before in english.LABELS
+        or after in english.OTHER_UNITS
+        or (after, words.key(end + 1)[:1].isdecimal()) == ("x", True)
+    )
+
+
+def is_denominator(note: Note, quantity: Quantity) -> bool:
+    """The 35 of "9 of the 35", "9 out of 35" or "9/35"."""
+    start = quantity.span.start
+    if note.words.phrase(start - 2, start) == "out of":
+        return True
+    return any(
+        _is_fraction_bar(note, Span(other.span.end, start)) for other in note.quantities if other.span.end <= start
+    )
+
+
+def is_numerator(note: Note, quantity: Quantity) -> bool:
+    end = quantity.span.end
+    return any(
+        _is_fraction_bar(note, Span(end, other.span.start)) for other in note.quantities if other.span.start >= end
+    )
+
+
+def _is_fraction_bar(note: Note, gap: Span) -> bool:
+    if gap.end - gap.start == 1 and note.words.key(gap.start) == "/":
+        return note.words.is_attached(gap.start)
+    return gap.end - gap.start <= 4 and bool(english.FRACTION_BAR.fullmatch(note.words.phrase(*gap)))
+
+
+def is_of_another_time(note: Note, span: Span, reach: int = 4) -> bool:
+    """An earlier visit's, a later one's, or only a limit."""
+    words, clause = note.words, note.words.clause(span.start)
+    earlier = [other.span.end for other in note.quantities if other.span.end <= span.start]
+    later = [other.span.start for other in note.quantities if other.span.start >= span.end]
+    before = words.phrase(max(clause.start, span.start - reach, *earlier), span.start)
+    after = words.phrase(span.end, min(words.clause(span.end - 1).end, span.end + 5, *later))
+    return bool(english.ANOTHER_TIME.search(before) or english.ANOTHER_TIME_AFTER.search(after))

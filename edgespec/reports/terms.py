@@ -1,0 +1,99 @@
+"""Finding a template's terms in a text, however they are spaced, inflected or misspelt."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from edgespec.reports.english import COMMON_WORDS
+from edgespec.reports.words import Span, Words
+
+_MOST_WORDS = 6
+# A term needs this many letters to be recognised with one slip, and with two.
+_ONE_SLIP, _TWO_SLIPS = 6, 11
+
+
+@dataclass(frozen=True)
+class Mention:
+    span: Span
+    meanings: tuple[str, ...]  # several if the template gives the spelling to more than one term
+    spelling: str  # as the template has it
+    misspelt: bool = False
+    unlisted: bool = False  # the template does not know it by name
+
+
+def singular(letters: str) -> str:
+    if letters.endswith("ies") and len(letters) > 4:
+        return letters[:-3] + "y"
+    if letters.endswith(("ches", "shes", "sses", "xes")):
+        return letters[:-2]
+    return letters[:-1] if len(letters) > 3 and letters.endswith("s") and not letters.endswith("ss") else letters
+
+
+def _letters(keys: Iterable[str]) -> str:
+    return "".join(key for key in keys if key not in ("-", "."))
+
+
+def slips(first: str, second: str) -> int:
+    """Letters added, dropped, changed or swapped with a neighbour."""
+    earlier: list[int] = []
+    above = list(range(len(second) + 1))
+    for row, left in enumerate(first, 1):
+        here = [row]
+        for column, right in enumerate(second, 1):
+            cost = min(above[column] + 1, here[-1] + 1, above[column - 1] + (left != right))
+            if row > 1 and column > 1 and (left, right) == (second[column - 2], first[row - 2]):
+                cost = min(cost, earlier[column - 2] + 1)
+            here.append(cost)
+        earlier, above = above, here
+    return above[-1]
+
+
+class TermFinder:
+    def __init__(self, spellings: Iterable[tuple[str, str]]) -> None:
+        """Pairs of a spelling and what it means."""
+        self._known: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._by_initial: dict[str, list[str]] = {}
+        for spelling, meaning in spellings:
+            letters = _letters(Words(spelling).keys)
+            first, meanings = self._known.get(singular(letters), (spelling, ()))
+            self._known[singular(letters)] = first, meanings if meaning in meanings else (*meanings, meaning)
+            if len(letters) >= _ONE_SLIP:
+                self._by_initial.setdefault(letters[0], []).append(letters)
+
+    @classmethod
+    def of(cls, *spellings: str) -> "TermFinder":
+        """Each means itself."""
+        return cls((spelling, spelling) for spelling in spellings)
+
+    def find(self, words: Words, taken: frozenset[int] = frozenset()) -> list[Mention]:
+        """In order and without overlaps; the longest wins."""
+        matches = [
+            mention
+            for start in range(len(words))
+            for end in range(start + 1, min(start + _MOST_WORDS, len(words)) + 1)
+            if taken.isdisjoint(range(start, end)) and (mention := self._match(words, Span(start, end)))
+        ]
+        kept: list[Mention] = []
+        for mention in sorted(matches, key=lambda found: (-len(_letters(found.spelling.split())), found.misspelt)):
+            if not any(mention.span.overlaps(other.span) for other in kept):
+                kept.append(mention)
+        return sorted(kept, key=lambda mention: mention.span)
+
+    def _match(self, words: Words, span: Span) -> Mention | None:
+        keys = words.keys[span.start : span.end]
+        if {keys[0], keys[-1]} & {"-", "."} or ("." in keys and words.sentence(span.start).end < span.end):
+            return None
+        letters = _letters(keys)
+        if known := self._known.get(singular(letters)):
+            return Mention(span, known[1], known[0])
+        if len(letters) < _ONE_SLIP - 1 or not letters.isalpha() or not COMMON_WORDS.isdisjoint(keys):
+            return None
+        if len(keys) > 1 and min(len(keys[0]), len(keys[-1])) < 3:
+            return None
+        for term in self._by_initial.get(letters[0], ()):
+            allowed = 1 + (len(term) >= _TWO_SLIPS)
+            if abs(len(term) - len(letters)) <= allowed + 1 and any(
+                slips(letters, form) <= allowed for form in (term, term + "s")
+            ):
+                spelling, meanings = self._known[singular(term)]
+                return Mention(span, meanings, spelling, misspelt=True)
+        return None

@@ -1,0 +1,56 @@
+"""Choosing among a value's candidates, from the words around each and from the verifier's opinion.
+
+A candidate's score is in nats: the log-odds that its surroundings give it, against the note not saying at all.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from edgespec.reports.questions import Questions
+from edgespec.reports.words import Span
+
+Value = TypeVar("Value")
+
+# With this lead over the runner-up, the verifier could not change the choice, and isn't asked.
+_DECISIVE_LEAD = 4.5
+# A small model is far surer than it is right.
+_MODEL_WEIGHT = 0.6
+_LEAST_CHANCE = 0.85
+# Below this, the verifier all but rules the chosen answer out.
+_LEAST_MODEL_CHANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Candidate(Generic[Value]):
+    value: Value
+    answer: str  # as the model would say it
+    score: float
+    span: Span | None = None  # the value's own words
+    support: Span | None = None  # with those that show what it is
+    doubt: str = ""
+
+
+def weigh(questions: Questions, question: str, candidates: Sequence[Candidate[Value]]) -> Candidate[Value]:
+    """The best, with a doubt if a rival came close or the verifier disagreed."""
+    best_by_answer: dict[str, Candidate[Value]] = {}
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
+        best_by_answer.setdefault(candidate.answer, candidate)
+    ranked = list(best_by_answer.values())
+    if len(ranked) == 1 or ranked[0].score - ranked[1].score >= _DECISIVE_LEAD:
+        return ranked[0]
+    opinions = questions.chances(question, list(best_by_answer))
+    scores = [candidate.score + _MODEL_WEIGHT * opinion for candidate, opinion in zip(ranked, opinions, strict=True)]
+    first = max(range(len(ranked)), key=scores.__getitem__)
+    rivals = [index for index in range(len(ranked)) if ranked[index].value != ranked[first].value]
+    against = sum(math.exp(scores[index] - scores[first]) for index in rivals)
+    chosen = ranked[first]
+    if rivals and 1 / (1 + against) < _LEAST_CHANCE:
+        rival = ranked[max(rivals, key=scores.__getitem__)]
+    elif rivals and math.exp(opinions[first]) < _LEAST_MODEL_CHANCE:
+        rival = ranked[max(rivals, key=opinions.__getitem__)]
+    else:
+        return chosen
+    doubt = "the note may not state this" if rival.value is None else f'the note could also mean "{rival.answer}"'
+    return Candidate(chosen.value, chosen.answer, chosen.score, chosen.span, chosen.support, chosen.doubt or doubt)

@@ -1,0 +1,55 @@
+"""`edgespec.report`: one note, from checking it to its finished report."""
+
+import os
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from edgespec.checks import valid_text
+from edgespec.errors import InputError
+from edgespec.reports.report import MAX_NOTE_CHARACTERS, Report
+from edgespec.reports.template import Template
+from edgespec.reports.template_file import DEFAULT_TEMPLATE, load_template
+
+if TYPE_CHECKING:
+    from edgespec.engine import Engine
+
+
+def check_note(note: str) -> None:
+    if not any(char.isalnum() for char in valid_text("the note", note)):
+        raise InputError("the note is empty")
+    if len(note) > MAX_NOTE_CHARACTERS:
+        raise InputError(f"the note has {len(note):,} characters, and the most is {MAX_NOTE_CHARACTERS:,}")
+
+
+def write_report(
+    engine: "Engine",
+    note: str,
+    template: str | os.PathLike[str] | Template = DEFAULT_TEMPLATE,
+    *,
+    id: str | int | None = None,
+    given: Mapping[str, Any] | None = None,
+    cancel: threading.Event | None = None,
+) -> Report:
+    """Turn a note into a record and a report. `given` holds fields that are known already, by key."""
+    # These bring numpy and a back end with them, which a note that is refused shouldn't wait for.
+    from edgespec.engine import reader_of
+    from edgespec.reports.extraction import extract
+    from edgespec.reports.given import given_values
+    from edgespec.reports.lexicon import Lexicon
+    from edgespec.reports.note import Note
+    from edgespec.reports.prose import draft_sections
+    from edgespec.reports.questions import Questions
+    from edgespec.reports.subject import check_subject
+
+    template = template if isinstance(template, Template) else load_template(template)
+    known = given_values(template, {} if given is None else given)
+    if valid_text("the note", note).strip() or not known.record:
+        check_note(note)
+    marked = Note(note, template, Lexicon(template))
+    questions = Questions(reader_of(engine, cancel), marked.plain())
+    if not known.record:
+        check_subject(marked, questions)
+    found = extract(marked, questions, known)
+    prose = draft_sections(marked, questions, found)
+    return Report(id, note, template, found.record, found.evidence, found.flags, prose)
