@@ -113,14 +113,14 @@ def test_control_characters_are_dropped(form):
 def test_a_page_with_charts_needs_nothing_else():
     data = render_batch(ORCHARD, [report_full_of(HOSTILE[0]), report_full_of(HOSTILE[-1] + " 葡萄")], 2, "html")
     page = page_of(data, "html")
-    assert len(page.xpath("//figure/svg")) == 3
+    assert len(page.xpath("//figure/svg")) == 1
     assert not page.xpath("//script | //img | //link | //*[@src or @href or @onerror]")
     assert b"http:" not in data
     assert b"https:" not in data
 
 
 def test_a_summary_in_docx_has_its_charts():
-    file = docx.Document(io.BytesIO(render_batch(ORCHARD, [full_report()], 1, "docx")))
+    file = docx.Document(io.BytesIO(render_batch(ORCHARD, [full_report(), full_report(block="8")], 2, "docx")))
     assert len(file.inline_shapes) == 3
 
 

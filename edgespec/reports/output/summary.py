@@ -85,15 +85,16 @@ def _chart(title: str, bars: list[Bar], threshold: float | None = None) -> Chart
 def _finding_overview(reports: list[Report], groups: Groups, findings: Findings, by: str) -> Iterator[Block]:
     yield Heading(findings.label)
     totals = _totals(reports, findings)
-    yield from (totals, Text("Each figure is a number of reports.", "quiet")) if totals.rows else ()
-    if not totals.rows:
+    if totals.rows:
+        yield from (totals, Text("Each figure is a number of reports.", "quiet"))
+    else:
         yield Text(f"{capitalized(wording.NOT_RECORDED)}.", "quiet")
     present = []
     for label, group in groups.items():
         found = [one for report in group for one in wording.findings_of(report) if one["status"] == "present"]
         kinds = len({wording.finding_name(findings, one).casefold() for one in found})
         present.append(_bar(label, kinds, any(map(wording.finding_alert, found)), False))
-    yield from (Heading("Charts"), _chart(f"Kinds found present{by}", present))
+    yield from (Heading("Charts"), _chart(f"{findings.label} present{by}", present))
     yield from _count_charts(groups, findings)
 
 
@@ -129,7 +130,8 @@ def _count_charts(groups: Groups, findings: Findings) -> Iterator[Chart]:
                         flagged = _is_flagged(report, f"{FINDINGS}.{index}")
                         bars[label] = _bar(label, one["count"], bool(wording.finding_alert(one)), flagged)
     limits = {(limit.item.lower(), limit.unit.lower()): limit.at_least for limit in findings.thresholds}
-    for name, unit in sorted(series, key=lambda key: (-len(series[key]), key))[:MAX_COUNT_CHARTS]:
+    comparable = [key for key, bars in series.items() if len(bars) > 1]
+    for name, unit in sorted(comparable, key=lambda key: (-len(series[key]), key))[:MAX_COUNT_CHARTS]:
         limit = limits.get((name, unit))
         beside = "" if limit is None else f", threshold {wording.number_text(limit)}"
         yield _chart(f"{capitalized(name)}: highest count ({unit}{beside})", list(series[name, unit].values()), limit)

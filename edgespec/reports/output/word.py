@@ -38,7 +38,7 @@ def documents_docx(documents: Sequence[Document]) -> bytes:
     file = docx.Document()
     file.sections[0].left_margin = file.sections[0].right_margin = Inches(1)
     normal = file.styles["Normal"]
-    normal.font.name, normal.font.size, normal.paragraph_format.space_after = "Calibri", Pt(10.5), Pt(6)
+    normal.font.name, normal.font.size, normal.paragraph_format.space_after = "Arial", Pt(10), Pt(6)
     about = file.core_properties
     about.title, about.author, about.comments = one_line(documents[0].title)[:_MAX_PROPERTY_CHARACTERS], "", ""
     about.created = about.modified = datetime.datetime.now(datetime.UTC)
@@ -115,5 +115,7 @@ def _add_table(file: WordFile, table: Table, shares: list[int]) -> None:
                 paragraph = cell.add_paragraph() if place else cell.paragraphs[0]
                 paragraph.paragraph_format.space_before = paragraph.paragraph_format.space_after = Pt(1.5)
                 _write(paragraph, line)
+                for run in paragraph.runs:
+                    run.font.size = Pt(9)
                 if not index:
                     paragraph.runs[0].bold = paragraph.paragraph_format.keep_with_next = True

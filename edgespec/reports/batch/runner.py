@@ -1,0 +1,75 @@
+"""Going through a batch's rows."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from edgespec.errors import InputError
+from edgespec.reports.batch.destination import Destination
+from edgespec.reports.batch.files import digest_of
+from edgespec.reports.batch.journal import Setup
+from edgespec.reports.outcome import BadRow, Outcome
+from edgespec.reports.report import Report
+from edgespec.reports.sources.notes import Note
+from edgespec.reports.template import Template
+from edgespec.reports.writer import check_note
+
+Write = Callable[[Note], Report]
+
+_SAMPLES, _SAMPLE_BYTES = 16, 65536
+
+
+def screened(row: Note | BadRow) -> Note | BadRow:
+    """A note that no model could use becomes a bad row."""
+    if isinstance(row, Note) and (row.text or not row.given):
+        try:
+            check_note(row.text)
+        except InputError as error:
+            return BadRow(row.id, row.place, str(error))
+    return row
+
+
+def setup_of(template: Template, model: Path, kernels: str) -> Setup:
+    """What a report depends on besides its row. The drafter, threads and power mode change no output."""
+    samples: list[object] = []
+    for path in sorted(filter(Path.is_file, model.rglob("*"))) if model.is_dir() else [model]:
+        size = path.stat().st_size
+        with path.open("rb") as file:  # samples tell models apart at once, and survive a copy to another device
+            for index in range(_SAMPLES):
+                file.seek(size * index // _SAMPLES)
+                samples += [size, digest_of(file.read(_SAMPLE_BYTES))]
+    return {"template": digest_of(template.digest, template.date_order), "model": digest_of(samples, kernels)}
+
+
+@dataclasses.dataclass
+class Batch:
+    rows: Sequence[Note | BadRow]
+    destination: Destination | None = None
+    done: dict[int, Outcome] = dataclasses.field(default_factory=dict)  # by the row's index
+
+    def waiting(self) -> int:
+        """How many notes need the model."""
+        return sum(isinstance(row, Note) and index not in self.done for index, row in enumerate(self.rows))
+
+    def run(self, write: Write) -> Iterator[tuple[Outcome, bool]]:
+        """Each row's outcome in order, once it is safe on disk, and whether this run made it."""
+        for index, row in enumerate(self.rows):
+            is_new = index not in self.done
+            if is_new:
+                outcome = self.done[index] = _outcome(row, write)
+                if self.destination and isinstance(outcome, Report):
+                    self.destination.add(index, outcome)
+                if self.destination and len(self.done) < len(self.rows):
+                    self.destination.refresh(self.done)
+            yield self.done[index], is_new
+        if self.destination:
+            self.destination.finish(self.done)
+
+
+def _outcome(row: Note | BadRow, write: Write) -> Outcome:
+    if isinstance(row, BadRow):
+        return row
+    try:
+        return write(row)
+    except InputError as error:
+        return BadRow(row.id, row.place, str(error))

@@ -1,0 +1,69 @@
+"""What `--out` means: a file or a folder, in which format, and what may be replaced there."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgespec.errors import InputError
+from edgespec.reports.batch.files import free_path, safe_stem, write_whole
+from edgespec.reports.output.formats import FORMAT_OF_SUFFIX, render_report
+from edgespec.reports.report import Report
+
+
+@dataclass(frozen=True)
+class Target:
+    path: Path
+    is_folder: bool
+    form: str
+    inputs: tuple[Path, ...] = ()  # never written over
+    overwrite: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.is_folder else self.path.parent
+
+    def make_folder(self) -> None:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            cause = "a file has that name" if isinstance(error, FileExistsError) else error.strerror
+            raise InputError(f"can't make the folder {self.folder}: {cause}") from error
+        if not os.access(self.folder, os.W_OK):
+            raise InputError(f"can't write in {self.folder}")
+
+    def is_input(self, path: Path) -> bool:
+        return path.exists() and any(one.exists() and path.samefile(one) for one in self.inputs)
+
+    def check_replaceable(self, path: Path, ours: bool = False) -> None:
+        if not os.path.lexists(path):
+            return
+        if self.is_input(path):
+            raise InputError(f"{path} is an input, and would be written over; give another --out")
+        if not path.is_file() or path.is_symlink():
+            raise InputError(f"{path} is there already, and is not an ordinary file; give another --out")
+        if path.stat().st_size and not (ours or self.overwrite):
+            raise InputError(f"{path} is there already; give another --out, or --overwrite to replace it")
+
+    def check_for_one(self) -> None:
+        self.make_folder()
+        if not self.is_folder:
+            self.check_replaceable(self.path)
+
+    def save_one(self, report: Report, stem: str) -> Path:
+        """In a folder it takes a free name, so that reports collect there."""
+        path = free_path(self.path, safe_stem(stem), f".{self.form}") if self.is_folder else self.path
+        write_whole(path, render_report(report, self.form))
+        return path
+
+
+def choose_target(out: str, form: str | None, inputs: tuple[Path, ...] = (), overwrite: bool = False) -> Target:
+    if not out:
+        raise InputError("--out is empty")
+    path = Path(out)
+    is_folder = path.is_dir() or out.endswith(("/", os.sep)) or not (path.suffix or path.exists())
+    form = form or ("md" if is_folder else FORMAT_OF_SUFFIX.get(path.suffix.lower()))
+    if form is None:
+        raise InputError(
+            f"{out} doesn't end in .md, .html, .docx, .csv or .jsonl; give --format, or end it with / for a folder"
+        )
+    return Target(path, is_folder, form, inputs, overwrite)

@@ -1,0 +1,1 @@
+"""Notes from the files that people keep them in."""

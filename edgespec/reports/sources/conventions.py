@@ -1,0 +1,118 @@
+"""What one cell can't settle, and its column can: whether the day or the month is first, and the decimal mark."""
+
+import datetime
+import logging
+import re
+from collections.abc import Callable, Iterable
+
+from edgespec.errors import InputError
+from edgespec.reports.dates import AmbiguousDate, parse_date
+from edgespec.reports.sources.table import Cell, Row, Table, cell_text
+from edgespec.reports.template import DateOrder, Field
+
+log = logging.getLogger("edgespec")
+
+Converter = Callable[[Cell], Cell]
+
+_DAY_AND_MONTH = re.compile(r"(?<![\d./:-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
+_MAX_DATE_CHARACTERS = 80
+# A spreadsheet's day numbers for 1982 to 2064, which is what a date looks like once its format is lost.
+_DAY_NUMBERS, _DAY_ZERO = range(30_000, 60_000), datetime.date(1899, 12, 30)
+
+_PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "+,-.0123456789"}  # and the full-width forms
+_EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_NUMBER_WITH = {
+    point: re.compile(rf"[-+]?(\d+|[1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+)([{point}]\d+)?")
+    for point, group in (".,", ",.")
+}
+
+
+def converter_for(
+    field: Field, table: Table, column: int, asked: DateOrder | None, usual: DateOrder | None, source: str
+) -> Converter:
+    """`asked` is the user's order of day and month, and `usual` is the template's."""
+    if field.type == "date":
+        return _date_converter(table, column, asked, usual, source)
+    if field.type in ("integer", "number"):
+        return _number_converter(table, column, field.type == "integer", source)
+    return lambda cell: cell if isinstance(cell, bool | datetime.date) else cell_text(cell)
+
+
+def _texts(table: Table, column: int) -> list[tuple[Row, str]]:
+    return [(row, cell_text(cell)) for row in table.rows if not row.error and isinstance(cell := row.cell(column), str)]
+
+
+def _date_converter(
+    table: Table, column: int, asked: DateOrder | None, usual: DateOrder | None, source: str
+) -> Converter:
+    header = table.headers[column]
+    shown: dict[DateOrder, str] = {}
+    unsure = None
+    for row, text in _texts(table, column):
+        try:
+            if isinstance(_date(text, None), datetime.date) and (parts := _DAY_AND_MONTH.search(text)):
+                first, second = int(parts[1]), int(parts[3])
+                if first <= 31 and max(first, second) > 12:
+                    shown.setdefault("day-first" if first > 12 else "month-first", f"{text} ({row.place})")
+        except AmbiguousDate as error:
+            unsure = unsure or f"{source}, {row.place}, column {header!r}: {error}"
+    order = next(iter(shown)) if len(shown) == 1 else asked or (None if shown else usual)
+    if unsure and not order:
+        cause = f"the column has both {' and '.join(shown.values())}" if shown else "no other date shows which"
+        raise InputError(f"{unsure}, and {cause}; give --date-order month-first or day-first")
+    if unsure and order and asked not in (None, order):
+        log.warning("column %r is read as %s, since it has %s", header, order, shown[order])
+    elif unsure and not shown and not asked:
+        log.warning("column %r is read as %s, as the template says; --date-order changes that", header, order)
+    return lambda cell: _date(cell, order)
+
+
+def _date(cell: Cell, order: DateOrder | None) -> Cell:
+    """What is no date stays text, to be flagged in its report."""
+    if isinstance(cell, datetime.date):
+        return cell.date() if isinstance(cell, datetime.datetime) else cell
+    text = cell_text(cell)
+    if (days := re.fullmatch(r"(\d{5})(\.\d+)?", text)) and int(days[1]) in _DAY_NUMBERS:
+        return _DAY_ZERO + datetime.timedelta(int(days[1]))
+    return (parse_date(text, order) if len(text) <= _MAX_DATE_CHARACTERS else None) or text
+
+
+def _signed(cell: str) -> str:
+    """In plain digits, and with an accountant's (3.5) or 3.5- as -3.5."""
+    text = cell_text(cell).translate(_PLAIN_SIGNS)
+    return re.sub(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$", r"-\1\2", text)
+
+
+def _marks_that_fit(text: str) -> list[str]:
+    return [point for point, pattern in _NUMBER_WITH.items() if pattern.fullmatch(text)]
+
+
+def _decimal_mark(texts: Iterable[str]) -> str | None:
+    shown = {marks[0] for marks in map(_marks_that_fit, texts) if len(marks) == 1}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def _number_converter(table: Table, column: int, whole: bool, source: str) -> Converter:
+    texts = [(row, _signed(text)) for row, text in _texts(table, column)]
+    point = _decimal_mark(text for _, text in texts)
+    unsure = [(row, text) for row, text in texts if _EITHER_MARK.fullmatch(text)]
+    if unsure and not point:
+        point = _decimal_mark(_signed(cell) for row in table.rows for cell in row.cells if isinstance(cell, str))
+    for row, text in unsure:
+        if not point and not whole and "," in text:
+            raise InputError(
+                f"{source}, {row.place}, column {table.headers[column]!r}: the comma in {text} may mark thousands or "
+                f"decimals, and no other number shows which; write {text.replace(',', '')} or {text.replace(',', '.')}"
+            )
+
+    def convert(cell: Cell) -> Cell:
+        if not isinstance(cell, str):
+            return cell
+        text = _signed(cell)
+        marks = _marks_that_fit(text)
+        if not marks:
+            return cell_text(cell)
+        mark = marks[0] if len(marks) == 1 else point or "."
+        return re.sub(rf"[^-\d{mark}]", "", text).replace(",", ".")
+
+    return convert
