@@ -2,23 +2,30 @@
 
 import datetime
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from edgespec.errors import InputError
-from edgespec.reports.english import CORRECTION
+from edgespec.reports.english import CORRECTION, numbered
 from edgespec.reports.numerals import below_hundred, spoken_number
 from edgespec.reports.template import DateOrder
 from edgespec.reports.words import Span, Words
 
-MONTH_NAMES = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
-_MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES, 1) for length in (3, 9)} | {"sept": 9}
-_ORDINALS = {
-    word: value
-    for value, word in enumerate(
-        ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth", "eleventh", "twelfth", "thirteenth", "fourteenth", "fifteenth", "sixteenth", "seventeenth", "eighteenth", "nineteenth", "twentieth"],
-        1,
-    )
-} | {"thirtieth": 30}
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december",
+    "jan feb mar apr may jun jul aug sep oct nov dec",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "janvier fevrier mars avril mai juin juillet aout septembre octobre novembre decembre",
+    "januar februar marz april mai juni juli august september oktober november dezember",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "janeiro fevereiro marco abril maio junho julho agosto setembro outubro novembro dezembro",
+)
+_MONTHS = {name: number for names in _MONTH_NAMES for name, number in numbered(names, 1).items()} | {"sept": 9}
+_ORDINALS = numbered(
+    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth "
+    "fifteenth sixteenth seventeenth eighteenth nineteenth twentieth",
+    first=1,
+) | {"thirtieth": 30}
 _NUMERIC = re.compile(
     r"(?<![\d.,/-])(?:(\d{1,4})([-/.])(\d{1,2})\2(\d{4}|\d\d?)|(20\d\d)([01]\d)([0-3]\d))(?![\d/]|[-.]\d)"
     r"(?:T\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d)?)?",
@@ -29,6 +36,7 @@ _TIME = re.compile(
     r"(?:(?<=at )|(?<=by )|(?<=@))1?\d ?[ap]\.?m\b|1?\d(?:[ap]m| am| [ap]\.m)\b)",
     re.IGNORECASE,
 )
+Read = tuple[int, int] | None  # a value, and the index after its last word
 _YEARS = range(1900, 2100)
 # Two-digit years below this are of this century.
 _CENTURY_PIVOT = 70
@@ -67,10 +75,10 @@ def find_times(words: Words) -> list[Span]:
 def find_dates(words: Words, order: DateOrder | None) -> list[Dated]:
     dates = [_numeric(found, _span_of(words, found), order) for found in _NUMERIC.finditer(words.text)]
     taken = {index for span in (*(dated.span for dated in dates), *find_times(words)) for index in span.indexes}
-    keys = [key if index not in taken else "" for index, key in enumerate(words.keys)] + [""] * 8
+    keys = [key if index not in taken else "" for index, key in enumerate(words.keys)] + [""] * 12
     index = 0
     while index < len(words):
-        dated = _day_then_month(words, keys, index) or _month_then_day(words, keys, index)
+        dated = _year_first(keys, index) or _day_then_month(words, keys, index) or _month_then_day(words, keys, index)
         dates += [dated] if dated else []
         index = dated.span.end if dated else index + 1
     return sorted(dates, key=lambda dated: dated.span)
@@ -107,17 +115,27 @@ def _numeric(found: re.Match[str], span: Span, order: DateOrder | None) -> Dated
     return Dated(span, readings[0] or readings[1], readings[1] if guessed else None)
 
 
-def _day(keys: list[str], index: int) -> tuple[int, int] | None:
-    """With any correction that follows it: "the third, no, the fourth"."""
-    day = _plain_day(keys, index)
-    for gap in range(1, 6) if day else ():
-        between = [key for key in keys[day[1] : day[1] + gap] if key not in (",", "the")] if day else []
-        if day and CORRECTION.fullmatch(" ".join(between)) and (later := _plain_day(keys, day[1] + gap)):
+def _corrected(read: Callable[[int], Read], keys: list[str], index: int) -> Read:
+    """A day or a year, or the one that corrects it: "the third, no, the fourth"."""
+    if not (first := read(index)):
+        return None
+    for end in range(first[1] + 1, first[1] + 6):
+        between = " ".join(key for key in keys[first[1] : end] if key not in (",", "the"))
+        if CORRECTION.fullmatch(between) and (later := read(end)):
             return later
-    return day
+    return first
 
 
-def _plain_day(keys: list[str], index: int) -> tuple[int, int] | None:
+def _day(keys: list[str], index: int) -> Read:
+    return _corrected(lambda at: _plain_day(keys, at), keys, index)
+
+
+def _year(words: Words, keys: list[str], index: int, short: bool) -> Read:
+    """`short` allows two bare digits."""
+    return _corrected(lambda at: _plain_year(words, keys, at, short), keys, index)
+
+
+def _plain_day(keys: list[str], index: int) -> Read:
     key = keys[index]
     if key.isdecimal() and len(key) <= 2:
         return (int(key), index + 1 + (keys[index + 1] in ("st", "nd", "rd", "th"))) if 0 < int(key) <= 31 else None
@@ -130,9 +148,8 @@ def _plain_day(keys: list[str], index: int) -> tuple[int, int] | None:
     return spoken if spoken and 0 < spoken[0] <= 31 else None
 
 
-def _year(words: Words, keys: list[str], index: int, short: bool) -> tuple[int, int] | None:
-    """`short` allows two bare digits."""
-    start = index + (keys[index] in (",", "-", "/", ".", "of", "'", "\u2019"))
+def _plain_year(words: Words, keys: list[str], index: int, short: bool) -> Read:
+    start = index + (keys[index] in (",", "-", "/", ".", "of", "de", "'", "\u2019"))
     key = keys[start]
     if key.isdecimal() and len(key) == 4 and int(key) in _YEARS:
         return int(key), start + 1
@@ -146,10 +163,17 @@ def _year(words: Words, keys: list[str], index: int, short: bool) -> tuple[int, 
     return (int(spoken[0]), spoken[1]) if spoken and spoken[0] in _YEARS else None
 
 
+def _year_first(keys: list[str], index: int) -> Dated | None:
+    year, bar, month, same_bar, day = keys[index : index + 5]
+    if len(year) == 4 and (year + day).isdecimal() and 0 < len(day) < 3 and bar == same_bar != "" and bar in "-/":
+        return Dated(Span(index, index + 5), _date(int(year), _MONTHS[month], int(day))) if month in _MONTHS else None
+    return None
+
+
 def _day_then_month(words: Words, keys: list[str], index: int) -> Dated | None:
     if not (day := _day(keys, index)):
         return None
-    at = day[1] + (keys[day[1]] in ("of", "-", "/") or (keys[day[1]] == "." and words.is_attached(day[1] + 1)))
+    at = day[1] + (keys[day[1]] in ("of", "de", "-", "/", "."))
     if keys[at] not in _MONTHS:
         return None
     year = _year(words, keys, at + 1, short=True)

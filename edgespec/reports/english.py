@@ -11,6 +11,10 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def numbered(text: str, first: int) -> dict[str, int]:
+    return {word: number for number, word in enumerate(text.split(), first)}
+
+
 # No name or quoted value begins or ends with one of these.
 FUNCTION_WORDS = _words(
     """a about across actually after again all along also am an and any anyway are around as at back be because been
@@ -22,11 +26,11 @@ FUNCTION_WORDS = _words(
 )
 # Words that say nothing by themselves, so drafted prose may use them although the note doesn't.
 REPORTING_WORDS = _words(
-    """according absence absent additionally affect amount approximately assess average carry check conduct confirm count
-    date detail detect discover employee evidence examine experience find follow found however identify include
-    indicate inspect inspection involve level locate location look made make mention name note number observe observation
-    occur other overall percent place presence present rate receive record report result reveal sample saw search see seen
-    show sign specifically state suffer survey sustain take took total type use visit worker"""
+    """according absence absent additionally affect amount approximately assess average carry check conduct confirm
+    count date detail detect discover employee evidence examine experience find follow found however identify include
+    indicate inspect inspection involve level locate location look made make mention name note number observe
+    observation occur other overall percent place presence present rate receive record report result reveal sample saw
+    search see seen show sign specifically state suffer survey sustain take took total type use visit worker"""
 )
 # Real words that are one slip away from some term, and so are never read as a misspelling of it.
 COMMON_WORDS = FUNCTION_WORDS | REPORTING_WORDS | _words("black blank brown clock drown market trips whites")
@@ -41,63 +45,86 @@ RETRACTION = re.compile(rf"\b{_RETRACTION}\b")
 # All that stands between a slip and its correction, when the two are side by side.
 CORRECTION = re.compile(rf"{_any(_FILLER, _RETRACTION)}(?: {_any(_FILLER, _RETRACTION)})*|\*")
 
-# Before a date or a count that belongs to another time, or that is only a limit.
+# After a name that is withdrawn.
+WITHDRAWN = re.compile(rf"^(?:[^\w.] )*(?:\? no\b|no (?:, )?(?:the|its|this|that)\b|(?:no (?:, )?)?{_RETRACTION}\b)")
+
+# Before a date or a count that belongs to another time, or that is only a limit or a plan.
 ANOTHER_TIME = re.compile(
-    r"\b(?:last|previous(?:ly)?|prev|prior|earlier|since|next|due|until|till|recheck|re - check|return|revisit|back|"
-    r"scheduled|planned|booked|expires?|from|threshold|thresh|limit|ago|yesterday|follow(?: -)? up)\b"
+    r"\b(?:last(?! stop)|previous(?:ly)?|prev|prior|earlier|since|next|due|until|till|recheck|re - check|return|"
+    r"revisit|again|back (?:on|in)|scheduled|planned|intended|meant to|supposed to|booked|expires?|threshold|thresh|"
+    r"limit|before|yesterday|at first|follow(?: -)? up|from$)\b"
+)
+ANOTHER_TIME_AFTER = re.compile(
+    r"\b(?:last (?:week|time|visit|year|month|round)|ago|previously|threshold)\b(?! \w+ was| was| \W| it)"
 )
 # After a number that measures something else.
 OTHER_UNITS = _words(
-    """° degree deg f c celsius fahrenheit am oclock sec second min minute h hr hour d day wk week month mo yr year mm cm m
-    km in inch ft foot feet mile mph kph kg g lb pound oz ml l litre liter gal gallon acre ac ha hectare psi bar volt v
-    amp dollar st nd rd th time"""
+    """° degree deg f c celsius fahrenheit am oclock sec second min minute h hr hour d day wk week month mo yr year mm
+    cm m km in inch ft foot feet mile mph kph kg g lb pound oz ml l litre liter gal gallon acre ac ha hectare psi bar
+    volt v amp € $ dollar st nd rd th time"""
 )
 # Before a number that labels or measures something else.
-LABELS = _words("# $ € £ row rows r line post posts bay aisle unit truck number temp rh wind humidity battery at")
+LABELS = _words("# $ € £ row rows r line post posts bay aisle unit truck number temp rh wind humidity battery")
 
-_LOOKING = r"(?:check|chk|look|scout|assess|inspect|examin|sampl|survey|monitor|search|test|evaluat|get|got)\w*"
-_NOT = r"(?:not|didnt|never|wasnt|werent|havent|hasnt|hadnt|couldnt|cant|cannot|wont|dont|isnt|arent)"
-_SEEING = r"(?:find|found|see|seen|saw|seeing|spot\w*|detect\w*|observ\w*|notic\w*|present|evident|turn\w* up|show\w*)"
-_SKIPPING = _any(
-    rf"{_NOT}(?: \w+){{0,2}}? {_LOOKING}(?! (?:any|a single|a count|a number))",
-    rf"(?:no time|forgot|unable|no chance|too \w+|still need|need|needs|still have|yet) (?:\w+ )?to (?:be )?{_LOOKING}",
-    r"no time for", r"skip\w*", r"un(?:checked|inspected)", rf"(?:will|ill|well|to) {_LOOKING}(?= for $)",
+FRACTION_BAR = re.compile(r"(?:\w+ )?(?:(?:out )?of|outt?a|among|amongst)(?: (?:the|those|these|my|our))?")
+RATE = re.compile(r"(?:\w+ )?(?:per|/|%|percent)(?: |$)")
+RANGE = re.compile(r"(?:-|\u2013|to|or) \d")
+# Between a number of things and what afflicts them: "3 shelves had mould".
+HAVING = _words("with w had have has show showed showing were are infested infected affected positive carried")
+
+_NOT = r"(?:not|didnt|never|wasnt|werent|havent|hasnt|hadnt|couldnt|cant|cannot|wont|dont|doesnt|isnt|arent)"
+_LOOKING = _any(
+    r"(?:check|chk|look|scout|assess|inspect|examin|sampl|survey|monitor|search|test|evaluat)\w*",
+    "(?:get|got)(?: a?round)? to", "(?:have|had) (?:the )?time",
 )  # fmt: skip
-UNCHECKED_BEFORE = re.compile(rf"\b{_SKIPPING}\b(?: \w+){{0,4}}$")
+_SEEING = (
+    r"(?:find|found|see|seen|saw|seeing|present|evident|turn\w* up|(?:spot|detect|observ|notic|show|appear|arriv)\w*)"
+)
+_SKIPPING = _any(
+    rf"{_NOT}(?: \w+){{0,2}}? {_LOOKING}(?! (?:any|a single|count|good|bad|great|like|too)\b)",
+    rf"(?:no time|forgot|unable|no chance|too \w+|needs?|still have|yet) (?:\w+ )?to (?:be )?{_LOOKING}",
+    "no time for", r"no idea(?! how)", r"skip\w*", "un(?:checked|inspected)",
+)  # fmt: skip
+_SIGN = _any(
+    "any", "a", "an", "single", "one", "the", "signs?", "traces?", "evidence", "symptoms?", "of", "live", "new",
+    "fresh", "visible", "active", "more", "further", "obvious", "for", "either", "sight", "hint",
+)  # fmt: skip
+_NOTHING = _any(
+    "none", "nil", "neg", "negative", "- ve", "nope", "nada", "rien", "zilch", "nothing", "absent", "clean", "clear",
+    "all (?:fine|good|ok)", "empty", "zero", "neither (?:has|was|is|were|found|seen|present)", "nowhere", "in vain",
+    "without success", "(?:found|saw) no", "no (?:signs?|traces?|evidence|symptoms?|luck)",
+    rf"{_NOT}(?: \w+)? (?:{_SEEING}|any|a single|a one|one|there)",
+)  # fmt: skip
+_NO_AMOUNT = "(?:count|number|tally|idea|worse|more|bad|much|many|scored|too)"
+
+# What is said before a thing's name, and after it.
+LOOKING_FOR = re.compile(rf"\b(?:{_LOOKING}|hunt\w*|watch\w*)(?: \w+){{0,4}} for(?: \w+){{0,2}}$")
+UNCHECKED_BEFORE = re.compile(
+    rf"\b(?:{_SKIPPING}\b(?: \w+){{0,4}}|(?:will|ill) (?:{_LOOKING}|do|leave)(?: for| the)?)$"
+)
 UNCHECKED_AFTER = re.compile(
     rf"^(?:\S+ ){{0,5}}?(?:{_SKIPPING}|next (?:time|visit|trip|round)|another day|n / [ac]|not done|tbd|todo)\b"
 )
-_SIGN = _any(
-    "any", "a", "an", "single", "one", "the", "signs?", "traces?", "evidence", "symptoms?", "of", "live", "new", "fresh",
-    "visible", "active", "more", "further", "obvious", "for", "either", "sight", "hint", ":",
-)  # fmt: skip
 ABSENT_BEFORE = re.compile(
-    rf"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|clean for|negative for|neg for|nothing \w+|"
-    rf"not|{_NOT}(?: \w+)? {_SEEING}|{_NOT}(?= any)|failed to {_SEEING})(?: {_SIGN})*$"
+    r"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|clean for|neg(?:ative)? for|nothing \w+|not|"
+    rf"(?:{_NOT}(?: \w+)?|(?:none|neither) of(?: \w+){{1,3}}) {_SEEING}|{_NOT}(?= any)|"
+    rf"failed to {_SEEING})(?: {_SIGN})*$"
 )
 ABSENT_AFTER = re.compile(
-    r"\b(?:none|nil|neg|negative|nope|nada|zilch|nothing|absent|clean|clear|empty|zero|without success|in vain|"
-    rf"{_NOT}(?: \w+)? (?:{_SEEING}|any|a single|a one|one|there)|no (?:signs?|traces?|evidence|symptoms?|luck)\b(?! of$)|"
-    rf"(?:found|saw) no)\b|^(?:[^\w.] )*(?:no|n|0|not)\b(?! (?:count|number|tally|idea|worse|more|bad|much|many))|[:=,] (?:no|0)$"
+    rf"(?<!\w){_NOTHING}\b(?! (?:of|like|but|else)\b)|^(?:[^\w.] )*(?:no|non|0|not)\b(?! {_NO_AMOUNT})|(?<!\w)(?:no|0)$"
 )
-# Close after a thing's name, this settles that it is there, whatever negatives follow.
-PRESENT_AFTER = re.compile(r"^(?:[^\w] )*(?:yes|y|present|pos|positive|confirmed|everywhere)\b")
+PRESENT_AFTER = re.compile(
+    r"^(?:[^\w] |(?:also|both|is|are|was|were) )*(?:yes|present|pos|positive|\+ ve|confirmed|everywhere)\b"
+)
+DENIED = re.compile(rf"\b(?:no|never|without|{_NOT})(?: (?:at all|very|too|so|that|a bit|as|been|be|a|an|any))*$")
 # All that stands between two things that share a verb or a negative.
 JOINING = re.compile(r"(?:, )?(?:and|or|nor|&|\+)(?: (?:any|for|the))?|/|,")
-ANOTHER_TIME_AFTER = re.compile(
-    r"\b(?:last (?:week|time|visit|year|month|round)|ago|previously|threshold)\b(?! \w+ was)"
+NEGATIVES = re.compile(rf"\b(?:no|none|nor|neither|without|nothing|nowhere|{_NOT})\b")
+# Near a thing's name, these suggest that it is spoken of for some reason other than having been seen.
+HEDGES = re.compile(
+    r"\b(?:if|maybe|might|may|possibl[ey]|suspect\w*|thought|wonder\w*|risk|will|ill|gonna|going to|tomorrow|next|"
+    r"last (?:year|season)|neighbou?r\w*|reported|reports|rolled|postponed|prevent\w*|against|for|no idea)\b|\?"
 )
-FRACTION_BAR = re.compile(r"(?:\w+ )?(?:out )?of(?: (?:the|those|these|my|our))?")
-# After a name that is withdrawn.
-WITHDRAWN = re.compile(
-    rf"^(?:[^\w] )*(?:\? no\b|no (?:, )?(?:the|its|block|i|this|that|wait|sorry)\b|(?:no (?:, )?)?{_RETRACTION}\b)"
-)
-HAVING = _words("with w had have has show showed showing were are infested infected affected positive carried")
-DENIED = re.compile(rf"\b(?:no|never|without|{_NOT})(?: (?:at all|very|too|so|that|a bit|as|been|be|a|an|any))*$")
-LOOKING_FOR = re.compile(rf"\b(?:{_LOOKING}|hunt\w*|watch\w*)(?: \w+){{0,4}} for(?: \w+){{0,2}}$")
-RATE = re.compile(r"(?:\w+ )?(?:per|/|%|percent)(?: |$)")
-RANGE = re.compile(r"(?:-|\u2013|to|or) \d")
-NEGATIVES = _words("no not none nor neither never without nothing didnt wasnt werent isnt")
 ADVICE = re.compile(
-    r"\b(?:should|must|ought|recommend\w*|advis\w*|suggest\w*|treat\w*|appl(?:y|ied|ication)|dos(?:e|age))\b"
+    r"\b(?:should|must|ought|(?:recommend|advis|suggest|treat)\w*|appl(?:y|ied|ication)|dos(?:e|age))\b"
 )

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgespec.reports.fields import Reading, read_field
+from edgespec.reports.fields import read_field
 from edgespec.reports.findings import Finding, read_findings
+from edgespec.reports.leftovers import unexplained_numbers, unlisted_thing
 from edgespec.reports.note import Note, indexes_of
 from edgespec.reports.numerals import tidy_number
-from edgespec.reports.polarity import UNCHECKED
+from edgespec.reports.polarity import PRESENT, UNCHECKED
 from edgespec.reports.questions import Questions
 from edgespec.reports.report import Flag
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, Findings
-from edgespec.reports.terms import singular
+from edgespec.reports.terms import Mention, singular
+from edgespec.reports.weighing import Reading
 
 # Each type's values are less easily mistaken than the next's, and a stretch of the note gives only one value.
 _ORDER = ("date", "name", "integer", "number", "choice", "boolean", "text")
@@ -25,7 +27,7 @@ class Extraction:
     flags: list[Flag] = field(default_factory=list)
 
     def flag(self, path: str, reason: str) -> None:
-        if reason:
+        if reason and (path == FINDINGS or all(flag.field != path for flag in self.flags)):
             self.flags.append(Flag(path, reason))
 
     def cite(self, path: str, reading: Reading, note: Note) -> Any:
@@ -46,14 +48,22 @@ def extract(note: Note, questions: Questions, known: Extraction) -> Extraction:
             if reading.span and wanted.type in _ORDER[:4]:
                 taken |= indexes_of(reading.span)
     known.record = {wanted.key: known.record[wanted.key] for wanted in template.fields}
+    counted: dict[str, list[Mention]] = {}
     if template.findings:
         known.record |= {FINDINGS: [], NOT_CHECKED: []}
-        for finding in read_findings(note, template.findings, questions, taken):
-            _add_finding(known, note, template.findings, finding)
+        found = read_findings(note, template.findings, questions, taken)
+        taken |= indexes_of(*(finding.count.span for finding in found if finding.count.span))
+        for finding in found:
+            if path := _add_finding(known, note, template.findings, finding):
+                counted[f"{path}.{'count' if finding.status.value == PRESENT else 'status'}"] = finding.mentions
+        known.flag(FINDINGS, unlisted_thing(note, template.findings, questions, found, taken))
+    for path, reason in unexplained_numbers(note, known.record, counted, taken):
+        known.flag(path, reason)
     return known
 
 
-def _add_finding(result: Extraction, note: Note, findings: Findings, finding: Finding) -> None:
+def _add_finding(result: Extraction, note: Note, findings: Findings, finding: Finding) -> str | None:
+    """Return its path, unless it was not checked."""
     written = note.words.quote(finding.mentions[0].span)
     if finding.status.value == UNCHECKED:
         result.evidence[f"{NOT_CHECKED}.{len(result.record[NOT_CHECKED])}"] = note.words.quote(
@@ -61,7 +71,7 @@ def _add_finding(result: Extraction, note: Note, findings: Findings, finding: Fi
         )
         result.record[NOT_CHECKED].append(finding.name)
         result.flag(FINDINGS, finding.status.doubt and f"{finding.name} is read as not checked, but may have been")
-        return
+        return None
     path = f"{FINDINGS}.{len(result.record[FINDINGS])}"
     result.evidence[f"{path}.{findings.key}"] = written
     result.flag(f"{path}.{findings.key}", finding.doubt)
@@ -75,6 +85,7 @@ def _add_finding(result: Extraction, note: Note, findings: Findings, finding: Fi
     limits = (one.at_least for one in findings.thresholds if (one.item, one.unit) == (finding.choice, unit))
     entry["threshold"] = max((limit for limit in limits if count >= limit), default=None)
     result.record[FINDINGS].append(entry)
+    return path
 
 
 def _percent(result: Extraction, note: Note, findings: Findings, path: str, entry: Mapping[str, Any]) -> float | None:

@@ -8,7 +8,7 @@ from edgespec.reports.facts import listed_facts
 from edgespec.reports.note import Note, Quantity, indexes_of
 from edgespec.reports.polarity import PRESENT, UNCHECKED, polarity
 from edgespec.reports.surroundings import unit_after
-from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER
+from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field
 from edgespec.reports.terms import Mention, singular
 from edgespec.reports.words import Words, fold
 
@@ -72,24 +72,29 @@ class FactCheck:
         return next((self._entries[key] for name in names if (key := singular(fold(name))) in self._entries), None)
 
     def _is_recorded(self, draft: Note, quantity: Quantity) -> bool:
-        """As a count with its unit and its thing, as a field with its unit, or within some field's text."""
-        value, unit = quantity.value, unit_after(draft, draft.lexicon.count_units, quantity)
+        """As a finding's count, as a field's value, or within some field's text; each with the right unit."""
+        unit = unit_after(draft, draft.lexicon.count_units, quantity)
         if len(quantity.numerals) > 1:
             return False
-        for field in self._template.fields:
-            recorded, own = self._record[field.key], unit_after(draft, draft.lexicon.units[field.key], quantity)
-            if field.type in ("integer", "number") and recorded == value and (own or not unit):
-                return not (
-                    own and draft.words.key(quantity.span.start - 1) == "on" and draft.mentions
-                ) or self._is_a_count(draft, quantity, unit)
-            if (
-                isinstance(recorded, str)
-                and field.type != "date"
-                and not (unit and unit.span.start == quantity.span.end and field.type == "name")
-            ):
-                if any(numeral.value == value for numeral in Note(recorded, self._template, draft.lexicon).numerals):
-                    return True
-        return self._is_a_count(draft, quantity, unit)
+        return self._is_a_count(draft, quantity, unit) or any(
+            self._is_in_field(draft, quantity, unit, field) for field in self._template.fields
+        )
+
+    def _is_in_field(self, draft: Note, quantity: Quantity, count_unit: Mention | None, field: Field) -> bool:
+        recorded, start = self._record[field.key], quantity.span.start
+        if field.type in ("integer", "number"):
+            # "Mould was found on 9 shelves" would pass the sample off as a count.
+            follows_a_thing = any(mention.span.end <= start for mention in draft.mentions)
+            as_a_count = follows_a_thing and draft.words.key(start - 1) in ("on", "in", "at", "(")
+            has_unit = unit_after(draft, draft.lexicon.units[field.key], quantity) or not count_unit
+            return recorded == quantity.value and bool(has_unit) and not as_a_count
+        if field.type == "date" or not isinstance(recorded, str):
+            return False
+        quoted = Note(recorded, self._template, draft.lexicon)
+        same_unit = (
+            not count_unit or count_unit.span.start > quantity.span.end or quoted.find(draft.lexicon.count_units)
+        )
+        return bool(same_unit) and any(numeral.value == quantity.value for numeral in quoted.numerals)
 
     def _is_a_count(self, draft: Note, quantity: Quantity, unit: Mention | None) -> bool:
         before = [mention for mention in draft.mentions if mention.span.start < quantity.span.start][-1:]
@@ -111,7 +116,7 @@ class FactCheck:
         explained = indexes_of(*(polarity(draft, mention).support for mention in (*draft.mentions, *cues)))
         quoted = {key for value in self._record.values() if isinstance(value, str) for key in Words(value).keys}
         for index, key in enumerate(draft.words.keys):
-            if key in english.NEGATIVES and index not in explained and key not in quoted:
+            if english.NEGATIVES.fullmatch(key) and index not in explained and key not in quoted:
                 return "denied something that the record doesn't"
         return ""
 

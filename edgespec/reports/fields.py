@@ -1,29 +1,29 @@
 """Reading a template's fields from a note. Every candidate is a stretch of the note, or one of the listed choices."""
 
+import functools
 from collections.abc import Iterator
-from typing import Any
 
 from edgespec.reports import english
-from edgespec.reports.note import Note, Quantity, indexes_of
+from edgespec.reports.names import name_candidates, phrases
+from edgespec.reports.note import Note, Quantity
 from edgespec.reports.numerals import format_number, tidy_number
 from edgespec.reports.polarity import ABSENT, PRESENT, UNCHECKED, polarity
 from edgespec.reports.questions import NOT_STATED, Questions
 from edgespec.reports.surroundings import (
     cue_before,
+    denominator_of,
     is_denominator,
-    is_numerator,
     is_of_another_time,
+    is_withdrawn,
     measures_something_else,
+    numerator_of,
     unit_after,
 )
 from edgespec.reports.template import Field
-from edgespec.reports.weighing import Candidate, weigh
+from edgespec.reports.terms import Mention, TermFinder
+from edgespec.reports.weighing import NOTHING, Candidate, Reading, weigh
 from edgespec.reports.words import Span
 
-Reading = Candidate[Any]
-NOTHING: Reading = Candidate(None, NOT_STATED, 0.0)
-
-_MOST_NAME_WORDS = 4
 _MOST_TEXT_WORDS = 14
 
 
@@ -43,11 +43,11 @@ def _dates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]
         elif is_of_another_time(note, dated.span) or any(
             cue.span.end - 1 in near for other in others for cue in note.cues[other.key]
         ):
-            score = -2.0
+            score = -1.0
         else:
             # Of several date fields, one that has cues needs them.
             score = -2.0 if field.cues and others else 5.0 if dated is note.dates[0] else 3.5
-        score -= 5.0 * _is_withdrawn(note, dated.span)
+        score -= 5.0 * is_withdrawn(note, dated.span)
         written = note.words.quote(dated.span)
         if dated.date is None:
             doubt = f'"{written}" has no year, or is no real date'
@@ -66,135 +66,59 @@ def _numbers(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Readin
 
 
 def _number_score(note: Note, field: Field, quantity: Quantity) -> tuple[float, Span]:
-    words, span = note.words, quantity.span
-    unit = unit_after(note, note.lexicon.units[field.key], quantity)
-    cue = cue_before(note, note.cues[field.key], span.start)
-    label = cue_before(note, note.find(note.lexicon.units[field.key]), span.start)
-    if label and words.key(label.span.start - 1) in ("/", "per"):
-        label = None
-    support = span
-    for part in filter(None, (unit, cue, label)):
-        support = support.joined(part.span)
-    counted = unit_after(note, note.lexicon.count_units, quantity)
-    adjacent = unit is not None and unit.span.start == span.end
-    if not adjacent and (measures_something_else(note, quantity) or (counted and not unit)):
-        return (0.0 if cue and not counted else -6.0), support
-    score = 4.5 * bool(unit) + (1.5 if unit else 5.0) * bool(cue or label) or -5.0
-    if not (unit or cue or label):
-        score = -1.0 if is_denominator(note, quantity) else -5.0 if field.cues or field.units else 0.0
-    elif not unit and not (label or (cue and cue.span.end < span.start)):
-        score -= 2.0
+    words, span, units, cues = note.words, quantity.span, note.lexicon.units[field.key], note.cues[field.key]
+    unit = unit_after(note, units, quantity)
+    cue = cue_before(note, cues, span.start) or _unit_as_label(note, units, span.start)
+    labelled = cue is not None and (cue.span.end < span.start or cue not in cues)  # "n=40", "shelves 40"
+    support = functools.reduce(Span.joined, (part.span for part in (unit, cue) if part), span)
+    counts_other = not unit and unit_after(note, note.lexicon.count_units, quantity)
+    if not (labelled or (unit and unit.span.start == span.end)) and (
+        counts_other or measures_something_else(note, quantity)
+    ):
+        return -6.0, support
+    # Of "2 of the 11 frames", a field wants the 11 only if it is the sample that findings are a share of.
+    is_sample = note.template.findings is not None and note.template.findings.share_of == field.key
+    whole = denominator_of(note, quantity)
+    if unit or (whole and not is_sample and unit_after(note, units, whole)):
+        score = 4.5 + 1.5 * bool(cue)
+    elif cue:
+        score = 5.0 if labelled else 3.0
+    elif is_denominator(note, quantity):
+        part = numerator_of(note, quantity)
+        score = 2.0 if part and unit_after(note, units, part) else -3.0 if words.key(span.start - 1) == "/" else -1.0
+    else:
+        score = -3.5 if field.cues or field.units else 0.0
     after = (unit.span if unit else span).end
-    score += 2.5 * is_denominator(note, quantity) - 7.0 * is_numerator(note, quantity)
-    score += 1.5 * any(0 <= cue.span.start - after <= 2 for cue in note.cues[field.key])
-    score -= 5.0 * is_of_another_time(note, span, reach=2) * (words.key(span.start - 1) != "from")
-    return score - 6.0 * _belongs_to_a_finding(note, quantity, after), support
+    score += (2.5 if is_sample else -4.0) * is_denominator(note, quantity) - 7.0 * bool(whole and is_sample)
+    score += 1.5 * any(0 <= cue.span.start - after <= 2 for cue in cues)
+    if words.key(span.start - 1) != "from" and is_of_another_time(note, span, reach=3):
+        score -= 4.0
+    return score - (0.0 if cue else _claim_of_findings(note, quantity, after)), support
 
 
-def _belongs_to_a_finding(note: Note, quantity: Quantity, after: int) -> bool:
-    """ "Mould on 3 shelves" and "3 shelves had mould" count the finding, and not the sample."""
-    words, start = note.words, quantity.span.start
-    if is_denominator(note, quantity):
-        return False
-    for mention in note.mentions:
-        if words.sentence(start).start <= mention.span.start < start and start - mention.span.end <= 7:
-            counted = any(mention.span.start - 2 <= other.span.start < start for other in note.quantities)
-            led_to = words.key(start - 1) in ("on", "in", "at", "about", "only", "-") or start == mention.span.end
-            if led_to and not counted and polarity(note, mention).status == PRESENT:
-                return True
+def _unit_as_label(note: Note, units: TermFinder, start: int) -> Mention | None:
+    label = cue_before(note, note.find(units), start)
+    if label is None or not note.things.isdisjoint(label.span.indexes):
+        return None
+    # In "15 shelves: 46 adults" it is the unit of the number before, unless that has a label of its own.
+    before = [other.span for other in note.quantities if 0 <= label.span.start - other.span.end <= 1]
+    is_a_unit = any(note.words.key(span.start - 1) not in (":", "=") for span in before)
+    own_clause = note.words.clause(label.span.start).start == label.span.start
+    return label if own_clause or not (is_a_unit or note.words.key(label.span.start - 1) in ("/", "per")) else None
+
+
+def _claim_of_findings(note: Note, quantity: Quantity, after: int) -> float:
+    """In "mould on 3 shelves" and "3 shelves had mould", the number counts the finding and not the sample."""
+    words, start, claim = note.words, quantity.span.start, 0.0
+    for mention in () if is_denominator(note, quantity) else note.mentions:
         if 0 <= mention.span.start - after <= 4 and words.key(after) in english.HAVING:
-            return True
-    return False
-
-
-def _phrases(note: Note, most_words: int, taken: frozenset[int], marks: frozenset[str]) -> Iterator[Span]:
-    """Stretches that begin and end on whole words, and cross no punctuation but `marks`."""
-    words = note.words
-    for start in range(len(words)):
-        if words.all[start].is_mark or words.splits_a_code(start) or note.is_inside_replacement(start):
-            continue
-        count = 0
-        for end in range(start + 1, words.sentence(start).end + 1):
-            last = words.all[end - 1]
-            count += not (words.splits_a_code(end - 1) or note.is_inside_replacement(end - 1))
-            inner = last.key in marks or words.splits_a_code(end - 1)
-            if count > most_words or end - 1 in taken or (last.is_mark and not inner):
-                break
-            if not (last.is_mark or words.splits_a_code(end) or note.is_inside_replacement(end)):
-                yield Span(start, end)
-
-
-def _is_withdrawn(note: Note, span: Span) -> bool:
-    return bool(english.WITHDRAWN.search(note.words.phrase(span.end, span.end + 5)))
-
-
-def _names(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
-    words, cues, known = note.words, note.cues[field.key], {mention.span for mention in note.choices[field.key]}
-    rivals = [other.key for other in note.template.fields if other.type == "name" and other is not field]
-    foreign = [mention.span for key in rivals for mention in (*note.choices[key], *note.cues[key])]
-    barred = taken | note.calendar | indexes_of(*foreign, *(cue.span for cue in cues))
-    if not field.choices:
-        barred -= indexes_of(*known)
-    numerals = {numeral.span: numeral for numeral in note.numerals}
-    for span in _phrases(note, _MOST_NAME_WORDS, barred, frozenset(["&"])):
-        keys = words.keys[span.start : span.end]
-        if span not in known and (not note.things.isdisjoint(span.indexes) or _is_loose(note, span)):
-            continue
-        leading, trailing = (
-            cue_before(note, cues, span.start),
-            next((c for c in cues if c.span.start == span.end), None),
-        )
-        numeric = any(index in numeral.indexes for numeral in numerals for index in span.indexes)
-        shape = _shape_score(note, span, numeric, span in numerals)
-        if span in known:
-            score = 6.0 + bool(leading or trailing)
-        elif leading:
-            score = 3.0 + shape + 2.0 * numeric
-        elif trailing and not numeric:
-            opened = words.key(span.start - 1) in ("the", "") or words.all[span.start - 1].is_mark
-            score = 1.5 + shape + 2.0 * opened - 2.0 * (len(keys) > 2)
-        else:
-            score = (-7.0 if field.cues and not field.choices else -4.0) + min(shape, 2.0) - 3.0 * (span in numerals)
-        score -= 5.0 * _is_withdrawn(note, span.joined(trailing.span) if trailing else span)
-        spoken = span in numerals and keys[0].isalpha()
-        value = format_number(numerals[span].value) if spoken else words.quote(span)
-        support = span.joined(cue.span) if (cue := leading or trailing) else span
-        yield Candidate(value, note.plain(span), score, span, support)
-
-
-def _is_loose(note: Note, span: Span) -> bool:
-    """Whether it begins or ends with a word that no name does. A lone capital letter may be a name."""
-    words = note.words
-    edges = [
-        index
-        for index in (span.start, span.end - 1)
-        if not words.splits_a_code(index) and not words.splits_a_code(index + 1)
-    ]
-    return any(words.keys[index] in english.FUNCTION_WORDS and words.all[index].text != "A" for index in edges)
-
-
-def _shape_score(note: Note, span: Span, numeric: bool, one_number: bool) -> float:
-    """Names tend to be one number or code, or a whole run of capitalised words."""
-    words = note.words
-    starts = [index for index in span.indexes if not (words.splits_a_code(index) or note.is_inside_replacement(index))]
-    if numeric:
-        suffix = len(words.key(span.end)) == 1 and words.key(span.end) not in "ai" and words.key(span.end).isalpha()
-        lettered = (
-            len(starts) == 2
-            and min(len(words.keys[index]) for index in starts if words.keys[index].isalpha() or index == starts[0])
-            == 1
-        )
-        if one_number or len(starts) == 1:
-            return 2.0 - 2.0 * (suffix and words.key(span.end + 1) != "=")
-        return 1.0 if lettered else -3.0
-    capitals = [words.all[index].text[0].isupper() for index in starts]
-    if all(capitals):
-        neighbours = [at for at in (span.start - 1, span.end) if 0 <= at < len(words) and at not in note.recognised]
-        cut = any(words.all[at].text[0].isupper() and words.keys[at] not in english.FUNCTION_WORDS for at in neighbours)
-        return 0.0 if cut else 2.0
-    if any(capitals) or not english.REPORTING_WORDS.isdisjoint(words.keys[span.start : span.end]):
-        return -3.0
-    return 0.5 - 0.5 * len(starts)
+            return 6.0
+        if words.sentence(start).start <= mention.span.start < start and start - mention.span.end <= 8:
+            counted = any(mention.span.start - 2 <= other.span.end <= start for other in note.quantities)
+            if not counted and polarity(note, mention).status == PRESENT:
+                led_to = words.key(start - 1) in ("on", "in", "at", "about", "only", "-") or start == mention.span.end
+                claim = max(claim, 6.0 if led_to else 3.5)
+    return claim
 
 
 def _texts(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
@@ -208,7 +132,7 @@ def _texts(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]
             span = Span(span.start, min(span.end, cue.span.end + _MOST_TEXT_WORDS))
             yield Candidate(words.quote(span), note.plain(span), 5.0 if rank == 0 else 0.0, span, span)
         return
-    for span in _phrases(note, _MOST_TEXT_WORDS, frozenset(), frozenset([",", "/", "&", "%", "-"])):
+    for span in phrases(note, _MOST_TEXT_WORDS, frozenset(), frozenset([",", "/", "&", "%", "-"])):
         if words.keys[span.end - 1] not in english.FUNCTION_WORDS:
             yield Candidate(words.quote(span), note.plain(span), 0.0, span, span)
 
@@ -216,7 +140,7 @@ def _texts(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]
 def _choices(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
     for rank, mention in enumerate(note.choices[field.key]):
         denied = english.DENIED.search(note.words.phrase(mention.span.start - 4, mention.span.start))
-        score = -2.0 if denied or _is_withdrawn(note, mention.span) else 5.0 - 0.5 * bool(rank)
+        score = -2.0 if denied or is_withdrawn(note, mention.span) else 5.0 - 0.5 * bool(rank)
         score -= 3.0 * is_of_another_time(note, mention.span, reach=3)
         for meaning in mention.meanings:
             yield Candidate(meaning, meaning, score, mention.span, _around(note, mention.span))
@@ -230,9 +154,9 @@ def _booleans(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Readi
     for cue in note.cues[field.key]:
         if note.things.isdisjoint(cue.span.indexes) or any(cue.span == found.span for found in note.mentions):
             said = polarity(note, cue)
-            support = _around(note, said.support)
+            score = 5.0 if said.explicit else 1.0 if said.hedged or is_of_another_time(note, cue.span, 2) else 3.5
             for status, value, answer in ((PRESENT, True, "yes"), (ABSENT, False, "no"), (UNCHECKED, None, NOT_STATED)):
-                yield Candidate(value, answer, (4.0 if said.explicit else 2.5) * (status == said.status), None, support)
+                yield Candidate(value, answer, score * (status == said.status), None, _around(note, said.support))
 
 
 def _around(note: Note, span: Span, reach: int = 3) -> Span:
@@ -244,7 +168,7 @@ _CANDIDATES = {
     "date": _dates,
     "integer": _numbers,
     "number": _numbers,
-    "name": _names,
+    "name": name_candidates,
     "text": _texts,
     "choice": _choices,
     "boolean": _booleans,

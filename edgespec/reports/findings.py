@@ -5,25 +5,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from edgespec.reports import english
-from edgespec.reports.fields import NOTHING, Reading
 from edgespec.reports.note import Note, Quantity, indexes_of
 from edgespec.reports.numerals import format_number, tidy_number
 from edgespec.reports.polarity import ABSENT, PRESENT, UNCHECKED, polarity
 from edgespec.reports.questions import Questions
 from edgespec.reports.surroundings import (
+    denominator_of,
     is_denominator,
-    is_numerator,
     is_of_another_time,
+    is_withdrawn,
     measures_something_else,
     unit_after,
 )
 from edgespec.reports.template import OTHER, Findings
 from edgespec.reports.terms import Mention, singular
-from edgespec.reports.weighing import Candidate, weigh
+from edgespec.reports.weighing import NOTHING, Candidate, Reading, weigh
 from edgespec.reports.words import Span, fold
 
 _ANSWERS = {PRESENT: "yes", ABSENT: "no", UNCHECKED: "not checked"}
-_SAME_THING_REACH = 2
 
 
 @dataclass
@@ -48,8 +47,9 @@ def read_findings(note: Note, findings: Findings, questions: Questions, taken: f
         count = weigh(questions, f"What is the count for {finding.name}?", [NOTHING, *counts])
         if count.value == 0:
             finding.status = dataclasses.replace(count, value=ABSENT)
-        else:
-            finding.count = count
+        finding.count = dataclasses.replace(
+            count, value=count.value or None, doubt=count.doubt if count.value != 0 else ""
+        )
         if count.span:
             taken |= indexes_of(count.span)
             finding.unit = _unit(note, next(quantity for quantity in note.quantities if quantity.span == count.span))
@@ -61,7 +61,9 @@ def _grouped(note: Note, findings: Findings, questions: Questions, taken: frozen
     clear = {mention.meanings[0] for mention in note.mentions if len(mention.meanings) == 1}
     previous: tuple[Mention, Finding] | None = None
     for mention in note.mentions:
-        if not taken.isdisjoint(mention.span.indexes) and mention.unlisted:
+        if mention.unlisted and not taken.isdisjoint(mention.span.indexes):
+            continue
+        if is_withdrawn(note, mention.span) and any(0 < m.span.start - mention.span.end < 9 for m in note.mentions):
             continue
         choice, doubt = mention.meanings[0], ""
         if len(mention.meanings) > 1:
@@ -93,25 +95,21 @@ def _renames(note: Note, first: Mention, second: Mention) -> bool:
 def _statuses(note: Note, finding: Finding, counts: list[Reading]) -> Iterator[Reading]:
     said = [polarity(note, mention) for mention in finding.mentions]
     last = next((one for one in reversed(said) if one.explicit), said[0])
-    counted = max((count for count in counts if count.value), key=lambda count: count.score, default=NOTHING)
+    # "I thought it was on one shelf, but no mould": a count before the last denial is no evidence.
+    since = last.support.start if last.explicit and last.status != PRESENT else 0
+    standing = [count for count in counts if count.value and count.span and count.span.start >= since]
+    counted = max(standing, key=lambda count: count.score, default=NOTHING)
     support = counted.support if counted.score > 2 and counted.support else last.support
-    scores = {
-        PRESENT: max(min(counted.score, 5.0), 0.0) + (0.0 if last.explicit else 1.5),
-        ABSENT: 0.0,
-        UNCHECKED: -1.0,
-    }
-    scores[last.status] += (5.0 if last.status == ABSENT else 4.5) * last.explicit
+    scores = {PRESENT: max(min(counted.score, 5.0), 0.0), ABSENT: 0.0, UNCHECKED: -1.0}
+    scores[last.status] += 5.0 if last.explicit else 0.5 if all(one.hedged for one in said) else 3.5
     for status, answer in _ANSWERS.items():
         yield Candidate(status, answer, scores[status], None, support if status == PRESENT else last.support)
 
 
 def _unit(note: Note, quantity: Quantity) -> Mention | None:
     """Its own, or that of its denominator: "9 of the 35 shelves"."""
-    unit = unit_after(note, note.lexicon.count_units, quantity)
-    if not unit and is_numerator(note, quantity):
-        following = next(other for other in note.quantities if other.span.start >= quantity.span.end)
-        unit = unit_after(note, note.lexicon.count_units, following)
-    return unit
+    units, whole = note.lexicon.count_units, denominator_of(note, quantity)
+    return unit_after(note, units, quantity) or (whole and unit_after(note, units, whole))
 
 
 def _counts(note: Note, finding: Finding, taken: frozenset[int]) -> Iterator[Reading]:
@@ -122,7 +120,7 @@ def _counts(note: Note, finding: Finding, taken: frozenset[int]) -> Iterator[Rea
         mention = max(finding.mentions, key=lambda mention: _nearness(note, finding, mention.span, quantity))
         score = _nearness(note, finding, mention.span, quantity) + (3.0 if unit else 0.0)
         rate = english.RATE.match(note.words.phrase(quantity.span.end, quantity.span.end + 3))
-        score += 1.0 * bool(rate or is_numerator(note, quantity)) - 6.0 * is_denominator(note, quantity)
+        score += 1.0 * bool(rate or denominator_of(note, quantity)) - 6.0 * is_denominator(note, quantity)
         score -= 6.0 * is_of_another_time(note, quantity.span)
         if not (unit and unit.span.start == quantity.span.end):
             score -= 9.0 * measures_something_else(note, quantity)
@@ -141,37 +139,26 @@ def _nearness(note: Note, finding: Finding, mention: Span, quantity: Quantity) -
     follows = span.start >= mention.end
     gap = range(mention.end, span.start) if follows else range(span.end, mention.start)
     rivals = [other.span for other in (*note.mentions, *note.ignored) if other not in finding.mentions]
-    score = 2.5 - 0.2 * len(gap) - (0.0 if follows else 1.0)
-    score -= 6.0 * any(rival.start in gap for rival in rivals)
-    score -= 2.5 * (words.sentence(span.start) != words.sentence(mention.start))
+    same_sentence = words.sentence(span.start) == words.sentence(mention.start)
+    score = 2.5 - 0.2 * len(gap) - 2.5 * (not same_sentence) - 6.0 * any(rival.start in gap for rival in rivals)
     score -= (0.5 if follows else 2.0) * (words.clause(span.start) != words.clause(mention.start))
     score -= 1.5 * any(
         other.span.start in gap and not is_of_another_time(note, other.span) for other in note.quantities
     )
-    if not follows and _leads_into(note, span, mention):
-        score += 3.5
-    elif any(_leads_into(note, span, rival) for rival in rivals) and len(gap) > 1:
+    if len(gap) > 1 and any(_leads_into(note, span, rival) for rival in rivals):
         score -= 4.0
-    if not follows and any(
-        0 <= span.start - rival.end <= 2 and words.clause(span.start).start <= rival.start for rival in rivals
-    ):
-        score -= 5.0
-    return score + 2.0 * (
-        follows
-        and all(words.all[index].is_mark or words.keys[index] == "x" for index in gap)
-        and words.sentence(span.start) == words.sentence(mention.start)
-    )
+    if follows:
+        only_marks = all(words.all[index].is_mark or words.keys[index] == "x" for index in gap)
+        return score + 2.0 * (only_marks and same_sentence)
+    clause = words.clause(span.start)
+    follows_a_rival = any(0 <= span.start - rival.end <= 2 and clause.start <= rival.start for rival in rivals)
+    return score - 1.0 + 3.5 * _leads_into(note, span, mention) - 5.0 * follows_a_rival
 
 
 def _leads_into(note: Note, number: Span, thing: Span) -> bool:
-    """ "5 adult sharpshooters": only qualifiers stand between."""
+    """Whether only qualifiers stand between, as in "5 adult silverfish". A plural is the number's own unit."""
     between = note.words.keys[number.end : thing.start]
-    plain = all(key == "-" or (key.isalpha() and key not in english.FUNCTION_WORDS) for key in between)
-    units = indexes_of(
-        *(
-            unit.span
-            for unit in note.find(note.lexicon.count_units)
-            if unit.spelling.endswith("s") and note.words.keys[unit.span.end - 1].endswith("s")
-        )
+    plain = (
+        key == "-" or (key.isalpha() and key not in english.FUNCTION_WORDS and singular(key) == key) for key in between
     )
-    return 0 <= thing.start - number.end <= 4 and plain and units.isdisjoint(range(number.end, thing.start))
+    return 0 <= thing.start - number.end <= 4 and all(plain)

@@ -50,11 +50,11 @@ class Note:
         self.things = indexes_of(*(mention.span for mention in named))
         self.choices = {key: self.find(finder) for key, finder in self.lexicon.choices.items()}
         self.cues = {key: self.find(finder) for key, finder in self.lexicon.cues.items()}
+        terms = (mention.span for found in (*self.choices.values(), *self.cues.values()) for mention in found)
+        self.recognised = self.calendar | self.things | indexes_of(*terms)
         self.numerals = find_numerals(self.words, self.calendar | self.things)
         self.quantities = self._with_corrections(self.numerals)
         self._plain = self._plain_words()
-        terms = (mention.span for found in (*self.choices.values(), *self.cues.values()) for mention in found)
-        self.recognised = self.calendar | self.things | indexes_of(*terms)
 
     def find(self, terms: TermFinder) -> list[Mention]:
         if terms not in self._found:
@@ -87,13 +87,16 @@ class Note:
         keys = [self.words.keys[index] for index in gap if self.words.keys[index] not in (",", ".", "-", "—", "…")]
         if len(keys) > _CORRECTION_REACH or not keys:
             return False
-        starred = keys[-1] == "*" or (self.words.key(later.end) == "*" and len(keys) < 3)
+        starred = self.words.keys.count("*") == 1 and "*" in (keys[-1], self.words.key(later.end)) and len(keys) < 3
         if starred or (keys[-1] == "no" and len(keys) < 3 and self.things.isdisjoint(gap)):
             return True
         # The retraction has to lead up to the number, or it may be about something else.
-        retraction = list(english.RETRACTION.finditer(" ".join(keys)))
-        after = " ".join(keys)[retraction[-1].end() :].split() if retraction else None
-        return after is not None and len(after) <= 4 and self.things.isdisjoint(gap[len(gap) - len(after) :])
+        retractions = list(english.RETRACTION.finditer(" ".join(keys)))
+        if not retractions:
+            return False
+        rest = " ".join(keys)[retractions[-1].end() :].split()
+        same_label = self.words.key(earlier.start - 1) == self.words.key(later.start - 1)
+        return len(rest) <= 4 and (same_label or self.recognised.isdisjoint(gap[len(gap) - len(rest) :]))
 
     def _plain_words(self) -> list[str | None]:
         """Each word as the model is shown it; None where an earlier word's replacement covers it."""
@@ -121,9 +124,6 @@ class Note:
                 parts.append(";" if text == "\n" else ("" if self.words.is_attached(index) else " ") + text)
         return "".join(parts).strip()
 
-    def is_inside_replacement(self, index: int) -> bool:
-        return index < len(self._plain) and self._plain[index] is None
-
-    def add_mentions(self, added: list[Mention]) -> None:
-        self.mentions = sorted([*self.mentions, *added], key=lambda mention: mention.span)
-        self.things |= indexes_of(*(mention.span for mention in added))
+    def starts_a_word(self, index: int) -> bool:
+        """False inside a code such as 12N, or inside a number or a term of several words."""
+        return not (self.words.splits_a_code(index) or (index < len(self._plain) and self._plain[index] is None))

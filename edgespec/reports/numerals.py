@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 
+from edgespec.reports.english import numbered
 from edgespec.reports.words import Span, Words
 
-_SMALL = {
-    word: value
-    for value, word in enumerate(
-        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
-    )
-}
-_TENS = {
-    word: 10 * value for value, word in enumerate(["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"], 2)
-}
+_SMALL = numbered(
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen",
+    first=0,
+)
+_TENS = {word: 10 * tens for word, tens in numbered("twenty thirty forty fifty sixty seventy eighty ninety", 2).items()}
 _MOST_DIGITS = 15  # past this it is a code, and a float would lose some of them
 
 
@@ -79,6 +77,8 @@ def spoken_number(keys: list[str], index: int) -> tuple[float, int] | None:
     value, end = whole
     if keys[end] == "dozen":
         return value * 12, end + 1
+    if value < 10 and keys[end] == "oh" and _SMALL.get(keys[end + 1], 10) < 10:
+        return 100 * value + _SMALL[keys[end + 1]], end + 2
     if keys[end : end + 3] == ["and", "a", "half"]:
         return value + 0.5, end + 3
     decimals = ""

@@ -1,5 +1,6 @@
 """Whether the words around a thing's name say that it was there, wasn't, or was not looked for."""
 
+import itertools
 from dataclasses import dataclass
 
 from edgespec.reports import english
@@ -9,6 +10,7 @@ from edgespec.reports.words import Span
 
 PRESENT, ABSENT, UNCHECKED = "present", "absent", "not checked"
 _REACH_BEFORE, _REACH_AFTER = 8, 14
+_HEDGE_REACH = 4
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Polarity:
     status: str
     explicit: bool  # False where presence is assumed only because the thing is named
     support: Span
+    hedged: bool = False  # something near it may mean otherwise
 
 
 def polarity(note: Note, mention: Mention) -> Polarity:
@@ -50,7 +53,9 @@ def polarity(note: Note, mention: Mention) -> Polarity:
     for status, pattern in ((UNCHECKED, english.UNCHECKED_AFTER), (ABSENT, english.ABSENT_AFTER)):
         if found := pattern.search(after):
             return Polarity(status, True, trailing(found.end()))
-    return Polarity(PRESENT, False, mention.span)
+    near = words.phrase(max(start, words.clause(group.start).start), min(end, group.end + _HEDGE_REACH))
+    hedged = english.NEGATIVES.search(f"{before} {after}") or english.HEDGES.search(near)
+    return Polarity(PRESENT, False, mention.span, bool(hedged))
 
 
 def _end_of_thought(note: Note, group: Span) -> int:
@@ -64,22 +69,20 @@ def _end_of_thought(note: Note, group: Span) -> int:
 
 
 def _answers_the_last(note: Note, gap: Span) -> bool:
-    """In "mites 0 thrips 0", each negative follows its thing. That shows in the last thing having one too."""
-    if note.words.phrase(*gap) not in ("0", "nil", "zero", "no"):
-        return False
-    following = next((other.span for other in note.mentions if other.span.start == gap.end), None)
-    after = note.words.key(following.end) if following else ""
-    return note.words.key(gap.start) in ("0", "nil") or (
-        after in ("no", "yes", "zero")
-        and note.words.key(gap.start) == after
-        and not any(other.span.start == following.end + 1 for other in note.mentions if following)
-    )
+    """Whether a lone negative between two things follows the first, as in "mites 0 thrips 2"."""
+    word = note.words.phrase(*gap)
+    if word not in ("no", "zero"):
+        return word in ("0", "nil")
+    # These usually lead, unless the second thing has an answer of its own and nothing after that.
+    starts = {other.span.start: other.span.end for other in note.mentions}
+    end = starts.get(gap.end, -1)
+    return note.words.key(end) == "yes" or (note.words.key(end) == word and end + 1 not in starts)
 
 
 def _coordinated(note: Note, mention: Mention) -> Span:
     """The whole of "mites, thrips or scale", whose members share what is said of them."""
     spans = sorted({mention.span, *(other.span for other in note.mentions if not other.span.overlaps(mention.span))})
-    gaps = [note.words.phrase(left.end, right.start) for left, right in zip(spans, spans[1:], strict=False)]
+    gaps = [note.words.phrase(left.end, right.start) for left, right in itertools.pairwise(spans)]
     first = last = spans.index(mention.span)
     while first > 0 and english.JOINING.fullmatch(gaps[first - 1]):
         first -= 1

@@ -7,6 +7,8 @@ from edgespec.reading import REACH, Reader
 from edgespec.text.prompt import Message
 
 NOT_STATED = "not stated"
+# How much too ready the default verifier is to give these answers, in nats, whatever the note says.
+_LEANINGS = {NOT_STATED: 2.0, "yes": 2.0, "not checked": -1.0}
 # For a question, its answer and a drafted section.
 _ROOM = 320
 _MOST_SECTION_TOKENS = 110
@@ -61,14 +63,16 @@ class Questions:
         return self._context + self._reader.encode(_asked(question))
 
     def chances(self, question: str, answers: Sequence[str]) -> list[float]:
-        """Each answer's log-probability among those allowed, and no less than -REACH."""
-        distinct = list(dict.fromkeys(answers))
-        options = [self._reader.encode(f" {answer}\n") for answer in distinct]
-        scores = self._reader.choose(self._context_for(question), options)
+        """Each answer's log-probability among those allowed, and no less than -REACH. They must all differ."""
+        raw = self._log_probabilities(question, answers)
+        scores = [score - _LEANINGS.get(answer, 0.0) for answer, score in zip(answers, raw, strict=True)]
         best = max(scores)
         total = best + math.log(sum(math.exp(score - best) for score in scores))
-        by_answer = {answer: max(score - total, -REACH) for answer, score in zip(distinct, scores, strict=True)}
-        return [by_answer[answer] for answer in answers]
+        return [max(score - total, -REACH) for score in scores]
+
+    def _log_probabilities(self, question: str, answers: Sequence[str]) -> list[float]:
+        options = [self._reader.encode(f" {answer}\n") for answer in answers]
+        return self._reader.choose(self._context_for(question), options)
 
     def draft(self, instruction: str) -> Iterator[str]:
         """The pieces of one paragraph. Drafting stops when the caller stops reading."""

@@ -6,7 +6,7 @@ from edgespec.reports.terms import Mention, TermFinder, singular
 from edgespec.reports.words import Span
 
 # Marks and words that may stand between a cue and its value: "block: 7", "block number 7".
-_LINKS = frozenset([":", "=", "#", ".", "-", "is", "was", "no", "number", "num", "nr", '"', "\u201c"])
+_LINKS = frozenset([":", "=", "#", ".", "-", ")", "is", "was", "no", "number", "num", "nr", '"', "\u201c"])
 _MOST_QUALIFIERS = 3
 
 
@@ -24,7 +24,7 @@ def cue_before(note: Note, cues: list[Mention], start: int) -> Mention | None:
 def unit_after(note: Note, units: TermFinder, quantity: Quantity) -> Mention | None:
     """The unit that follows any of its numerals, past a few qualifiers: "20 young Merlot vines"."""
     numbers = indexes_of(*(numeral.span for numeral in note.numerals))
-    found = note.find(units)
+    found = [unit for unit in note.find(units) if note.things.isdisjoint(unit.span.indexes)]
     for numeral in reversed(quantity.numerals):
         end, qualifiers = numeral.span.end, 0
         if note.words.phrase(end, end + 2) in ("of those", "of the", "of them", "of these"):
@@ -50,30 +50,27 @@ def measures_something_else(note: Note, quantity: Quantity) -> bool:
         return words.key(start - 3) in english.LABELS
     if words.splits_a_code(start) and before not in ("x", "n", "-"):
         return True
-    if after == "in" and not words.is_attached(end) and words.key(end + 1) != "rain":
-        after = ""
-    return (
-        before in english.LABELS
-        or after in english.OTHER_UNITS
-        or (after, words.key(end + 1)[:1].isdecimal()) == ("x", True)
-    )
+    if after == "in":  # inches only in "8in" or "0.8 in rain"
+        return words.is_attached(end) or quantity.value != int(quantity.value)
+    if after == "x":
+        return words.key(end + 1).isdecimal() or words.is_attached(end)
+    return before in english.LABELS or after in english.OTHER_UNITS
+
+
+def numerator_of(note: Note, quantity: Quantity) -> Quantity | None:
+    """The 9 of "9 of the 35", "9 out of 35" or "9/35"."""
+    earlier = [other for other in note.quantities if other.span.end <= quantity.span.start][-1:]
+    return next((one for one in earlier if _is_fraction_bar(note, Span(one.span.end, quantity.span.start))), None)
+
+
+def denominator_of(note: Note, quantity: Quantity) -> Quantity | None:
+    later = [other for other in note.quantities if other.span.start >= quantity.span.end][:1]
+    return next((one for one in later if _is_fraction_bar(note, Span(quantity.span.end, one.span.start))), None)
 
 
 def is_denominator(note: Note, quantity: Quantity) -> bool:
-    """The 35 of "9 of the 35", "9 out of 35" or "9/35"."""
     start = quantity.span.start
-    if note.words.phrase(start - 2, start) == "out of":
-        return True
-    return any(
-        _is_fraction_bar(note, Span(other.span.end, start)) for other in note.quantities if other.span.end <= start
-    )
-
-
-def is_numerator(note: Note, quantity: Quantity) -> bool:
-    end = quantity.span.end
-    return any(
-        _is_fraction_bar(note, Span(end, other.span.start)) for other in note.quantities if other.span.start >= end
-    )
+    return note.words.phrase(start - 2, start) in ("out of", ". of") or numerator_of(note, quantity) is not None
 
 
 def _is_fraction_bar(note: Note, gap: Span) -> bool:
@@ -90,3 +87,7 @@ def is_of_another_time(note: Note, span: Span, reach: int = 4) -> bool:
     before = words.phrase(max(clause.start, span.start - reach, *earlier), span.start)
     after = words.phrase(span.end, min(words.clause(span.end - 1).end, span.end + 5, *later))
     return bool(english.ANOTHER_TIME.search(before) or english.ANOTHER_TIME_AFTER.search(after))
+
+
+def is_withdrawn(note: Note, span: Span) -> bool:
+    return bool(english.WITHDRAWN.search(note.words.phrase(span.end, span.end + 5)))

@@ -1,5 +1,6 @@
 """Finding a template's terms in a text, however they are spaced, inflected or misspelt."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,8 +8,9 @@ from edgespec.reports.english import COMMON_WORDS
 from edgespec.reports.words import Span, Words
 
 _MOST_WORDS = 6
-# A term needs this many letters to be recognised with one slip, and with two.
+# A term needs this many letters to be recognised with one slip or cut short, and with two slips.
 _ONE_SLIP, _TWO_SLIPS = 6, 11
+_LEAST_SHARE_WHEN_CUT = 0.6
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,11 @@ def _letters(keys: Iterable[str]) -> str:
     return "".join(key for key in keys if key not in ("-", "."))
 
 
+def _sound(letters: str) -> str:
+    """Spellings that sound alike come out the same."""
+    return re.sub(r"(.)\1+", r"\1", letters.replace("ph", "f").replace("ie", "i").replace("y", "i"))
+
+
 def slips(first: str, second: str) -> int:
     """Letters added, dropped, changed or swapped with a neighbour."""
     earlier: list[int] = []
@@ -48,21 +55,22 @@ def slips(first: str, second: str) -> int:
 
 
 class TermFinder:
-    def __init__(self, spellings: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, spellings: Iterable[tuple[str, str]], least_for_slips: int = _ONE_SLIP) -> None:
         """Pairs of a spelling and what it means."""
+        self._least_for_slips = least_for_slips
         self._known: dict[str, tuple[str, tuple[str, ...]]] = {}
-        self._by_initial: dict[str, list[str]] = {}
+        self._by_initial: dict[str, list[tuple[str, int]]] = {}  # letters, and where the last word starts
         for spelling, meaning in spellings:
             letters = _letters(Words(spelling).keys)
             first, meanings = self._known.get(singular(letters), (spelling, ()))
             self._known[singular(letters)] = first, meanings if meaning in meanings else (*meanings, meaning)
-            if len(letters) >= _ONE_SLIP:
-                self._by_initial.setdefault(letters[0], []).append(letters)
+            if len(letters) >= least_for_slips:
+                self._by_initial.setdefault(letters[0], []).append((letters, len(letters) - len(spelling.split()[-1])))
 
     @classmethod
     def of(cls, *spellings: str) -> "TermFinder":
-        """Each means itself."""
-        return cls((spelling, spelling) for spelling in spellings)
+        """For cues and units, which mean themselves, and do little harm if found where they aren't."""
+        return cls(((spelling, spelling) for spelling in spellings), _ONE_SLIP - 1)
 
     def find(self, words: Words, taken: frozenset[int] = frozenset()) -> list[Mention]:
         """In order and without overlaps; the longest wins."""
@@ -71,6 +79,13 @@ class TermFinder:
             for start in range(len(words))
             for end in range(start + 1, min(start + _MOST_WORDS, len(words)) + 1)
             if taken.isdisjoint(range(start, end)) and (mention := self._match(words, Span(start, end)))
+        ]
+        # "9 books louse" holds "louse", and no misspelling of "book louse".
+        exact = [mention for mention in matches if not mention.misspelt]
+        matches = exact + [
+            mention
+            for mention in matches
+            if not any(other.span.overlaps(mention.span) and other.meanings == mention.meanings for other in exact)
         ]
         kept: list[Mention] = []
         for mention in sorted(matches, key=lambda found: (-len(_letters(found.spelling.split())), found.misspelt)):
@@ -85,15 +100,25 @@ class TermFinder:
         letters = _letters(keys)
         if known := self._known.get(singular(letters)):
             return Mention(span, known[1], known[0])
-        if len(letters) < _ONE_SLIP - 1 or not letters.isalpha() or not COMMON_WORDS.isdisjoint(keys):
+        if len(letters) < self._least_for_slips - 1 or not letters.isalpha() or not COMMON_WORDS.isdisjoint(keys):
             return None
         if len(keys) > 1 and min(len(keys[0]), len(keys[-1])) < 3:
             return None
-        for term in self._by_initial.get(letters[0], ()):
-            allowed = 1 + (len(term) >= _TWO_SLIPS)
-            if abs(len(term) - len(letters)) <= allowed + 1 and any(
-                slips(letters, form) <= allowed for form in (term, term + "s")
-            ):
+        for term, last_word in self._by_initial.get(letters[0], ()):
+            cut = len(letters) >= max(_ONE_SLIP, _LEAST_SHARE_WHEN_CUT * len(term), last_word + 3)
+            if (cut and term.startswith(letters)) or _is_misspelling(letters, term):
                 spelling, meanings = self._known[singular(term)]
                 return Mention(span, meanings, spelling, misspelt=True)
         return None
+
+
+def _is_misspelling(letters: str, term: str) -> bool:
+    allowed = 1 + (len(term) >= _TWO_SLIPS)
+    if abs(len(term) - len(letters)) > allowed + 2:
+        return False
+    if len(term) < _ONE_SLIP:  # a changed letter would make another word
+        return slips(letters, term) == 1 and set(letters) <= set(term)
+    pairs = [(letters, term), (letters, term + "s")]
+    if len(term) > _ONE_SLIP + 1:
+        pairs += [(_sound(written), _sound(meant)) for written, meant in pairs]
+    return any(slips(written, meant) <= allowed for written, meant in pairs)

@@ -6,9 +6,9 @@ A candidate's score is in nats: the log-odds that its surroundings give it, agai
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from edgespec.reports.questions import Questions
+from edgespec.reports.questions import NOT_STATED, Questions
 from edgespec.reports.words import Span
 
 Value = TypeVar("Value")
@@ -16,7 +16,7 @@ Value = TypeVar("Value")
 # With this lead over the runner-up, the verifier could not change the choice, and isn't asked.
 _DECISIVE_LEAD = 4.5
 # A small model is far surer than it is right.
-_MODEL_WEIGHT = 0.6
+_MODEL_WEIGHT = 0.75
 _LEAST_CHANCE = 0.85
 # Below this, the verifier all but rules the chosen answer out.
 _LEAST_MODEL_CHANCE = 0.05
@@ -30,6 +30,10 @@ class Candidate(Generic[Value]):
     span: Span | None = None  # the value's own words
     support: Span | None = None  # with those that show what it is
     doubt: str = ""
+
+
+Reading = Candidate[Any]
+NOTHING: Reading = Candidate(None, NOT_STATED, 0.0)
 
 
 def weigh(questions: Questions, question: str, candidates: Sequence[Candidate[Value]]) -> Candidate[Value]:
