@@ -61,9 +61,10 @@ class Reporting:
             _tell(f"{counted(len(batch.rows), 'row')}: {sheet.reading}")
             engine = None
             if batch.destination:
-                setup = setup_of(self.template, self._model_path(), self.load_options["kernels"])
+                kernels = self.load_options["kernels"]
+                setup = setup_of(self.template, self._model_path(), kernels) if batch.waiting() else {}
                 # A model that won't load must not cost the reports that another has written.
-                if batch.waiting() and not batch.destination.is_complete(setup):
+                if not batch.destination.is_complete(setup):
                     engine = closer.enter_context(self._load())
                 batch.done = batch.destination.resume(setup)
             elif batch.waiting():
@@ -86,12 +87,12 @@ class Reporting:
         if self.printed == "csv":
             _print(csv_header(self.template).encode())
         total, waiting, start = len(batch.rows), batch.waiting(), time.monotonic()
-        outcomes = []
+        outcomes, left = [], waiting
         for outcome, is_new in batch.run(write):
             outcomes.append(outcome)
             self._print_row(outcome)
             if is_new:
-                left = batch.waiting()
+                left -= isinstance(batch.rows[len(outcomes) - 1], Note)
                 seconds = (time.monotonic() - start) * left / (waiting - left) if left < waiting else 0
                 _tell(f"[{len(outcomes)}/{total}] {_describe(outcome)}{_time_left(seconds)}")
         if self.printed in ("md", "html"):

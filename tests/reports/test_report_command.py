@@ -169,6 +169,25 @@ def test_bad_rows_do_not_stop_a_batch(desk):
     assert result.err.endswith("edgespec: 3 of 5 rows gave no report\n")
 
 
+@pytest.mark.parametrize(("fault", "status", "done"), [(IndexError, 2, "abc"), (edgespec.EdgespecError, 1, "a")])
+def test_only_a_failure_of_the_engine_stops_a_batch(desk, monkeypatch, fault, status, done):
+    def write(engine, note, *rest, **options):
+        if note == "second?":
+            raise fault("broken")
+        return echoing_writer.write_report(engine, note, *rest, **options)
+
+    monkeypatch.setattr(writer, "write_report", write)
+    result = desk.batch()
+    assert (result.status, "broken" in result.err) == (status, True)
+    assert [key for key, _ in desk.records()] == list(done)
+
+
+def test_a_batch_of_bad_rows_needs_no_model(desk):
+    desk.fill(("a", ""))
+    assert desk.batch("-m", "missing.gguf").err.endswith("1 of 1 row gave no report\n")
+    assert desk.records() == [("a", None)]
+
+
 @pytest.mark.parametrize("form", ["md", "html", "csv", "jsonl"])
 def test_a_batch_goes_to_one_file_or_to_standard_output(desk, monkeypatch, form):
     monkeypatch.setattr(chart, "chart_svg", lambda drawn: "")

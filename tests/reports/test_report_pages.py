@@ -55,7 +55,7 @@ def test_a_report_says_everything_in_order(form):
         *("Irrigated", "not recorded", "Aphid", "present, 17 per leaf", "ALERT: reaches the threshold of 15 per leaf"),
         *("Weevils", "3 trees (15% of trees examined)", "CHECK: it may be five"),
         *("Scab", "absent", "“No scab”", "Mite", "not checked", "CHECK: moths are named"),
-        *("A routine visit.", "Aphids abound.", "Drafted by the model", "CHECK: an odd word", "The manager decides."),
+        *("A routine visit.", "Aphids abound.", "Drafted automatically", "CHECK: an odd word", "The manager decides."),
         *("Flags", "Weevils: it may be five", "Drafted text: an odd word", "Source note", NOTE),
     ]
     rest = squeezed(shown(render_report(full_report(flags=flags), form), form))
@@ -122,6 +122,8 @@ def test_a_page_with_charts_needs_nothing_else():
 def test_a_summary_in_docx_has_its_charts():
     file = docx.Document(io.BytesIO(render_batch(ORCHARD, [full_report(), full_report(block="8")], 2, "docx")))
     assert len(file.inline_shapes) == 3
+    assert {one.style.name for one in file.paragraphs} == {"Normal", "Quote", "Heading 1", "Heading 2", "Heading 3"}
+    assert {table.style.name for table in file.tables} == {"Table Grid"}
 
 
 def test_a_summary_groups_and_counts():

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from edgespec.errors import InputError
+from edgespec.errors import EdgespecError, InputError
 from edgespec.reports.batch.destination import Destination
 from edgespec.reports.batch.files import digest_of
 from edgespec.reports.batch.journal import Setup
@@ -73,3 +73,7 @@ def _outcome(row: Note | BadRow, write: Write) -> Outcome:
         return write(row)
     except InputError as error:
         return BadRow(row.id, row.place, str(error))
+    except (EdgespecError, OSError, MemoryError):
+        raise  # the next row would fare no better
+    except Exception as error:  # or every resumption would stop at this note too
+        return BadRow(row.id, row.place, f"edgespec failed on this note, through a fault of its own: {error!r}")

@@ -43,7 +43,7 @@ def documents_docx(documents: Sequence[Document]) -> bytes:
     about.title, about.author, about.comments = one_line(documents[0].title)[:_MAX_PROPERTY_CHARACTERS], "", ""
     about.created = about.modified = datetime.datetime.now(datetime.UTC)
     for index, document in enumerate(documents):
-        file.add_heading(one_line(document.title), 1).paragraph_format.page_break_before = index > 0
+        _add_styled(file, one_line(document.title), "Heading1").paragraph_format.page_break_before = index > 0
         for block in document.blocks:
             _add_block(file, block)
     saved = io.BytesIO()
@@ -54,17 +54,17 @@ def documents_docx(documents: Sequence[Document]) -> bytes:
 def _add_block(file: WordFile, block: Block) -> None:
     match block:
         case Heading():
-            file.add_heading(one_line(block.text), 2)
+            _add_styled(file, one_line(block.text), "Heading2")
         case Text():
             paragraph = file.add_paragraph()
             _shade(paragraph._p.get_or_add_pPr(), block.tone)
             paragraph.paragraph_format.space_before = Pt(4)
             _write(paragraph, block)
         case Quote():
-            file.add_paragraph(printable(block.text), "Quote")
+            _add_styled(file, printable(block.text), "Quote")
         case Bullets():
             for item in block.items:
-                file.add_paragraph(one_line(item), "List Bullet")
+                _add_styled(file, one_line(item), "ListBullet")
         case Entries():
             _add_table(file, block.as_table(), [22, 39, 39])
         case Table():
@@ -72,10 +72,17 @@ def _add_block(file: WordFile, block: Block) -> None:
         case Chart():
             from edgespec.reports.output.chart import chart_png
 
-            file.add_heading(one_line(block.title), 3)
+            _add_styled(file, one_line(block.title), "Heading3")
             picture = file.add_picture(io.BytesIO(chart_png(block)), width=Inches(_TEXT_INCHES))
             described = "; ".join(f"{bar.label}: {bar.caption}" for bar in block.bars)
             picture._inline.docPr.set("descr", one_line(described))
+
+
+def _add_styled(file: WordFile, text: str, style_id: str) -> Paragraph:
+    """By id, since finding a style by its name is most of the time that a long batch takes."""
+    paragraph = file.add_paragraph(text)
+    paragraph._p.style = style_id
+    return paragraph
 
 
 def _write(paragraph: Paragraph, line: Text) -> None:
@@ -101,8 +108,9 @@ def _shares(table: Table) -> list[int]:
 
 
 def _add_table(file: WordFile, table: Table, shares: list[int]) -> None:
-    grid = file.add_table(0, len(table.headers), "Table Grid")
-    grid.autofit = False
+    # The file's own `add_table` searches all that is written so far for the page's width.
+    grid = file._body.add_table(0, len(table.headers), Inches(_TEXT_INCHES))
+    grid._tbl.tblStyle_val, grid.autofit = "TableGrid", False
     for column, share in zip(grid.columns, shares, strict=True):
         column.width = Inches(_TEXT_INCHES * share / sum(shares))
     for index, cells in enumerate([[[Text(header)] for header in table.headers], *table.rows]):
