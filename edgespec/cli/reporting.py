@@ -11,7 +11,6 @@ import click
 import edgespec
 from edgespec.cli.models import progress_bars
 from edgespec.errors import InputError
-from edgespec.home import home_folder
 from edgespec.reports import writer
 from edgespec.reports.batch.destination import open_destination
 from edgespec.reports.batch.runner import Batch, screened, setup_of
@@ -24,11 +23,8 @@ from edgespec.reports.report import Report
 from edgespec.reports.sources.notes import Note, Sheet
 from edgespec.reports.template import Template
 from edgespec.reports.wording import counted
-from edgespec.store import ModelStore
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from edgespec import Engine
 
 _MAX_ID_CHARACTERS = 60
@@ -61,8 +57,7 @@ class Reporting:
             _tell(f"{counted(len(batch.rows), 'row')}: {sheet.reading}")
             engine = None
             if batch.destination:
-                kernels = self.load_options["kernels"]
-                setup = setup_of(self.template, self._model_path(), kernels) if batch.waiting() else {}
+                setup = setup_of(self.template, self.load_options)
                 # A model that won't load must not cost the reports that another has written.
                 if not batch.destination.is_complete(setup):
                     engine = closer.enter_context(self._load())
@@ -106,11 +101,6 @@ class Reporting:
             _print(csv_row(self.template, outcome).encode())
         elif self.printed == "md" and isinstance(outcome, Report):
             _print(render_report(outcome, "md") + b"\n")
-
-    def _model_path(self) -> "Path":
-        options = self.load_options
-        with progress_bars() as progress:
-            return ModelStore(home_folder()).resolve(options["model"], offline=options["offline"], progress=progress)
 
     def _load(self) -> "Engine":
         with progress_bars() as progress:

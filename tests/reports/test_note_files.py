@@ -176,6 +176,7 @@ def test_the_order_of_day_and_month():
     assert column("date", "3/4/2025", template=usual, date_order="day-first") == [april]
     assert column("date", "3/4/2025", "4/13/2025", date_order="day-first")[0] == march
     assert column("date", "3/3/2025") == [datetime.date(2025, 3, 3)]
+    assert read("note,date,planted\nx,3/4/2025,21/2/2014\n")[0][2] == {"date": april}
     with pytest.raises(InputError, match=r"line 2, column 'date': 3/4/2025 could be .* --date-order"):
         column("date", "3/4/2025")
     with pytest.raises(InputError, match=r"has both 4/13/2025 \(line 3\) and 13/4/2025"):

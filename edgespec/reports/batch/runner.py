@@ -1,8 +1,10 @@
 """Going through a batch's rows."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from edgespec.errors import EdgespecError, InputError
 from edgespec.reports.batch.destination import Destination
@@ -29,16 +31,25 @@ def screened(row: Note | BadRow) -> Note | BadRow:
     return row
 
 
-def setup_of(template: Template, model: Path, kernels: str) -> Setup:
+def setup_of(template: Template, load_options: Mapping[str, Any]) -> Setup:
     """What a report depends on besides its row. The drafter, threads and power mode change no output."""
+    running = [load_options.get(option) for option in ("backend", "kernels", "provider")]
+    model = digest_of(_model_identity(load_options["model"]), running)
+    return {"template": digest_of(template.digest, template.date_order), "model": model}
+
+
+def _model_identity(model: str) -> list[object]:
+    """A name, or samples of the files, which tell models apart at once and survive a copy to another device."""
+    if not os.path.exists(place := os.path.expanduser(model)):  # noqa: PTH110, PTH111  (Path's own can raise)
+        return [model]
     samples: list[object] = []
-    for path in sorted(filter(Path.is_file, model.rglob("*"))) if model.is_dir() else [model]:
+    for path in filter(Path.is_file, [Path(place), *sorted(Path(place).glob("*"))]):
         size = path.stat().st_size
-        with path.open("rb") as file:  # samples tell models apart at once, and survive a copy to another device
+        with path.open("rb") as file:
             for index in range(_SAMPLES):
                 file.seek(size * index // _SAMPLES)
                 samples += [size, digest_of(file.read(_SAMPLE_BYTES))]
-    return {"template": digest_of(template.digest, template.date_order), "model": digest_of(samples, kernels)}
+    return samples
 
 
 @dataclasses.dataclass

@@ -45,26 +45,40 @@ def _texts(table: Table, column: int) -> list[tuple[Row, str]]:
 def _date_converter(
     table: Table, column: int, asked: DateOrder | None, usual: DateOrder | None, source: str
 ) -> Converter:
-    header = table.headers[column]
-    shown: dict[DateOrder, str] = {}
-    unsure = None
-    for row, text in _texts(table, column):
-        try:
-            if isinstance(_date(text, None), datetime.date) and (parts := _DAY_AND_MONTH.search(text)):
-                first, second = int(parts[1]), int(parts[3])
-                if first <= 31 and max(first, second) > 12:
-                    shown.setdefault("day-first" if first > 12 else "month-first", f"{text} ({row.place})")
-        except AmbiguousDate as error:
-            unsure = unsure or f"{source}, {row.place}, column {header!r}: {error}"
+    header, shown = table.headers[column], _orders_shown(table, [column])
+    if not (unsure := _first_ambiguous(table, column)):
+        return lambda cell: _date(cell, None)
+    if not (shown or asked or usual):  # one program wrote all of a file's dates
+        shown = _orders_shown(table, range(len(table.headers)))
     order = next(iter(shown)) if len(shown) == 1 else asked or (None if shown else usual)
-    if unsure and not order:
-        cause = f"the column has both {' and '.join(shown.values())}" if shown else "no other date shows which"
-        raise InputError(f"{unsure}, and {cause}; give --date-order month-first or day-first")
-    if unsure and order and asked not in (None, order):
+    if not order:
+        cause = f"the file has both {' and '.join(shown.values())}" if shown else "no other date shows which"
+        raise InputError(f"{source}, {unsure}, and {cause}; give --date-order month-first or day-first")
+    if asked not in (None, order):
         log.warning("column %r is read as %s, since it has %s", header, order, shown[order])
-    elif unsure and not shown and not asked:
+    elif not shown and not asked:
         log.warning("column %r is read as %s, as the template says; --date-order changes that", header, order)
     return lambda cell: _date(cell, order)
+
+
+def _orders_shown(table: Table, columns: Iterable[int]) -> dict[DateOrder, str]:
+    """Each with the first date that can be read in no other."""
+    shown: dict[DateOrder, str] = {}
+    for row, text in (found for column in columns for found in _texts(table, column)):
+        if (parts := _DAY_AND_MONTH.search(text)) and int(parts[1]) <= 31 and max(int(parts[1]), int(parts[3])) > 12:
+            order: DateOrder = "day-first" if int(parts[1]) > 12 else "month-first"
+            if order not in shown and isinstance(_date(text, order), datetime.date):
+                shown[order] = f"{text} ({row.place})"
+    return shown
+
+
+def _first_ambiguous(table: Table, column: int) -> str | None:
+    for row, text in _texts(table, column):
+        try:
+            _date(text, None)
+        except AmbiguousDate as error:
+            return f"{row.place}, column {table.headers[column]!r}: {error}"
+    return None
 
 
 def _date(cell: Cell, order: DateOrder | None) -> Cell:
