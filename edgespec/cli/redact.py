@@ -1,0 +1,65 @@
+"""`edgespec redact`: a text without its personal details."""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import edgespec
+from edgespec.cli.models import progress_bars
+from edgespec.cli.options import engine_options, json_option, take_load_options
+from edgespec.errors import InputError
+
+if TYPE_CHECKING:
+    from edgespec.redaction.source_file import SourceFile
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--input", "path", type=Path, metavar="FILE", help="Read a text file. Its encoding and line ends stay.")
+@engine_options
+@json_option
+def redact(text: str | None, path: Path | None, as_json: bool, **options: Any) -> None:
+    """Replace names, phone numbers, e-mail and street addresses and ID numbers in TEXT, a file or piped input.
+
+    Nothing of the text is stored. The text is its own draft, so --draft, --k and --remember change nothing.
+    """
+    from edgespec import redaction
+
+    if text is not None and path is not None:
+        raise InputError("give the text as an argument or with --input, not both")
+    file = None if text is not None else _read(path, redaction.MAX_CHARACTERS)
+    source = redaction.check_source(file.text if file else text)  # before a load that may take minutes
+    options.update(draft="none", k="auto")
+    with progress_bars() as progress:
+        engine = edgespec.load(**take_load_options(options), progress=progress)
+    with engine:
+        result = redaction.redact(engine, source)
+    if as_json:
+        click.echo(json.dumps(dataclasses.asdict(result)))
+    elif file:
+        click.echo(file.encode(result.text), nl=False)
+    else:
+        click.echo(result.text, nl=not source.endswith("\n"), color=True)  # or click would strip escape codes
+
+
+def _read(path: Path | None, max_characters: int) -> "SourceFile":
+    from edgespec.redaction.source_file import decode_source
+
+    name, most = str(path or "the piped input"), 4 * (max_characters + 1)  # bytes a character, and the mark
+    if path is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError("there is no text; give it as an argument or with --input, or pipe it in")
+    try:
+        if path is None:
+            data = sys.stdin.buffer.read(most + 1)
+        else:
+            with path.open("rb") as file:
+                data = file.read(most + 1)
+    except OSError as error:
+        raise InputError(f"can't read {name}: {error.strerror}") from error
+    if len(data) > most:
+        raise InputError(f"{name} has more than {max_characters:,} characters, which is the limit; split it")
+    return decode_source(data, name)
