@@ -26,11 +26,12 @@ class FixedCosts(CostCurve):
 def make_proposer(drafter, sampler, context, *, vocabulary_size, branching, k, drafter_step):
     """The one place where the tests put a proposer together. Rows are cheap, so `k=None` drafts generously."""
     drafter_cost = FixedCosts(drafter_step, drafter_step / 10)
+    scheduler = Scheduler(FixedCosts(1.0, 0.01), drafter_cost)
     return Proposer(
-        scheduler=Scheduler(FixedCosts(1.0, 0.01), drafter_cost),
+        scheduler=scheduler,
         odds=Odds(),
         recall=Recall(context, PastTexts()),
-        drafter=ModelDrafter(drafter, drafter_cost, sampler),
+        drafter=ModelDrafter(drafter, scheduler.observe_step, sampler),
         vocabulary_size=vocabulary_size,
         branching=branching,
         fixed_length=k,

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from edgespec.backends.base import shared_length
-from edgespec.decoding.costs import CostCurve
+from edgespec.decoding.costs import CostCurve, Tariff
 from edgespec.decoding.odds import Odds
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.scheduler import Scheduler
@@ -119,3 +119,30 @@ def test_one_stalled_pass_barely_moves_the_curve_and_a_lasting_change_does():
         curve.observe(8, 60)
     assert curve(8) == pytest.approx(60, rel=0.03)
     assert curve(1) > 1.5 * 25
+
+
+def test_break_even_is_the_acceptance_at_which_drafting_starts_to_pay():
+    scheduler = Scheduler(CostCurve.through({1: 50, 2: 70, 32: 1600}), CostCurve([10]))
+    assert scheduler.break_even() == pytest.approx(0.6, abs=0.002)  # 80 ms for 1.6 tokens
+    assert scheduler.break_even(1, steps_per_guess=0) == pytest.approx(0.4, abs=0.002)
+    assert 0.6 < scheduler.break_even(2) < 1
+    assert Scheduler(CostCurve.through(LINEAR), CostCurve([10])).break_even() == 1
+    for acceptance, is_parked in ((0.55, True), (0.9, False)):
+        assert Scheduler(scheduler.verifier_cost, scheduler.drafter_cost, acceptance).drafter_is_parked == is_parked
+
+
+def test_a_tariff_that_charges_for_rows_shortens_the_draft_and_its_unit_doesnt_matter():
+    def length(tariff):
+        scheduler = Scheduler(curve := CostCurve.through(FLAT), None)
+        scheduler.reprice(curve, None, tariff)
+        return scheduler.best_length([0.8**depth for depth in range(1, 12)])
+
+    assert length(Tariff()) == length(Tariff(per_second=1000)) > length(Tariff(per_row=25)) > 0
+
+
+def test_an_unsettled_curve_takes_its_level_from_the_next_few_passes():
+    curve = CostCurve.through(FLAT)
+    curve.unsettle(0)
+    for seconds in (80, 100, 90):
+        curve.observe(8, seconds)
+    assert (curve(8), curve(1)) == pytest.approx((90, 75), rel=0.01)

@@ -1,6 +1,7 @@
 """What a pass costs at each width: calibrated once, then kept current from the passes that really run."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,8 @@ _SHAPE_RATE = 0.04
 _FIRST_SHAPE_RATE = 0.25  # for a width that only the calibration has tried
 _WIDE = 6  # from about here, arithmetic and not memory sets the cost
 _SLOPES_LIFE = 8  # observations, over which the shape hardly moves
+# While a guessed or outdated level is being replaced, it may be this far out.
+_UNSETTLED_RATIO = 4.0
 
 
 class CostCurve:
@@ -21,6 +24,7 @@ class CostCurve:
         """`seconds[w - 1]` is the cost of width w."""
         self._shape = list(seconds)
         self._level = 1.0
+        self._level_evidence = 1 / _LEVEL_RATE  # in passes
         self._observations = 0
         self._slopes: dict[int, float] = {}
         self._times_seen = [0] * len(seconds)
@@ -42,6 +46,21 @@ class CostCurve:
     def seconds(self) -> list[float]:
         return [self._level * cost for cost in self._shape]
 
+    @property
+    def level(self) -> float:
+        return self._level
+
+    @property
+    def settled(self) -> bool:
+        return self._level_evidence + 1 >= 1 / _LEVEL_RATE
+
+    def unsettle(self, evidence: int) -> None:
+        """Count the level as worth only this many passes, so that the next few set it."""
+        self._level_evidence = evidence
+
+    def rescale(self, factor: float) -> None:
+        self._level *= factor
+
     def price_of_row(self, width: int) -> float:
         """The least that a row beyond `width` costs, over all wider passes: the curve may be a sawtooth."""
         if width not in self._slopes:
@@ -51,6 +70,11 @@ class CostCurve:
 
     def observe(self, width: int, seconds: float) -> None:
         if width > len(self._shape):
+            return
+        if not self.settled:
+            self._level_evidence += 1
+            ratio = min(max(seconds / self(width), 1 / _UNSETTLED_RATIO), _UNSETTLED_RATIO)
+            self._level *= ratio ** (1 / self._level_evidence)
             return
         ratio = min(max(seconds / self(width), 1 / _OUTLIER_RATIO), _OUTLIER_RATIO)
         self._level *= ratio**_LEVEL_RATE
@@ -66,3 +90,18 @@ class CostCurve:
         self._observations += 1
         if self._observations % _SLOPES_LIFE == 0:
             self._slopes.clear()
+
+
+class Tariff(NamedTuple):
+    """What work costs, in whatever is being saved. The default is time alone."""
+
+    per_second: float = 1.0  # of verifying
+    per_pass: float = 0.0
+    per_row: float = 0.0
+    per_drafting_second: float = 1.0
+
+    def of_pass(self, seconds: float, width: int) -> float:
+        return self.per_second * seconds + self.per_pass + self.per_row * width
+
+
+TIME = Tariff()

@@ -1,8 +1,11 @@
 """A draft: a tree of guesses at what follows the context. A plain run is a tree without branches."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from edgespec.decoding.odds import Candidate
+
+Source = Literal["none", "memory", "drafter", "both"]
 
 
 @dataclass(slots=True, eq=False)
@@ -25,10 +28,10 @@ class Node:
 class Draft:
     """Row 0 is the context's last token, whose logits no pass has produced yet. The other rows are guesses."""
 
-    def __init__(self, nodes: list[Node]) -> None:
-        """Each node must follow its parent."""
+    def __init__(self, nodes: list[Node], steps: int = 0) -> None:
+        """Each node must follow its parent. `steps` is how often the drafter was asked."""
         rows: dict[Node | None, int] = {node: row for row, node in enumerate(nodes)}
-        self.nodes = nodes
+        self.nodes, self.steps = nodes, steps
         self.tokens = [node.token for node in nodes]
         self.parents = [rows.get(node.parent, -1) for node in nodes]
         self._children = {pair: row for row, pair in enumerate(zip(self.parents, self.tokens, strict=True))}
@@ -36,6 +39,14 @@ class Draft:
     @property
     def width(self) -> int:
         return len(self.nodes)
+
+    @property
+    def source(self) -> Source:
+        """A guess is the drafter's if the drafter was asked at its place."""
+        if self.width == 1 or not self.steps:
+            return "none" if self.width == 1 else "memory"
+        asked = [bool(self.nodes[row].weighed) for row in self.parents[1:]]
+        return "drafter" if all(asked) else "both" if any(asked) else "memory"
 
     def child_row(self, row: int, token: int) -> int | None:
         return self._children.get((row, token))

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 
 from edgespec.backends.base import Backend, catch_up, reusable_length
-from edgespec.decoding.costs import CostCurve
 from edgespec.decoding.sampler import Sampler
 
 # Beyond the first few, the drafter's runners-up are too unlikely to earn a row.
@@ -17,12 +16,13 @@ class ModelDrafter:
     def __init__(
         self,
         backend: Backend,
-        cost: CostCurve,
+        on_step: Callable[[int, float], None],
         sampler: Sampler,
         cancelled: Callable[[], bool] = bool,
         on_waking: Callable[[], object] = bool,
     ) -> None:
-        self._backend, self._cost, self._sampler = backend, cost, sampler
+        """`on_step` is told each step's width and seconds."""
+        self._backend, self._on_step, self._sampler = backend, on_step, sampler
         self._cancelled = cancelled
         self._on_waking: Callable[[], object] | None = on_waking
 
@@ -43,5 +43,5 @@ class ModelDrafter:
         if logits is None:
             return []
         guesses = self._sampler.rank(logits, context, _GUESSES)
-        self._cost.observe(width, time.perf_counter() - began)
+        self._on_step(width, time.perf_counter() - began)
         return guesses

@@ -2,11 +2,10 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from edgespec.backends.base import Backend, catch_up
-from edgespec.decoding.draft import Draft, Node
+from edgespec.decoding.draft import Draft, Node, Source
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.sampler import Sampler
 
@@ -14,11 +13,14 @@ from edgespec.decoding.sampler import Sampler
 Origin = Literal["drafted", "corrected", "verifier"]
 
 
-@dataclass(frozen=True, slots=True)
-class Round:
+class Round(NamedTuple):
     tokens: list[int]  # accepted guesses, then one token of the verifier's own
     drafted: int
     corrected: bool
+    source: Source = "none"
+    steps: int = 0  # of the drafter
+    draft_seconds: float = 0.0
+    verify_seconds: float = 0.0
 
     def origin(self, index: int) -> Origin:
         return "drafted" if index < len(self.tokens) - 1 else "corrected" if self.corrected else "verifier"
@@ -51,7 +53,7 @@ def decode(
             draft = Draft([Node(context[-1])])
         drafted = time.perf_counter()
         logits = verifier.verify(draft.tokens, draft.parents)  # [width, vocabulary]
-        verified = time.perf_counter()
+        draft_seconds, verify_seconds = drafted - began, time.perf_counter() - drafted
 
         # Follow the verifier's own picks down the draft for as long as it has guessed them.
         path = []
@@ -61,9 +63,13 @@ def decode(
             context.append(sampler.pick(logits[row], context))
             row = draft.child_row(row, context[-1])
         verifier.keep(path)
+        corrected = path[-1] in draft.parents
 
         if proposer:
             for row, picked in zip(path, context[start:], strict=True):
                 proposer.learn(draft.nodes[row], picked)
-            proposer.scheduler.observe_round(draft.width, verified - drafted, drafted - began, len(path))
-        yield Round(context[start:], drafted=draft.width - 1, corrected=path[-1] in draft.parents)
+            proposer.corrections += corrected
+            proposer.scheduler.observe_round(draft.width, verify_seconds, draft_seconds, len(path))
+        yield Round(
+            context[start:], draft.width - 1, corrected, draft.source, draft.steps, draft_seconds, verify_seconds
+        )

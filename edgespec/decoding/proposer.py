@@ -4,15 +4,23 @@ import heapq
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from edgespec.decoding.draft import Draft, Node
-from edgespec.decoding.drafter import ModelDrafter
 from edgespec.decoding.odds import Candidate, Odds
 from edgespec.decoding.scheduler import LEAST_CHANCE, Scheduler
 from edgespec.memory.suffix_index import Match
 
 # With a fixed K, memory's token is taken without asking the drafter when it is at least this likely.
 _TRUSTED_MEMORY = 0.75
+
+
+class Drafter(Protocol):
+    def fits(self, context: Sequence[int]) -> bool: ...
+
+    def lag(self, context: Sequence[int]) -> int: ...
+
+    def guess(self, context: Sequence[int]) -> list[tuple[int, float]]: ...
 
 
 @dataclass
@@ -22,20 +30,26 @@ class Proposer:
     scheduler: Scheduler
     odds: Odds
     recall: Callable[[Sequence[int]], list[Match]]
-    drafter: ModelDrafter | None
+    drafter: Drafter | None
     vocabulary_size: int
     branching: bool
     fixed_length: int | None = None
+    # In this request: the drafter's steps, the verdicts on them, and how many of those were right.
+    steps: int = 0
+    verdicts: int = 0
+    hits: int = 0
+    corrections: int = 0  # places where guesses were sent, and none was right
 
     def propose(self, context: list[int], max_depth: int, max_rows: int) -> Draft:
         """At most `max_rows` guesses, none more than `max_depth` tokens past the context."""
-        root = Node(context[-1])
+        root, earlier_steps = Node(context[-1]), self.steps
         max_rows = min(max_rows, self.scheduler.verifier_cost.max_width - 1)
         if self.fixed_length is not None:
-            return Draft(self._fixed_run(root, context, min(self.fixed_length, max_depth, max_rows)))
-        nodes = self._likeliest_tree(root, context, max_depth, max_rows)
-        length = self.scheduler.best_length([node.chance for node in nodes[1:]])
-        return Draft(nodes[: length + 1])
+            nodes = self._fixed_run(root, context, min(self.fixed_length, max_depth, max_rows))
+        else:
+            nodes = self._likeliest_tree(root, context, max_depth, max_rows)
+            del nodes[1 + self.scheduler.best_length([node.chance for node in nodes[1:]]) :]
+        return Draft(nodes, self.steps - earlier_steps)
 
     def _likeliest_tree(self, root: Node, context: list[int], max_depth: int, max_rows: int) -> list[Node]:
         """Best-first growth, so the nodes come out by falling chance and any prefix of them is a tree."""
@@ -85,6 +99,7 @@ class Proposer:
 
     def _ask(self, node: Node, context: list[int]) -> None:
         if self.drafter and self.drafter.fits(context):
+            self.steps += 1
             node.weighed = self.odds.from_both(self.drafter.guess(context), node.recalled)
 
     def _candidates(self, node: Node) -> list[Candidate]:
@@ -96,4 +111,6 @@ class Proposer:
         self.odds.learn(node.recalled, picked)
         self.odds.learn(node.weighed, picked)
         if node.weighed and not (node.recalled and node.recalled[0].token == picked):
-            self.scheduler.observe_verdict(node.weighed[0].token == picked)
+            right = node.weighed[0].token == picked
+            self.verdicts, self.hits = self.verdicts + 1, self.hits + right
+            self.scheduler.observe_verdict(right)
