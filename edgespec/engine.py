@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -22,7 +23,10 @@ from edgespec.memory.recall import PastTexts, Recall
 from edgespec.memory.store import MemoryStore
 from edgespec.memory.stored_index import load_past_texts
 from edgespec.model import Model
+from edgespec.power import affinity
+from edgespec.power.governor import Governor
 from edgespec.power.settings import PowerSettings
+from edgespec.power.turns import Turns, crews_for
 from edgespec.prefixes import PrefixStore
 from edgespec.reading import Reader
 from edgespec.reply import Reply, Stats
@@ -38,6 +42,8 @@ log = logging.getLogger("edgespec")
 _LEAD_IN_TOKENS = 3
 # Room for this much is made before the prompt is processed, when growing the cache is cheapest.
 _USUAL_REPLY_TOKENS = 256
+# With fewer verdicts than this, a reply says little about the drafter, and earlier ones are counted too.
+_TELLING_VERDICTS = 5
 
 
 class Engine:
@@ -61,7 +67,6 @@ class Engine:
         self._prefixes = PrefixStore(home) if memory else None
         self._store = MemoryStore(home)
         self._learns_replies, self._remembers = memory, remember
-        self._lock = threading.RLock()
         self._cancellations: weakref.WeakSet[threading.Event] = weakref.WeakSet()
         self._closed = False
         self._past = PastTexts()
@@ -72,6 +77,11 @@ class Engine:
         if k != 0:
             drafter_cost = drafter.cost() if drafter else None
             self._scheduler = Scheduler(verifier.cost(), drafter_cost, **learned.get("scheduler", {}))
+        power, backends = power or PowerSettings(), [model.backend for model in (verifier, drafter) if model]
+        self._power_key = f"power 1 on {verifier.backend.threads} threads {self._pairing_key if k != 0 else 'alone'}"
+        crews = crews_for(verifier.backend)
+        self._governor = Governor(power, crews, self._scheduler, k, verifier.facts.get(self._power_key))
+        self._turns = Turns(power, self._governor, backends)
         if k != 0 and memory:
             try:
                 self._past = load_past_texts(self._store, verifier.vocabulary_id, self._vocabulary.encode)
@@ -116,12 +126,35 @@ class Engine:
             context, prefix = self._encode(prompt, system, raw)
             return self._reply(context, prefix, options, threading.Event(), [] if raw else context[-_LEAD_IN_TOKENS:])
 
+    def push_power_state(
+        self,
+        *,
+        on_battery: bool | None = None,
+        battery_percent: float | None = None,
+        low_power: bool | None = None,
+        watts: float | None = None,
+        temperature_c: float | None = None,
+        android_thermal_status: int | None = None,
+        android_thermal_headroom: float | None = None,
+        ios_thermal_state: int | None = None,
+    ) -> None:
+        """Give readings that only the host app can get. Those left out stand. Safe from any thread, and never waits."""
+        readings = {name: value for name, value in locals().items() if name != "self"}
+        self._turns.pushed.push(readings, time.monotonic())
+
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        with self._lock:
+        with self._turns.lock:
             if self._closed:
                 raise EdgespecError("the engine is closed")
             yield
+
+    @contextlib.contextmanager
+    def _reading_turn(self, cancelled: Callable[[], bool]) -> Iterator[None]:
+        with self._turns.lock:
+            rested = self._turns.rest(cancelled)
+            with self._turn(), self._turns.work("reading", cancelled, rested):
+                yield
 
     def _reply(
         self,
@@ -130,6 +163,7 @@ class Engine:
         options: RequestOptions,
         cancellation: threading.Event,
         lead_in: list[int],
+        job_cancelled: Callable[[], bool] = bool,
     ) -> Reply:
         backend, sampling = self._verifier.backend, options.sampling
         room = backend.context_limit - len(context)
@@ -138,13 +172,33 @@ class Engine:
         stats.kernels, stats.exact = backend.kernels, not backend.inexact_reason
         constraint = self._constraint(options.grammar, len(context)) if options.grammar else None
         self._cancellations.add(cancellation)
+        sampler = Sampler(sampling, len(context), constraint.allowed if constraint else None)
+
+        def prepare(model: Model, cancelled: Callable[[], bool] = cancellation.is_set) -> int:
+            return self._prepare(model, prefix, stats.prompt_tokens + min(room, _USUAL_REPLY_TOKENS), cancelled)
+
+        def pause_or_stop() -> bool:
+            self._turns.pause()
+            return cancellation.is_set()
+
+        proposer = self._proposer(context, sampler, constraint, cancellation.is_set, prepare)
+
+        def rounds() -> Iterator[Round]:
+            computed = prepare(self._verifier, pause_or_stop)
+            stats.cached_tokens = max(0, reusable_length(backend, context) - computed)
+            for latest in decode(backend, sampler, proposer, context, room, pause_or_stop):
+                stats.exact = not backend.inexact_reason
+                yield latest
+
         return Reply(
-            self._rounds(context, prefix, sampling, constraint, room, stats, cancellation),
+            rounds(),
             vocabulary=self._vocabulary,
             stops=options.stops,
             stats=stats,
             cancellation=cancellation,
-            engine_lock=self._lock,
+            turns=self._turns,
+            interrupted=lambda: cancellation.is_set() or job_cancelled(),
+            on_ending=lambda: self._judge_drafting(proposer, stats),
             on_finish=lambda reply: self._learn_reply(lead_in, reply),
         )
 
@@ -174,35 +228,34 @@ class Engine:
             )
         return tokens, self._encoder.system_prefix(messages, tokens) if messages and self._prefixes else []
 
-    def _rounds(
+    def _proposer(
         self,
         context: list[int],
-        prefix: list[int],
-        sampling: Sampling,
+        sampler: Sampler,
         constraint: "SchemaConstraint | None",
-        max_tokens: int,
-        stats: Stats,
-        cancellation: threading.Event,
-    ) -> Iterator[Round]:
-        verifier, cancelled = self._verifier.backend, cancellation.is_set
-        sampler = Sampler(sampling, len(context), constraint.allowed if constraint else None)
-
-        def prepare(model: Model) -> int:
-            return self._prepare(model, prefix, len(context) + min(max_tokens, _USUAL_REPLY_TOKENS), cancelled)
-
-        computed = prepare(self._verifier)
-        stats.cached_tokens = max(0, reusable_length(verifier, context) - computed)
-
-        proposer = drafter = None
+        cancelled: Callable[[], bool],
+        prepare: Callable[[Model], object],
+    ) -> Proposer | None:
+        if not (scheduler := self._scheduler):
+            return None
+        drafter = None
         if small := self._drafter:
-            drafter = ModelDrafter(small.backend, small.cost(), sampler, cancelled, lambda: prepare(small))
-        if self._scheduler:
-            remembered, size = Recall(context, self._past), self._vocabulary.size
-            recall = constraint.guiding(remembered) if constraint else remembered
-            proposer = Proposer(self._scheduler, self._odds, recall, drafter, size, verifier.can_branch, self._k)
-        for latest in decode(verifier, sampler, proposer, context, max_tokens, cancelled):
-            stats.exact = not verifier.inexact_reason
-            yield latest
+            drafter = ModelDrafter(small.backend, scheduler.observe_step, sampler, cancelled, lambda: prepare(small))
+        remembered, can_branch = Recall(context, self._past), self._verifier.backend.can_branch
+        recall = constraint.guiding(remembered) if constraint else remembered
+        return Proposer(scheduler, self._odds, recall, drafter, self._vocabulary.size, can_branch, self._k)
+
+    def _judge_drafting(self, proposer: Proposer | None, stats: Stats) -> None:
+        if not proposer or not stats.rounds:
+            return
+        scheduler = proposer.scheduler
+        if self._k and stats.drafted:
+            stats.acceptance = stats.accepted / max(1, stats.accepted + proposer.corrections)
+            stats.break_even = scheduler.break_even(self._k, proposer.steps / stats.drafted)
+        elif self._drafter:
+            telling = proposer.verdicts >= _TELLING_VERDICTS
+            stats.acceptance = proposer.hits / proposer.verdicts if telling else scheduler.acceptance
+            stats.break_even, stats.drafter_parked = scheduler.break_even(), scheduler.drafter_is_parked
 
     def _prepare(self, model: Model, prefix: list[int], length: int, cancelled: Callable[[], bool]) -> int:
         """Make room for `length` tokens, and restore the prefix. Return how many of its tokens were computed."""
@@ -224,7 +277,8 @@ class Engine:
         """Cancel unfinished replies, keep the calibration, and free the models."""
         for cancellation in list(self._cancellations):
             cancellation.set()
-        with self._lock:
+        self._turns.end_rests()
+        with self._turns.lock:
             if self._closed:
                 return
             self._closed = True
@@ -233,6 +287,8 @@ class Engine:
             if self._scheduler:
                 learned = {"odds": self._odds.weights, "scheduler": self._scheduler.learned()}
                 self._verifier.facts[self._pairing_key] = learned
+            self._verifier.facts[self._power_key] = self._governor.learned()
+            affinity.pin(frozenset())
             for model in filter(None, (self._drafter, self._verifier)):
                 model.save()
                 model.backend.close()
@@ -251,13 +307,14 @@ def reader_of(engine: Engine, cancellation: threading.Event | None = None) -> Re
     def write(context: list[int], prefix: list[int], max_tokens: int, stops: Sequence[str]) -> Reply:
         with engine._turn():
             options = RequestOptions(Sampling(), list(stops), max_tokens)
-            return engine._reply(list(context), prefix, options, threading.Event(), context[-_LEAD_IN_TOKENS:])
+            lead_in = context[-_LEAD_IN_TOKENS:]
+            return engine._reply(list(context), prefix, options, threading.Event(), lead_in, cancel.is_set)
 
     return Reader(
         engine._verifier.backend,
         engine._vocabulary,
         engine._encoder,
-        engine._turn,
+        lambda: engine._reading_turn(cancel.is_set),
         cancel,
         lambda prefix, length: engine._prepare(engine._verifier, prefix, length, cancel.is_set),
         write,

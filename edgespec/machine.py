@@ -1,11 +1,20 @@
 """Facts about this device."""
 
+import contextlib
+import importlib
 import os
 import platform
 from pathlib import Path
 
+from edgespec.power.sysfs import optional_number
+
 # Decoding is bound by memory long before this, and more threads only wait at each node's barrier.
 _MOST_USEFUL_THREADS = 8
+# Those that decide which kernels run, ours or llama.cpp's, as Linux names them.
+_FEATURES = (
+    *("avx2", "fma", "f16c", "avx_vnni", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni", "amx_int8"),
+    *("asimd", "asimdhp", "asimddp", "i8mm", "sve", "sve2", "sme"),
+)
 
 
 def sysfs() -> Path:
@@ -29,9 +38,33 @@ def default_threads() -> int:
     return min(len(cores), _MOST_USEFUL_THREADS)
 
 
-def cpu_name() -> str:
+def _field(path: str, *names: str) -> str | None:
     try:
-        with Path("/proc/cpuinfo").open() as lines:
-            return next(line.partition(":")[2].strip() for line in lines if line.startswith(("model name", "Model")))
+        with Path(path).open() as lines:
+            return next(line.partition(":")[2].strip() for line in lines if line.startswith(names))
     except (OSError, StopIteration):
-        return platform.machine()
+        return None
+
+
+def cpu_name() -> str:
+    return _field("/proc/cpuinfo", "model name", "Model") or platform.machine()
+
+
+def cpu_features() -> list[str] | None:
+    """None where the system doesn't list them."""
+    listed = _field("/proc/cpuinfo", "flags", "Features")
+    return None if listed is None else [feature for feature in _FEATURES if feature in listed.split()]
+
+
+def memory_bytes() -> tuple[int, int] | None:
+    """The total, and what is available now. A container's limit bounds both."""
+    if not ((total := _field("/proc/meminfo", "MemTotal")) and (free := _field("/proc/meminfo", "MemAvailable"))):
+        with contextlib.suppress(ImportError):
+            memory = importlib.import_module("psutil").virtual_memory()
+            return memory.total, memory.available
+        return None
+    sizes = [1024 * int(kilobytes.split()[0]) for kilobytes in (total, free)]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        if limit := optional_number(sysfs() / "fs/cgroup", name):
+            sizes = [min(size, limit) for size in sizes]
+    return sizes[0], sizes[1]

@@ -8,6 +8,9 @@ import pytest
 from commands import call, finish, start
 from tiny_models import write_tiny_gguf
 
+from edgespec import Stats
+from edgespec.cli.stats import describe
+
 NOTE = "Block 4: aphids on 12 of 50 leaves."
 SYSTEM = "You write short pest reports for a farm manager, in plain words."
 COUNTS = ("prompt_tokens", "cached_tokens", "completion_tokens", "rounds", "drafted", "accepted")
@@ -62,7 +65,10 @@ def test_json_is_one_object_of_the_documented_shape(run, fair_drafter):
         "exact": bool,
         "kernels": str,
         "seed": type(None),
-        "k_counts": dict,
+        **dict.fromkeys(("k_counts", "mode_counts", "thread_counts"), dict),
+        **dict.fromkeys(("acceptance", "break_even", "joules", "joules_per_token", "rested_seconds"), float),
+        **dict.fromkeys(("energy", "power_mode", "power_reason"), str),
+        "drafter_parked": bool,
     }
     assert (len(reply["tokens"]), reply["finish_reason"], reply["stats"]["exact"]) == (30, "length", True)
     assert 0 < reply["stats"]["accepted"] < reply["stats"]["drafted"]
@@ -116,6 +122,18 @@ def test_stats_go_to_standard_error(run, fair_drafter):
     for pattern in (r"30 tokens in .* tokens/s", r"\d+ of \d+ accepted", r"K used .*3 \(\d+x\)", r"kernels .*, exact"):
         assert re.search(pattern, result.err)
     assert run("--stats", "--max-tokens", 1, NOTE).status == 0
+
+
+@pytest.mark.parametrize("k", ["auto", 3])
+def test_stats_give_energy_and_say_when_drafts_fall_short_of_break_even(run, tiny, k):
+    lines = run("--stats", "--draft", tiny(seed=9), "--k", k, "--threads", 1, NOTE).err
+    for pattern in (r"power +performance", r"J a token, estimated", r"break-even", r"Try --draft memory"):
+        assert re.search(pattern, lines)
+
+
+def test_advice_is_given_only_below_break_even():
+    assert "advice" not in describe(Stats(acceptance=0.5, break_even=0.3))
+    assert "50%, below this device's break-even of 70%" in describe(Stats(acceptance=0.5, break_even=0.7))
 
 
 def test_colour_marks_drafted_and_corrected_tokens(run, fair_drafter):

@@ -1,27 +1,38 @@
-"""Whether our kernels work on this device, and whether they are the faster choice."""
+"""What works on this device: kernels, sensors, drafting, and which models fit."""
 
 import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from edgespec.backends.base import LoadedBackend
 from edgespec.backends.llama_library import BUILD
+from edgespec.bench.fit import catalogue_fit, describe_fit
 from edgespec.bench.passes import measure_passes
 from edgespec.bench.tables import describe_passes
+from edgespec.checks import whole_number
+from edgespec.decoding.costs import CostCurve
+from edgespec.decoding.scheduler import Scheduler
 from edgespec.errors import EdgespecError
+from edgespec.kernels.hook import MAX_THREADS
 from edgespec.kernels.library import KernelsUnavailable, chosen_set, kernel_sets
 from edgespec.loading import open_pair, open_stock
-from edgespec.machine import cpu_name, default_threads
+from edgespec.machine import cpu_features, cpu_name, default_threads
+from edgespec.power.survey import describe_survey, survey_power
 from edgespec.store import DEFAULT_MODEL, ModelStore
 
 # Less than this could be noise, in so short a measurement.
 _CLEAR_LEAD = 1.1
+_WIDTHS = (1, 2, 3, 4, 8)
+_LENGTHS = (1, 3, 7)
 
 
-def diagnose(home: Path, model: str, threads: int | None) -> dict[str, Any]:
+def diagnose(home: Path, model: str, threads: int | None, draft: str = "auto") -> dict[str, Any]:
+    threads = default_threads() if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
     diagnosis: dict[str, Any] = {
         "cpu": cpu_name(),
-        "threads": default_threads() if threads is None else threads,
+        "cpu_features": cpu_features(),
+        "threads": threads,
         "home": str(home),
         "llama_cpp": BUILD,
         "kernels": "stock",
@@ -29,6 +40,9 @@ def diagnose(home: Path, model: str, threads: int | None) -> dict[str, Any]:
         "model": None,
         "exact": None,
         "passes": None,
+        "drafting": None,
+        **survey_power(threads),  # before any timing has warmed the device
+        **catalogue_fit(home),
         "notes": [],
     }
     try:
@@ -45,18 +59,47 @@ def diagnose(home: Path, model: str, threads: int | None) -> dict[str, Any]:
         return diagnosis
 
     with contextlib.ExitStack() as closer:
-        verifier = open_pair(closer, model=path, draft="none", home=home, threads=threads)[0]
+        verifier, drafter = open_pair(closer, model=model, draft=draft, home=home, threads=threads, offline=True)
         ours, stock = verifier.backend, open_stock(closer, verifier, home).backend
         backends = {ours.kernels: ours, stock.kernels: stock}
-        passes = measure_passes(backends, context=64, widths=(1, 2, 4, 8), sweeps=5, prompt_sweeps=1)
+        passes = measure_passes(backends, context=64, widths=_WIDTHS, sweeps=5, prompt_sweeps=1)
         diagnosis |= {
             "model": path.name,
             "kernels": ours.kernels,
             "exact": not ours.inexact_reason,
             "passes": passes,
         }
+        if draft != "none" and not ours.plain_reason:
+            diagnosis["drafting"] = _drafting(passes, drafter.backend if drafter else None)
     diagnosis["notes"] += compare_with_stock(passes)
     return diagnosis
+
+
+def _curve(passes: Mapping[str, Any]) -> CostCurve:
+    return CostCurve.through(dict(zip(passes["widths"], next(iter(passes["seconds"].values())), strict=True)))
+
+
+def _drafting(passes: Mapping[str, Any], drafter: LoadedBackend | None) -> dict[str, Any]:
+    step = _curve(measure_passes({"drafter": drafter}, context=64, widths=(1,), prompt_sweeps=1)) if drafter else None
+    scheduler = Scheduler(_curve(passes), step)
+    return {
+        "drafter": drafter.path.name if drafter else None,
+        "step_seconds": step(1) if step else None,
+        "break_even": scheduler.break_even(),
+        "break_even_by_k": {length: scheduler.break_even(length) for length in _LENGTHS},
+    }
+
+
+def _describe_drafting(drafting: Mapping[str, Any]) -> list[str]:
+    def share(acceptance: float) -> str:
+        return f"{acceptance:.0%}" if acceptance < 1 else "never"
+
+    by_k = ", ".join(f"{share(needed)} at K={length}" for length, needed in drafting["break_even_by_k"].items())
+    drafter = drafting["drafter"] and f"{drafting['drafter']}, {1e3 * drafting['step_seconds']:.1f} ms a step"
+    return [
+        f"drafter    {drafter or 'none, so drafts come from memory'}",
+        f"break-even acceptance: {share(drafting['break_even'])} at the best K ({by_k})",
+    ]
 
 
 def compare_with_stock(passes: Mapping[str, Any]) -> list[str]:
@@ -74,11 +117,17 @@ def compare_with_stock(passes: Mapping[str, Any]) -> list[str]:
 def describe_diagnosis(diagnosis: Mapping[str, Any]) -> str:
     lines = [
         f"CPU        {diagnosis['cpu']}, {diagnosis['threads']} threads",
+        f"features   {' '.join(diagnosis['cpu_features'] or ['none that matter are listed'])}",
         f"kernels    {diagnosis['kernels']} (this CPU runs {', '.join([*diagnosis['kernel_sets'], 'stock'])})",
         f"llama.cpp  {diagnosis['llama_cpp'].strip(' |')}",
         f"home       {diagnosis['home']}",
+        "",
+        *describe_survey(diagnosis),
+        "",
+        *describe_fit(diagnosis),
     ]
     if diagnosis["passes"]:
-        lines.append(f"model      {diagnosis['model']}, {'exact' if diagnosis['exact'] else 'not exact'}")
+        lines += ["", f"model      {diagnosis['model']}, {'exact' if diagnosis['exact'] else 'not exact'}"]
+        lines += _describe_drafting(diagnosis["drafting"]) if diagnosis["drafting"] else []
         lines += ["", describe_passes(diagnosis["passes"])]
     return "\n".join([*lines, "", *diagnosis["notes"]])

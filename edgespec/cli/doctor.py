@@ -12,10 +12,11 @@ from edgespec.store import DEFAULT_MODEL
 
 @click.command()
 @click.option("-m", "--model", default=DEFAULT_MODEL, show_default=True, metavar="MODEL", help="The model to time.")
+@click.option("--draft", default="auto", metavar="auto|none|memory|MODEL", help="The drafter, for the break-even.")
 @click.option("--threads", type=int, metavar="N", help="[default: the physical cores, up to 8]")
 @json_option
 def doctor(as_json: bool, **options: Any) -> None:
-    """Show which kernels run here, and time them against stock ones. Nothing is downloaded."""
+    """Show the kernels, sensors, costs and models that suit this device. Nothing is downloaded."""
     from edgespec.bench.diagnosis import describe_diagnosis, diagnose
 
     diagnosis = diagnose(home_folder(), **options)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,13 +13,16 @@ import click
 import edgespec
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import engine_options, json_option, take_load_options
+from edgespec.cli.stats import describe
 from edgespec.errors import InputError
 from edgespec.text.files import MAX_TEXT_BYTES, decode_text, read_json
 
 if TYPE_CHECKING:
-    from edgespec import Engine, Reply, Stats
+    from edgespec import Engine, Reply
+    from edgespec.power.trace import TracedRound
 
 _COLOURS = {"drafted": "green", "corrected": "red"}
+_PICTURES = (".png", ".svg", ".pdf")
 _CHAT_HELP = "Type a message. /clear starts again, Ctrl-C stops a reply, and /exit or Ctrl-D leaves."
 
 
@@ -39,26 +43,64 @@ _CHAT_HELP = "Type a message. /clear starts again, Ctrl-C stops a reply, and /ex
 @click.option("--frequency-penalty", type=float, default=0.0, metavar="X", help="The same, for each use.")
 @click.option("--seed", type=int, metavar="N", help="Fixes a sampled reply. [default: random]")
 @click.option("--colour", "--color", is_flag=True, help="Show drafted tokens in green and corrected ones in red.")
-@click.option("--stats", is_flag=True, help="Print speed, acceptance and the K values used.")
+@click.option("--stats", is_flag=True, help="Print speed, acceptance, the K values used, and energy.")
+@click.option(
+    "--trace",
+    "traces",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="Write each round as JSON Lines, or as a plot if FILE is .png, .svg or .pdf. Repeatable.",
+)
 @json_option
-def run(prompt: str | None, colour: bool, stats: bool, as_json: bool, **options: Any) -> None:
+def run(prompt: str | None, colour: bool, stats: bool, traces: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Reply to PROMPT. Piped input comes before it. With neither, on a terminal, chat."""
     from edgespec.request import check_options
 
     load_options = take_load_options(options)
     options["schema"] = options["schema"] and read_json(options["schema"])
     check_options(**options)  # before a download or a load that may take minutes
+    for path in traces:
+        _check_writable(path)
     text = _whole_prompt(prompt, options["raw"])
     if text is None and options["raw"]:
         raise InputError("--raw needs a prompt")
     with progress_bars() as progress:
         engine = edgespec.load(**load_options, progress=progress)
     display = _Display(colour, stats, as_json, options["max_tokens"])
-    with engine:
-        if text is None:
-            _chat(engine, display, options)
-        else:
-            display.show(engine.generate(text, **options))
+    try:
+        with engine:
+            if text is None:
+                _chat(engine, display, options)
+            else:
+                display.show(engine.generate(text, **options))
+    finally:  # an interrupted run's trace is worth having too
+        for path in traces if display.has_shown else ():
+            _write_trace(display.rounds, path)
+
+
+def _check_writable(path: Path) -> None:
+    if os.path.isdir(path):  # noqa: PTH112  (Path's own raises for a name that is too long)
+        raise InputError(f"can't write the trace to {path}: it is a folder")
+    try:
+        is_new = not os.path.lexists(path)
+        if is_new or path.is_file():
+            path.open("ab").close()
+        if is_new:
+            path.unlink()
+    except OSError as error:
+        raise InputError(f"can't write the trace to {path}: {error.strerror}") from None
+
+
+def _write_trace(rounds: "list[TracedRound]", path: Path) -> None:
+    from edgespec.power.trace import trace_text
+
+    if path.suffix.lower() in _PICTURES:
+        from edgespec.power.chart import draw_trace
+
+        draw_trace(rounds, path)
+    else:
+        path.write_text(trace_text(rounds), encoding="utf-8")
 
 
 def _whole_prompt(argument: str | None, raw: bool) -> str | None:
@@ -82,8 +124,17 @@ class _Display:
     stats: bool
     as_json: bool
     max_tokens: int | None
+    has_shown: bool = False
+    rounds: "list[TracedRound]" = dataclasses.field(default_factory=list)
 
     def show(self, reply: "Reply") -> None:
+        try:
+            self._show(reply)
+        finally:
+            self.has_shown = True
+            self.rounds += reply.trace
+
+    def _show(self, reply: "Reply") -> None:
         if self.as_json:
             fields = {"text": reply.text, "tokens": reply.tokens, "finish_reason": reply.finish_reason}
             click.echo(json.dumps(fields | {"stats": dataclasses.asdict(reply.stats)}))
@@ -97,23 +148,6 @@ class _Display:
             click.echo(f"edgespec: the reply was cut short, as the context of {full} tokens is full", err=True)
         if self.stats:
             click.echo(describe(reply.stats), err=True)
-
-
-def describe(stats: "Stats") -> str:
-    decoded = max(stats.completion_tokens - 1, 0)
-    speed = f", {decoded / stats.decode_seconds:.1f} tokens/s" if decoded and stats.decode_seconds else ""
-    lines = [
-        f"prompt   {stats.prompt_tokens} tokens ({stats.cached_tokens} cached) in {stats.prompt_seconds:.2f} s",
-        f"reply    {stats.completion_tokens} tokens in {stats.decode_seconds:.2f} s{speed}"
-        + ("" if stats.seed is None else f", seed {stats.seed}"),
-    ]
-    if stats.drafted:
-        lines += [
-            f"drafts   {stats.accepted} of {stats.drafted} accepted ({stats.accepted / stats.drafted:.0%}), "
-            f"{decoded / stats.rounds:.1f} tokens a round",
-            "K used   " + ", ".join(f"{k} ({rounds}x)" for k, rounds in sorted(stats.k_counts.items())),
-        ]
-    return "\n".join([*lines, f"kernels  {stats.kernels}, {'exact' if stats.exact else 'not exact'}"])
 
 
 def _chat(engine: "Engine", display: _Display, options: dict[str, Any]) -> None:

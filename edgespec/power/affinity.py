@@ -1,0 +1,45 @@
+"""Keeping a pass on one kind of core, without moving any of the host program's other threads."""
+
+import contextlib
+import os
+import threading
+
+CAN_PIN = hasattr(os, "sched_setaffinity")
+_OMP_PAUSE_SOFT = 1
+
+
+class _Team(threading.local):
+    """OpenMP keeps a team of workers for each thread that calls it."""
+
+    cpus: frozenset[int] = frozenset()
+
+
+_team = _Team()
+
+
+def _dismiss_team() -> None:
+    """The next pass starts new workers, which inherit the caller's cores. Without OpenMP, every pass does."""
+    from edgespec.backends.llama_library import ggml
+
+    if pause := getattr(ggml(), "omp_pause_resource_all", None):
+        pause(_OMP_PAUSE_SOFT)
+
+
+def pin(cpus: frozenset[int]) -> set[int] | None:
+    """Move this thread and its workers to `cpus`; with none, free the workers. Return what `unpin` needs."""
+    if cpus != _team.cpus:
+        _dismiss_team()
+        _team.cpus = cpus
+    if cpus:
+        with contextlib.suppress(OSError):  # they may have gone offline
+            before = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, cpus)
+            return before
+    return None
+
+
+def unpin(before: set[int] | None) -> None:
+    """The calling thread is the host's, so it is given back as it was. The workers sleep where they are."""
+    if before:
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(0, before)

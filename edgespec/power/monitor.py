@@ -1,0 +1,111 @@
+"""Reading the sensors beside decoding, so that none can hold it up.
+
+Each sweep is a short thread of its own, started by whoever asks for the state when one is due. So an idle
+engine has no thread, and a sensor that hangs holds only the sweep that met it: later ones go round it.
+"""
+
+import math
+import random
+import threading
+import time
+from collections.abc import Callable, Mapping
+
+from edgespec.power.sensors import Reading, Sensor, combine
+from edgespec.power.state import PowerState
+from edgespec.power.sysfs import Unusable
+
+SWEEP_SECONDS = 0.5
+# Where there are many sensors, or dear ones, sweeps are spaced so as to take at most this share of one core.
+_MOST_CPU_SHARE = 0.004
+_LONGEST_SWEEP_GAP = 4.0
+_STALE_SECONDS = 10.0
+# After a pause the state is out of date, and it is worth this long a wait to start in the right mode.
+_WAKING_PATIENCE = 0.02
+# As upower does: a battery's rate is wrong for this long after the plug moves.
+_PLUG_SETTLING_SECONDS = 10.0
+_SLOW = "it is slow to answer"
+
+
+class Monitor:
+    def __init__(self, find_sensors: Callable[[], Mapping[str, Sensor]]) -> None:
+        self._find_sensors = find_sensors
+        self._lock = threading.Lock()  # never held while a sensor is read
+        self._results: dict[str, tuple[float, Reading | str | None]] = {}  # a string says why it is unusable
+        self._being_read: set[str] = set()
+        self._state = PowerState()
+        self._published = self._due = self._plug_moved = -math.inf
+        self._interval = SWEEP_SECONDS
+        self._dice = random.Random(0)
+        self.sweeps, self.cpu_seconds = 0, 0.0
+
+    def state(self, now: float) -> PowerState:
+        """The latest that is known. `now` is on the monotonic clock."""
+        if now >= self._due:
+            waking, self._due = now > self._due + _LONGEST_SWEEP_GAP, now + self._interval
+            # At a random moment, or a meter would always be read at the same point of a round.
+            sweep = self._start_sweep(0.0 if waking else self._dice.uniform(0, SWEEP_SECONDS / 2))
+            if waking and sweep:
+                sweep.join(_WAKING_PATIENCE)
+            if now > self._published + _STALE_SECONDS:
+                self._state = PowerState()
+        return self._state
+
+    def survey(self, patience: float = 2.0) -> tuple[PowerState, dict[str, Reading | str]]:
+        """Wait for the state, and for each sensor's reading or the reason that it has none."""
+        deadline, finished = time.monotonic() + patience, 0
+        while finished < 2 and time.monotonic() < deadline:  # a counter has to be read twice
+            if sweep := self._start_sweep(0.15 * finished):
+                sweep.join(0.3)
+                finished += not sweep.is_alive()
+        with self._lock:
+            found = {name: result for name, (_, result) in self._results.items() if result is not None}
+            return self._state, dict(sorted((dict.fromkeys(self._being_read, _SLOW) | found).items()))
+
+    def _start_sweep(self, delay: float) -> threading.Thread | None:
+        sweep = threading.Timer(delay, self._sweep)
+        sweep.name, sweep.daemon = "edgespec sensors", True
+        try:
+            sweep.start()
+        except RuntimeError:  # the system has no thread to spare, or Python is shutting down
+            return None
+        return sweep
+
+    def _sweep(self) -> None:
+        sensors = self._find_sensors()
+        for name, sensor in sensors.items():
+            with self._lock:
+                if name in self._being_read:
+                    continue
+                self._being_read.add(name)
+            began, result = time.monotonic(), _try(sensor)
+            with self._lock:
+                self._being_read.remove(name)
+                self._results[name] = began, result
+        with self._lock:
+            self._publish(sensors, time.monotonic())
+            self.sweeps += 1
+            self.cpu_seconds += (spent := time.thread_time())
+            self._interval = min(max(SWEEP_SECONDS, spent / _MOST_CPU_SHARE), _LONGEST_SWEEP_GAP)
+
+    def _publish(self, sensors: Mapping[str, Sensor], now: float) -> None:
+        self._results = {
+            name: (at, result)
+            for name, (at, result) in self._results.items()
+            if name in sensors and now - at < _STALE_SECONDS
+        }
+        readings = [result for _, result in self._results.values() if not isinstance(result, str | None)]
+        state = combine(readings, now)
+        if self._state.on_battery not in (None, state.on_battery):
+            self._plug_moved = now
+        if now < self._plug_moved + _PLUG_SETTLING_SECONDS:
+            state = combine(readings, now, trust_battery_watts=False)
+        self._state, self._published = state, now
+
+
+def _try(sensor: Sensor) -> Reading | str | None:
+    try:
+        return sensor()
+    except Unusable as reason:
+        return str(reason)
+    except Exception as error:  # psutil raises whatever the platform does
+        return f"reading it failed ({type(error).__name__}: {error})"

@@ -1,0 +1,166 @@
+"""Taking turns on an engine's models: the one place where the governor meets the clock, the lock and the threads."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from edgespec.decoding.loop import Round
+from edgespec.machine import sysfs, usable_cpus
+from edgespec.power import affinity
+from edgespec.power.crews import Crew, crews, find_cores
+from edgespec.power.governor import Governor, Job, Work
+from edgespec.power.monitor import Monitor
+from edgespec.power.pushed import PushedState
+from edgespec.power.sensors import SensorFinder
+from edgespec.power.settings import PowerSettings
+from edgespec.power.state import PowerState
+from edgespec.power.trace import TracedRound
+
+log = logging.getLogger("edgespec")
+
+# How soon a rest notices that it has been cancelled.
+_REST_SLICE = 0.05
+# A long prompt is accounted for, and paced, in stretches of at least this.
+_STRETCH_SECONDS = 0.25
+_NOWHERE, _UNKNOWN = Crew(1), PowerState()
+
+
+class Threaded(Protocol):
+    @property
+    def threads(self) -> int: ...
+
+    def set_threads(self, count: int) -> None: ...
+
+
+def crews_for(verifier: Threaded) -> list[Crew]:
+    """Just the one, if the back end's threads are fixed."""
+    opened = verifier.threads
+    verifier.set_threads(1)
+    is_fixed = verifier.threads != 1
+    verifier.set_threads(opened)
+    if is_fixed:
+        return [Crew(opened)]
+    found = crews(find_cores(sysfs(), usable_cpus()), opened)
+    return [crew for crew in found if affinity.CAN_PIN or not crew.cpus]
+
+
+@dataclass(slots=True)
+class Bill:
+    """What one turn took. A caller that ran a round sets `round` before the turn ends."""
+
+    job: Job
+    interrupted: Callable[[], bool]
+    crew: Crew = _NOWHERE
+    state: PowerState = _UNKNOWN
+    round: Round | None = None
+    seconds: float = 0.0  # of work
+    rested: float = 0.0
+    cpu_seconds: float = 0.0
+    joules: float = 0.0
+    measured_seconds: float = 0.0
+
+    def traced(self, latest: Round, accepted: int, mode: str) -> TracedRound:
+        times = self.seconds, latest.draft_seconds, self.rested
+        energy = self.joules, "measured" if self.measured_seconds else "estimated"
+        place = self.crew.threads, self.crew.cores or "any"
+        return TracedRound(
+            latest.drafted, latest.source, accepted, *times, *energy, self.state.temperature_c, mode, *place
+        )
+
+
+class Turns:
+    def __init__(self, settings: PowerSettings, governor: Governor, backends: Sequence[Threaded]) -> None:
+        self.governor, self.pushed, self.monitor = governor, PushedState(), Monitor(SensorFinder(sysfs()))
+        self.lock = threading.Condition()  # re-entrant
+        self._settings, self._backends = settings, [(backend, backend.threads) for backend in backends]
+        self._closing = False
+        self._bill: Bill | None = None  # of the work in hand
+        self._began = self._cpu_began = self._rested = 0.0
+        self._affinity: set[int] | None = None
+        self._has_cap = settings != PowerSettings(settings.mode)
+        self._warned: set[str] = set()
+
+    def state(self, now: float) -> PowerState:
+        return self.pushed.over(self.monitor.state(now), now)
+
+    def end_rests(self) -> None:
+        self._closing = True
+
+    def rest(self, interrupted: Callable[[], bool]) -> float:
+        """With the lock held, wait out any rest that is due, and return its seconds.
+
+        Between turns the lock is let go meanwhile. Within one, nobody else may touch the models.
+        """
+        pacer, began = self.governor.pacer, time.monotonic()
+        now = began
+        while now < pacer.rest_until and not (self._closing or interrupted()):
+            (time.sleep if self._bill else self.lock.wait)(min(_REST_SLICE, pacer.rest_until - now))
+            self.state(now := time.monotonic())  # a meter has to see the rests too
+        return now - began
+
+    @contextlib.contextmanager
+    def work(self, job: Job, interrupted: Callable[[], bool], rested: float) -> Iterator[Bill]:
+        """With the lock held, put the models where the governor wants them, and account for what is done."""
+        if outer := self._bill:  # a job that holds its turn while it writes a reply
+            self._end(outer)
+        bill = Bill(job, interrupted)
+        try:
+            self._begin(bill, rested)
+            yield bill
+        finally:
+            self._bill = outer
+            self._end(bill)
+            if outer:
+                self._begin(outer, 0.0)
+
+    def pause(self) -> None:
+        """Between a prompt's batches, since a long prompt heats a board as a long reply does."""
+        if (bill := self._bill) and time.perf_counter() > self._began + _STRETCH_SECONDS:
+            self._end(bill)
+            self._begin(bill, self.rest(bill.interrupted))
+
+    def _begin(self, bill: Bill, rested: float) -> None:
+        self._bill, self._rested, self._began, self._cpu_began = bill, rested, time.perf_counter(), time.process_time()
+        now = time.monotonic()
+        crew = bill.crew = self.governor.plan(now, self.state(now), bill.job)
+        for backend, opened in self._backends:
+            backend.set_threads(min(crew.threads, opened))
+        self._affinity = affinity.pin(crew.cpus)
+
+    def _end(self, bill: Bill) -> None:
+        affinity.unpin(self._affinity)
+        for backend, opened in self._backends:  # a benchmark shares them between engines
+            backend.set_threads(opened)
+        seconds, cpu_seconds = time.perf_counter() - self._began, time.process_time() - self._cpu_began
+        now = time.monotonic()
+        bill.state = self.state(now)
+        joules, measured = self.governor.observe(now, bill.state, Work(seconds, cpu_seconds, self._rested, bill.round))
+        bill.seconds += seconds
+        bill.rested += self._rested
+        bill.cpu_seconds += cpu_seconds
+        bill.joules += joules
+        bill.measured_seconds += measured * (seconds + self._rested)
+        if self._has_cap:
+            self._warn_of_caps(bill.state)
+
+    def _warn_of_caps(self, state: PowerState) -> None:
+        settings, has_read = self._settings, self.monitor.sweeps >= 2
+        problems = {
+            "no temperature can be read here, so --max-temperature has no effect; `edgespec doctor` says why": (
+                has_read and settings.max_temperature is not None and state.temperature_c is None
+            ),
+            "no power meter can be read here, so --max-watts holds an estimate from CPU time": (
+                has_read and settings.max_watts is not None and state.watts is None
+            ),
+            "the cap on watts or temperature can't be held, even at a tenth of full speed": (
+                self.governor.pacer.misses_cap
+            ),
+        }
+        for problem, holds in problems.items():
+            if holds and problem not in self._warned:
+                self._warned.add(problem)
+                log.warning("%s", problem)
