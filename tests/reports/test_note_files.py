@@ -159,6 +159,11 @@ def test_a_name_that_only_ends_like_a_field_is_not_used(caplog):
     assert "'planting-date', 'spray-date' might be 'date'" in caplog.text
 
 
+def test_a_title_is_taken_before_its_code():
+    rows = read("Block,BlockTitle,note\n412,North slope,x\n413,,y\n")
+    assert [given for _, _, given in rows] == [{"block": "North slope"}, {"block": "413"}]
+
+
 def test_columns_of_one_name_must_agree():
     first, second, third = read("block,note,block\n,x,7\n7,x,7\n7,x,8\n")
     assert first[2] == second[2] == {"block": "7"}

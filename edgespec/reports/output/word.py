@@ -114,7 +114,7 @@ def _add_table(file: WordFile, table: Table, shares: list[int]) -> None:
     for column, share in zip(grid.columns, shares, strict=True):
         column.width = Inches(_TEXT_INCHES * share / sum(shares))
     for index, cells in enumerate([[[Text(header)] for header in table.headers], *table.rows]):
-        row = grid.add_row()
+        row = grid.add_row()  # type: ignore[no-untyped-call]
         for setting in ("w:cantSplit",) if index else ("w:cantSplit", "w:tblHeader"):
             row._tr.get_or_add_trPr().append(OxmlElement(setting))
         for cell, lines in zip(row.cells, cells, strict=True):

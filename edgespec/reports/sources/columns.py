@@ -112,7 +112,10 @@ def _id_columns(known: _Headers) -> list[int]:
 
 def _field_columns(known: _Headers, field: Field) -> list[list[int]]:
     """A column with the very name comes before one in a group."""
-    names = sorted((field.key, field.label, *field.columns), key=lambda name: not known.whole(name))
+    names = [field.key, field.label, *field.columns]
+    if field.type in ("choice", "name", "text"):  # beside "EventTitle", "Event" holds only a code
+        names = [f"{name} {ending}" for name in names if known.whole(name) for ending in ("title", "label")] + names
+    names.sort(key=lambda name: not known.whole(name))
     return [list(columns) for columns in dict.fromkeys(tuple(known.answers(name)) for name in names) if columns]
 
 
