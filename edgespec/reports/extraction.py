@@ -27,7 +27,7 @@ class Extraction:
     flags: list[Flag] = field(default_factory=list)
 
     def flag(self, path: str, reason: str) -> None:
-        if reason and (path == FINDINGS or all(flag.field != path for flag in self.flags)):
+        if reason and (path in (FINDINGS, "report") or all(flag.field != path for flag in self.flags)):
             self.flags.append(Flag(path, reason))
 
     def cite(self, path: str, reading: Reading, note: Note) -> Any:

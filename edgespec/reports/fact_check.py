@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgespec.reports import english
-from edgespec.reports.facts import listed_facts
+from edgespec.reports.facts import plain_sentences
 from edgespec.reports.note import Note, Quantity, indexes_of
 from edgespec.reports.polarity import PRESENT, UNCHECKED, polarity
-from edgespec.reports.surroundings import unit_after
+from edgespec.reports.surroundings import unit_after, unit_of_count
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field
 from edgespec.reports.terms import Mention, singular
 from edgespec.reports.words import Words, fold
@@ -24,11 +24,11 @@ def _stem(key: str) -> str:
 
 
 class FactCheck:
-    """Each method returns what is wrong, to follow "the draft", or nothing. No fault repeats the invention."""
+    """A fault is worded to follow "the draft", and never repeats the invention."""
 
     def __init__(self, note: Note, record: Mapping[str, Any]) -> None:
         self._note, self._record, self._template = note, record, note.template
-        template, facts = note.template, listed_facts(note.template, record)
+        template, facts = note.template, plain_sentences(note.template, record)
         self._facts = Note(facts, template, note.lexicon)
         sources = f"{note.plain()} {note.words.text} {facts} {template.title} {template.subject}"
         # Products can't all be listed, so it is the allowed words that are.
@@ -73,7 +73,7 @@ class FactCheck:
 
     def _is_recorded(self, draft: Note, quantity: Quantity) -> bool:
         """As a finding's count, as a field's value, or within some field's text; each with the right unit."""
-        unit = unit_after(draft, draft.lexicon.count_units, quantity)
+        unit = unit_of_count(draft, quantity)
         if len(quantity.numerals) > 1:
             return False
         return self._is_a_count(draft, quantity, unit) or any(
@@ -98,7 +98,7 @@ class FactCheck:
 
     def _is_a_count(self, draft: Note, quantity: Quantity, unit: Mention | None) -> bool:
         before = [mention for mention in draft.mentions if mention.span.start < quantity.span.start][-1:]
-        after = [mention for mention in draft.mentions if 0 <= mention.span.start - quantity.span.end <= 2][:1]
+        after = [mention for mention in draft.mentions if mention.span.start == quantity.span.end or not before][:1]
         entries = [self._entry_for(draft, mention) for mention in after or before]
         return any(
             entry and entry["count"] == quantity.value and entry["unit"] == (unit.meanings[0] if unit else None)
@@ -120,9 +120,8 @@ class FactCheck:
                 return "denied something that the record doesn't"
         return ""
 
-    def omission(self, text: str) -> str:
+    def omits_a_finding(self, text: str) -> bool:
         draft = Note(text, self._template, self._note.lexicon)
         told = [self._entry_for(draft, mention) for mention in draft.mentions]
         listed = (self._entry_for(self._facts, mention) for mention in self._facts.mentions)
-        left_out = any(entry and entry["status"] == PRESENT and entry not in told for entry in listed)
-        return "left out a finding" if left_out else ""
+        return any(entry and entry["status"] == PRESENT and entry not in told for entry in listed)

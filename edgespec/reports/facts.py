@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgespec.reports.numerals import format_number
-from edgespec.reports.polarity import ABSENT, PRESENT
+from edgespec.reports.polarity import ABSENT, PRESENT, UNCHECKED
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Template
 
 
@@ -33,17 +33,11 @@ def _things(template: Template, record: Mapping[str, Any], status: str) -> list[
     return things
 
 
-def listed_facts(template: Template, record: Mapping[str, Any]) -> str:
-    lists = {"Present": _things(template, record, PRESENT), "Absent": _things(template, record, ABSENT)}
-    lists["Not checked"] = record.get(NOT_CHECKED, [])
-    listed = [f"{label}: {', '.join(things)}." for label, things in lists.items() if things]
-    return " ".join([*_field_facts(template, record), *listed])
-
-
 def plain_sentences(template: Template, record: Mapping[str, Any]) -> str:
-    endings = [
-        *(f"{thing} was found." for thing in _things(template, record, PRESENT)),
-        *(f"No {thing} was found." for thing in _things(template, record, ABSENT)),
-        *(f"{thing} was not checked." for thing in record.get(NOT_CHECKED, ())),
-    ]
-    return " ".join([*_field_facts(template, record), *(text[0].upper() + text[1:] for text in endings)])
+    sentences = _field_facts(template, record)
+    lists = {status: _things(template, record, status) for status in (PRESENT, ABSENT)}
+    for status, things in (*lists.items(), (UNCHECKED, record.get(NOT_CHECKED))):
+        if things:
+            listed = f"{', '.join(things[:-1])} and {things[-1]} were" if things[1:] else f"{things[0]} was"
+            sentences.append(f"{listed[0].upper()}{listed[1:]} {status}.")
+    return " ".join(sentences)

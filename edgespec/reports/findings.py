@@ -15,7 +15,7 @@ from edgespec.reports.surroundings import (
     is_of_another_time,
     is_withdrawn,
     measures_something_else,
-    unit_after,
+    unit_of_count,
 )
 from edgespec.reports.template import OTHER, Findings
 from edgespec.reports.terms import Mention, singular
@@ -52,7 +52,9 @@ def read_findings(note: Note, findings: Findings, questions: Questions, taken: f
         )
         if count.span:
             taken |= indexes_of(count.span)
-            finding.unit = _unit(note, next(quantity for quantity in note.quantities if quantity.span == count.span))
+            finding.unit = unit_of_count(
+                note, next(quantity for quantity in note.quantities if quantity.span == count.span)
+            )
     return found
 
 
@@ -106,17 +108,11 @@ def _statuses(note: Note, finding: Finding, counts: list[Reading]) -> Iterator[R
         yield Candidate(status, answer, scores[status], None, support if status == PRESENT else last.support)
 
 
-def _unit(note: Note, quantity: Quantity) -> Mention | None:
-    """Its own, or that of its denominator: "9 of the 35 shelves"."""
-    units, whole = note.lexicon.count_units, denominator_of(note, quantity)
-    return unit_after(note, units, quantity) or (whole and unit_after(note, units, whole))
-
-
 def _counts(note: Note, finding: Finding, taken: frozenset[int]) -> Iterator[Reading]:
     for quantity in note.quantities:
         if not taken.isdisjoint(quantity.numerals[-1].span.indexes) or quantity.value < 0:
             continue
-        unit = _unit(note, quantity)
+        unit = unit_of_count(note, quantity)
         mention = max(finding.mentions, key=lambda mention: _nearness(note, finding, mention.span, quantity))
         score = _nearness(note, finding, mention.span, quantity) + (3.0 if unit else 0.0)
         rate = english.RATE.match(note.words.phrase(quantity.span.end, quantity.span.end + 3))

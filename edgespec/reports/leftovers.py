@@ -14,7 +14,7 @@ from edgespec.reports.template import FINDINGS, Findings
 from edgespec.reports.terms import Mention
 
 _MOST_NAME_WORDS = 3
-_LEAST_CHANCE = 0.5
+_LEAST_CHANCE = 0.7
 # How far after a thing's name a number may still be about it, in words.
 _REACH = 20
 
@@ -66,7 +66,11 @@ def unlisted_thing(
     note: Note, findings: Findings, questions: Questions, found: list[Finding], taken: frozenset[int]
 ) -> str:
     """A doubt, if the verifier sees a further finding among the words that nothing has claimed."""
-    plain = [index for index, key in enumerate(note.words.keys) if key in english.COMMON_WORDS]
+    plain = [
+        index
+        for index, key in enumerate(note.words.keys)
+        if key in english.COMMON_WORDS or english.NEGATIVES.fullmatch(key)
+    ]
     numbers, units = (numeral.span for numeral in note.numerals), note.find(note.lexicon.count_units)
     barred = taken | note.recognised | frozenset(plain) | indexes_of(*numbers, *(unit.span for unit in units))
     spans = {note.plain(span): span for span in phrases(note, _MOST_NAME_WORDS, barred, frozenset())}

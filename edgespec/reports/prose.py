@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from edgespec.reports.extraction import Extraction
 from edgespec.reports.fact_check import FactCheck
-from edgespec.reports.facts import listed_facts, plain_sentences
+from edgespec.reports.facts import plain_sentences
 from edgespec.reports.note import Note
 from edgespec.reports.questions import Questions
 
@@ -13,22 +13,19 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=\S)")
 
 
 def draft_sections(note: Note, questions: Questions, found: Extraction) -> dict[str, str]:
-    """A section that fails twice gets sentences made by code, and a flag."""
-    facts, check, prose = listed_facts(note.template, found.record), FactCheck(note, found.record), {}
-    sentences = plain_sentences(note.template, found.record)
+    """A draft that fails is redrafted from the record, in the end by code."""
+    facts, check, prose = plain_sentences(note.template, found.record), FactCheck(note, found.record), {}
     for section in note.template.sections:
         if not section.instruction:
             continue
-        fault = ""
-        for request in (
-            f"{section.instruction} Use only these facts: {facts}",
-            f"Say this in one paragraph: {sentences}",
-        ):
-            text, fault = _checked(questions.draft(request), check) if facts else ("", "")
+        if section.source == "note" and note.plain():
+            text, fault = _checked(questions.draft(section.instruction, note.plain()), check)
             if not fault:
-                break
-        prose[section.key] = sentences if fault else text
-        found.flag("report", fault and f"{section.title}: the model's draft {fault}, so the record is listed instead")
+                prose[section.key] = text
+                continue
+            found.flag("report", f"{section.title}: the draft from the note {fault}, so it gives only the record")
+        text, fault = _checked(questions.draft(section.instruction, facts), check) if facts else ("", "")
+        prose[section.key] = facts if fault or check.omits_a_finding(text) else text
     return prose
 
 
@@ -44,4 +41,4 @@ def _checked(pieces: Iterator[str], check: FactCheck) -> tuple[str, str]:
     text = text.strip()
     if not text.endswith((".", "!", "?")):
         return text, "was unfinished"
-    return text, check.sentence_fault(_SENTENCE_END.split(text)[-1]) or check.omission(text)
+    return text, check.sentence_fault(_SENTENCE_END.split(text)[-1])

@@ -9,11 +9,13 @@ from edgespec.text.prompt import Message
 NOT_STATED = "not stated"
 # How much too ready the default verifier is to give these answers, in nats, whatever the note says.
 _LEANINGS = {NOT_STATED: 2.0, "yes": 2.0, "not checked": -1.0}
-# For a question, its answer and a drafted section.
-_ROOM = 320
-_MOST_SECTION_TOKENS = 110
+_MOST_SECTION_TOKENS = 160
+# For a question and its answer, or for a drafted section.
+_ROOM = _MOST_SECTION_TOKENS + 16
 
-_INSTRUCTION = "Answer each question from the note alone, in its own words. If it doesn't say, answer: not stated."
+_INSTRUCTION = (
+    "Use only the facts given, in their own words, and add nothing. If a note doesn't say, answer: not stated."
+)
 # Of a trade that no template here covers, so that nothing copied from it could pass for a fact of the note.
 _EXAMPLE_NOTE = (
     "east wing library, went through 8 no sorry 9 shelves, mould on 2 shelves (last month 5), "
@@ -27,10 +29,17 @@ _EXAMPLE_ANSWERS = (
     ("Was mould found?", "yes"),
     ("Was moth found?", "not checked"),
     ("What is the count for mould?", "2"),
+)
+_EXAMPLE_DRAFTS = (
     (
-        "Summarise the visit. Use only these facts: Wing: east. Shelves examined: 9. "
-        "Present: mould (2 shelves). Absent: silverfish.",
-        "In the east wing, 9 shelves were examined. Mould was found on 2 shelves. No silverfish was found.",
+        "Summarise the visit.\nFacts: Date: 2019-02-08. Wing: east. Binding: vellum. Shelves examined: 9. "
+        "Mould (2 shelves), woodworm (4 per board) and dust were present. Silverfish was absent. Moth was not checked.",
+        "On 2019-02-08, 9 shelves were examined in the east wing (vellum). Mould (2 shelves), woodworm (4 per board) "
+        "and dust were present, and silverfish was absent. Moth was not checked.",
+    ),
+    (
+        "Summarise the visit.\nFacts: Room: 6B. Booklouse (30 adults) was present.",
+        "In room 6B, booklouse (30 adults) was present.",
     ),
 )
 
@@ -41,11 +50,10 @@ def _asked(question: str) -> str:
 
 def _opening() -> list[Message]:
     answers = "\n".join(f"{_asked(question)} {answer}" for question, answer in _EXAMPLE_ANSWERS)
-    return [
-        {"role": "system", "content": _INSTRUCTION},
-        {"role": "user", "content": f"Note: {_EXAMPLE_NOTE}"},
-        {"role": "assistant", "content": answers},
-    ]
+    messages: list[Message] = [{"role": "system", "content": _INSTRUCTION}]
+    for request, reply in (*_EXAMPLE_DRAFTS, (f"Note: {_EXAMPLE_NOTE}", answers)):
+        messages += [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
+    return messages
 
 
 class Questions:
@@ -54,12 +62,12 @@ class Questions:
     def __init__(self, reader: Reader, note: str) -> None:
         self._reader, self._note = reader, note
         self._context: list[int] = []
-        self._prefix: list[int] = []
+
+    def _begin(self, request: str) -> tuple[list[int], list[int]]:
+        return self._reader.begin([*_opening(), {"role": "user", "content": request}], _ROOM)
 
     def _context_for(self, question: str) -> list[int]:
-        if not self._context:
-            messages = [*_opening(), {"role": "user", "content": f"Note: {self._note}"}]
-            self._context, self._prefix = self._reader.begin(messages, _ROOM)
+        self._context = self._context or self._begin(f"Note: {self._note}")[0]
         return self._context + self._reader.encode(_asked(question))
 
     def chances(self, question: str, answers: Sequence[str]) -> list[float]:
@@ -74,9 +82,9 @@ class Questions:
         options = [self._reader.encode(f" {answer}\n") for answer in answers]
         return self._reader.choose(self._context_for(question), options)
 
-    def draft(self, instruction: str) -> Iterator[str]:
+    def draft(self, instruction: str, facts: str) -> Iterator[str]:
         """The pieces of one paragraph. Drafting stops when the caller stops reading."""
-        reply = self._reader.write(self._context_for(instruction), self._prefix, _MOST_SECTION_TOKENS, ["\n"])
+        reply = self._reader.write(*self._begin(f"{instruction}\nFacts: {facts}"), _MOST_SECTION_TOKENS, ["\n"])
         for piece in reply:
             self._reader.raise_if_cancelled()
             yield piece

@@ -52,6 +52,8 @@ def measures_something_else(note: Note, quantity: Quantity) -> bool:
         return True
     if after == "in":  # inches only in "8in" or "0.8 in rain"
         return words.is_attached(end) or quantity.value != int(quantity.value)
+    if 1900 < quantity.value < 2100 and quantity.value == int(quantity.value):
+        return True
     if after == "x":
         return words.key(end + 1).isdecimal() or words.is_attached(end)
     return before in english.LABELS or after in english.OTHER_UNITS
@@ -66,6 +68,12 @@ def numerator_of(note: Note, quantity: Quantity) -> Quantity | None:
 def denominator_of(note: Note, quantity: Quantity) -> Quantity | None:
     later = [other for other in note.quantities if other.span.start >= quantity.span.end][:1]
     return next((one for one in later if _is_fraction_bar(note, Span(quantity.span.end, one.span.start))), None)
+
+
+def unit_of_count(note: Note, quantity: Quantity) -> Mention | None:
+    """Its own, or that of its denominator: "9 of the 35 shelves"."""
+    units, whole = note.lexicon.count_units, denominator_of(note, quantity)
+    return unit_after(note, units, quantity) or (whole and unit_after(note, units, whole))
 
 
 def is_denominator(note: Note, quantity: Quantity) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal
 
 FieldType = Literal["date", "integer", "number", "name", "text", "choice", "boolean"]
 DateOrder = Literal["month-first", "day-first"]
+Source = Literal["record", "note"]
 # A term's other spellings and abbreviations, by the term.
 Terms = Mapping[str, tuple[str, ...]]
 
@@ -59,6 +60,7 @@ class Section:
     title: str
     text: str = ""
     instruction: str = ""
+    source: Source = "record"  # what the model is shown
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from edgespec.reports.template import (
     FieldType,
     Findings,
     Section,
+    Source,
     Template,
     Terms,
     Threshold,
@@ -221,7 +222,8 @@ def _findings(table: _Table, fields: tuple[Field, ...]) -> Findings:
 def _section(parent: _Table, key: str) -> Section:
     table = parent.table(key)
     title = table.text("title", key.replace("_", " ").capitalize())
-    section = Section(key, title, table.text("text", ""), table.text("draft", ""))
+    source = table.one_of("from", get_args(Source), "record")
+    section = Section(key, title, table.text("text", ""), table.text("draft", ""), source)
     table.finish()
     if bool(section.text) == bool(section.instruction):
         parent.fail(
