@@ -27,10 +27,11 @@ class Cancelled(EdgespecError):
 
 
 def log_softmax(logits: Logits) -> Logits:
-    shifted = logits - logits.max()
+    shifted: Logits = logits - logits.max()
     if not math.isfinite(total := float(np.exp(shifted).sum())):
         raise EdgespecError("the model gave logits that aren't numbers; its file may be damaged")
-    return shifted - np.float32(math.log(total))
+    shifted -= math.log(total)
+    return shifted
 
 
 @dataclass

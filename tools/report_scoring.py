@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgespec.reports.numerals import find_numerals, format_number
+from edgespec.reports.language.numerals import find_numerals, format_number
+from edgespec.reports.language.words import Words, fold
 from edgespec.reports.template import FINDINGS, Template
-from edgespec.reports.words import Words, fold
 
 Record = Mapping[str, Any]
 

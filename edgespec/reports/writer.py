@@ -1,4 +1,4 @@
-"""`edgespec.report`: one note, from checking it to its finished report."""
+"""`edgespec.write_report`: one note, from checking it to its finished report."""
 
 import os
 import threading
@@ -34,13 +34,13 @@ def write_report(
     """Turn a note into a record and a report. `given` holds fields that are known already, by key."""
     # These bring numpy and a back end with them, which a note that is refused shouldn't wait for.
     from edgespec.engine import reader_of
-    from edgespec.reports.extraction import extract
-    from edgespec.reports.given import given_values
-    from edgespec.reports.lexicon import Lexicon
-    from edgespec.reports.note import Note
-    from edgespec.reports.prose import draft_sections
-    from edgespec.reports.questions import Questions
-    from edgespec.reports.subject import check_subject
+    from edgespec.reports.drafting.prose import draft_sections
+    from edgespec.reports.extraction.given import given_values
+    from edgespec.reports.extraction.lexicon import Lexicon
+    from edgespec.reports.extraction.note import Note
+    from edgespec.reports.extraction.questions import Questions
+    from edgespec.reports.extraction.record import extract
+    from edgespec.reports.extraction.subject import check_subject
 
     template = template if isinstance(template, Template) else load_template(template)
     known = given_values(template, {} if given is None else given)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from edgespec.errors import InputError
-from edgespec.reports.dates import AmbiguousDate, parse_date
+from edgespec.reports.language.dates import AmbiguousDate, parse_date
 from edgespec.reports.sources.table import Cell, Row, Table, cell_text
 from edgespec.reports.template import DateOrder, Field
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from edgespec.reports.language.terms import TermFinder, singular
+from edgespec.reports.language.words import fold
 from edgespec.reports.template import OTHER, Template, Terms
-from edgespec.reports.terms import TermFinder, singular
-from edgespec.reports.words import fold
 
 IGNORED = ""
 

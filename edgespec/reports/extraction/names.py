@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from edgespec.reports import english
-from edgespec.reports.note import Note, indexes_of
-from edgespec.reports.numerals import format_number
-from edgespec.reports.surroundings import cue_before, is_withdrawn
+from edgespec.reports.extraction.note import Note, indexes_of
+from edgespec.reports.extraction.surroundings import cue_before, is_withdrawn
+from edgespec.reports.extraction.weighing import Candidate, Reading
+from edgespec.reports.language import english
+from edgespec.reports.language.numerals import format_number
+from edgespec.reports.language.words import Span
 from edgespec.reports.template import Field
-from edgespec.reports.weighing import Candidate, Reading
-from edgespec.reports.words import Span
 
 _MOST_WORDS = 4
 
@@ -30,12 +30,17 @@ def phrases(note: Note, most_words: int, barred: frozenset[int], marks: frozense
 
 
 def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
-    known = {mention.span for mention in note.choices[field.key]}
+    measures = {
+        numeral.span.end for numeral in note.numerals if note.words.key(numeral.span.end) in english.OTHER_UNITS
+    }
+    known = {mention.span for mention in note.choices[field.key] if mention.span.start not in measures}
     names = [other.key for other in note.template.fields if other.type == "name"]
     cues = [cue.span for key in names for cue in note.cues[key]]
     cues += [unit.span for units in note.lexicon.units.values() for unit in note.find(units)]
     foreign = [mention.span for key in names if key != field.key for mention in note.choices[key]]
-    barred = (taken | note.calendar | note.things | indexes_of(*cues, *foreign)) - (indexes_of(*known) - taken)
+    barred = (taken | measures | note.calendar | note.things | indexes_of(*cues, *foreign)) - (
+        indexes_of(*known) - taken
+    )
     numerals = {numeral.span: numeral for numeral in note.numerals}
     for span in phrases(note, _MOST_WORDS, barred, frozenset(["&"])):
         if span in known or not _is_loose(note, span):

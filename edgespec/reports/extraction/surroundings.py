@@ -1,9 +1,9 @@
 """What the words around a number say about it."""
 
-from edgespec.reports import english
-from edgespec.reports.note import Note, Quantity, indexes_of
-from edgespec.reports.terms import Mention, TermFinder, singular
-from edgespec.reports.words import Span
+from edgespec.reports.extraction.note import Note, Quantity, indexes_of
+from edgespec.reports.language import english
+from edgespec.reports.language.terms import Mention, TermFinder, singular
+from edgespec.reports.language.words import Span
 
 # Marks and words that may stand between a cue and its value: "block: 7", "block number 7".
 _LINKS = frozenset([":", "=", "#", ".", "-", ")", "is", "was", "no", "number", "num", "nr", '"', "\u201c"])
@@ -73,7 +73,7 @@ def denominator_of(note: Note, quantity: Quantity) -> Quantity | None:
 def unit_of_count(note: Note, quantity: Quantity) -> Mention | None:
     """Its own, or that of its denominator: "9 of the 35 shelves"."""
     units, whole = note.lexicon.count_units, denominator_of(note, quantity)
-    return unit_after(note, units, quantity) or (whole and unit_after(note, units, whole))
+    return unit_after(note, units, quantity) or (unit_after(note, units, whole) if whole else None)
 
 
 def is_denominator(note: Note, quantity: Quantity) -> bool:
@@ -99,3 +99,8 @@ def is_of_another_time(note: Note, span: Span, reach: int = 4) -> bool:
 
 def is_withdrawn(note: Note, span: Span) -> bool:
     return bool(english.WITHDRAWN.search(note.words.phrase(span.end, span.end + 5)))
+
+
+def around(note: Note, span: Span, reach: int = 3) -> Span:
+    first, last = note.words.clause(span.start), note.words.clause(span.end - 1)
+    return Span(max(first.start, span.start - reach), min(last.end, span.end + reach))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from edgespec.reports.english import COMMON_WORDS
-from edgespec.reports.words import Span, Words
+from edgespec.reports.language.english import COMMON_WORDS
+from edgespec.reports.language.words import Span, Words
 
 _MOST_WORDS = 6
 # A term needs this many letters to be recognised with one slip or cut short, and with two slips.

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edgespec.errors import InputError
-from edgespec.reports.english import CORRECTION, numbered
-from edgespec.reports.numerals import below_hundred, spoken_number
+from edgespec.reports.language.english import CORRECTION, numbered
+from edgespec.reports.language.numerals import below_hundred, spoken_number
+from edgespec.reports.language.words import Span, Words
 from edgespec.reports.template import DateOrder
-from edgespec.reports.words import Span, Words
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december",

@@ -3,23 +3,25 @@
 import re
 from collections.abc import Iterator
 
-from edgespec.reports.extraction import Extraction
-from edgespec.reports.fact_check import FactCheck
-from edgespec.reports.facts import plain_sentences
-from edgespec.reports.note import Note
-from edgespec.reports.questions import Questions
+from edgespec.reports.drafting.fact_check import FactCheck
+from edgespec.reports.drafting.facts import plain_sentences
+from edgespec.reports.extraction.note import Note
+from edgespec.reports.extraction.questions import Questions
+from edgespec.reports.extraction.record import Extraction
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=\S)")
 
 
 def draft_sections(note: Note, questions: Questions, found: Extraction) -> dict[str, str]:
     """A draft that fails is redrafted from the record, in the end by code."""
-    facts, check, prose = plain_sentences(note.template, found.record), FactCheck(note, found.record), {}
+    facts, check, prose = plain_sentences(note.template, found.record), FactCheck(note, found.record, "record"), {}
     for section in note.template.sections:
         if not section.instruction:
             continue
         if section.source == "note" and note.plain():
-            text, fault = _checked(questions.draft(section.instruction, note.plain()), check)
+            text, fault = _checked(
+                questions.draft(section.instruction, note.plain()), FactCheck(note, found.record, "note")
+            )
             if not fault:
                 prose[section.key] = text
                 continue

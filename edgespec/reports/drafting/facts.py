@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edgespec.reports.numerals import format_number
-from edgespec.reports.polarity import ABSENT, PRESENT, UNCHECKED
+from edgespec.reports.extraction.polarity import ABSENT, PRESENT, UNCHECKED
+from edgespec.reports.language.numerals import format_number
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Template
 
 
@@ -20,7 +20,11 @@ def _value(field: Field, value: Any) -> str:
 def _field_facts(template: Template, record: Mapping[str, Any]) -> list[str]:
     # Quoted remarks stand in the report as they are. Retold, they are where advice would creep in.
     told = (field for field in template.fields if not (field.type == "text" and field.cues))
-    return [f"{field.label}: {_value(field, record[field.key])}." for field in told if record[field.key] is not None]
+    return [
+        f"{field.label}: {_value(field, record[field.key]).rstrip('.')}."
+        for field in told
+        if record[field.key] is not None
+    ]
 
 
 def _things(template: Template, record: Mapping[str, Any], status: str) -> list[str]:

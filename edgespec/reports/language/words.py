@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 _WORD = re.compile(
-    r"\d{1,3}(?:,\d{3})+(?![\d,])|\d+(?:[.,]\d+(?![.,]?\d))?|(?:[^\W\d_][\u0300-\u036f]*)+(?:['\u2019][^\W\d_]+)?|\n|\S"
+    r"\d{1,3}(?:,\d{3})+(?![\d,])|\d+(?:[.,]\d+(?![.,]?\d))?|(?:[^\W\d_][\u0300-\u036f]*)+(?:['\u2019_][^\W\d_]+)*|\n|\S"
 )
 _SENTENCE_ENDS = frozenset(".!?;|\n")
 # A full stop after one of these ends no sentence.

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from edgespec.reports.english import numbered
-from edgespec.reports.words import Span, Words
+from edgespec.reports.language.english import numbered
+from edgespec.reports.language.words import Span, Words
 
 _SMALL = numbered(
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from edgespec.reports import english
-from edgespec.reports.dates import find_dates, find_times
-from edgespec.reports.lexicon import IGNORED, Lexicon
-from edgespec.reports.numerals import Numeral, find_numerals, format_number
+from edgespec.reports.extraction.lexicon import IGNORED, Lexicon
+from edgespec.reports.language import english
+from edgespec.reports.language.dates import find_dates, find_times
+from edgespec.reports.language.numerals import Numeral, find_numerals, format_number
+from edgespec.reports.language.terms import Mention, TermFinder, singular
+from edgespec.reports.language.words import Span, Words
 from edgespec.reports.template import OTHER, Template
-from edgespec.reports.terms import Mention, TermFinder, singular
-from edgespec.reports.words import Span, Words
 
 # The most words between a number and its correction.
 _CORRECTION_REACH = 9

@@ -7,12 +7,12 @@ from typing import Any
 
 from edgespec.checks import valid_text
 from edgespec.errors import InputError
-from edgespec.reports.dates import AmbiguousDate, parse_date
-from edgespec.reports.extraction import Extraction
-from edgespec.reports.lexicon import spellings
-from edgespec.reports.numerals import find_numerals, format_number, tidy_number
+from edgespec.reports.extraction.lexicon import spellings
+from edgespec.reports.extraction.record import Extraction
+from edgespec.reports.language.dates import AmbiguousDate, parse_date
+from edgespec.reports.language.numerals import find_numerals, format_number, tidy_number
+from edgespec.reports.language.words import Words, fold
 from edgespec.reports.template import Field, Template
-from edgespec.reports.words import Words, fold
 
 _BOOLEANS = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
 

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgespec.reports.fields import read_field
-from edgespec.reports.findings import Finding, read_findings
-from edgespec.reports.leftovers import unexplained_numbers, unlisted_thing
-from edgespec.reports.note import Note, indexes_of
-from edgespec.reports.numerals import tidy_number
-from edgespec.reports.polarity import PRESENT, UNCHECKED
-from edgespec.reports.questions import Questions
+from edgespec.reports.extraction.fields import read_field
+from edgespec.reports.extraction.findings import Finding, read_findings
+from edgespec.reports.extraction.leftovers import unexplained_numbers, unlisted_thing
+from edgespec.reports.extraction.note import Note, indexes_of
+from edgespec.reports.extraction.polarity import PRESENT, UNCHECKED
+from edgespec.reports.extraction.questions import Questions
+from edgespec.reports.extraction.weighing import Reading
+from edgespec.reports.language.numerals import tidy_number
+from edgespec.reports.language.terms import Mention, singular
 from edgespec.reports.report import Flag
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, Findings
-from edgespec.reports.terms import Mention, singular
-from edgespec.reports.weighing import Reading
 
 # Each type's values are less easily mistaken than the next's, and a stretch of the note gives only one value.
 _ORDER = ("date", "name", "integer", "number", "choice", "boolean", "text")

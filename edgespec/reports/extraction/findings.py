@@ -4,12 +4,11 @@ import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from edgespec.reports import english
-from edgespec.reports.note import Note, Quantity, indexes_of
-from edgespec.reports.numerals import format_number, tidy_number
-from edgespec.reports.polarity import ABSENT, PRESENT, UNCHECKED, polarity
-from edgespec.reports.questions import Questions
-from edgespec.reports.surroundings import (
+from edgespec.reports.extraction.note import Note, Quantity, indexes_of
+from edgespec.reports.extraction.polarity import ABSENT, PRESENT, UNCHECKED, polarity
+from edgespec.reports.extraction.questions import Questions
+from edgespec.reports.extraction.surroundings import (
+    around,
     denominator_of,
     is_denominator,
     is_of_another_time,
@@ -17,10 +16,12 @@ from edgespec.reports.surroundings import (
     measures_something_else,
     unit_of_count,
 )
+from edgespec.reports.extraction.weighing import NOTHING, Candidate, Reading, weigh
+from edgespec.reports.language import english
+from edgespec.reports.language.numerals import format_number, tidy_number
+from edgespec.reports.language.terms import Mention, singular
+from edgespec.reports.language.words import Span, fold
 from edgespec.reports.template import OTHER, Findings
-from edgespec.reports.terms import Mention, singular
-from edgespec.reports.weighing import NOTHING, Candidate, Reading, weigh
-from edgespec.reports.words import Span, fold
 
 _ANSWERS = {PRESENT: "yes", ABSENT: "no", UNCHECKED: "not checked"}
 
@@ -40,7 +41,7 @@ def read_findings(note: Note, findings: Findings, questions: Questions, taken: f
     """`taken` holds the words that are fields' values."""
     found = _grouped(note, findings, questions, taken)
     for finding in found:
-        counts = list(_counts(note, finding, taken))
+        counts = list(_counts(note, finding, taken)) if findings.units else []
         finding.status = weigh(questions, f"Was {finding.name} found?", list(_statuses(note, finding, counts)))
         if finding.status.value != PRESENT:
             continue
@@ -101,7 +102,7 @@ def _statuses(note: Note, finding: Finding, counts: list[Reading]) -> Iterator[R
     since = last.support.start if last.explicit and last.status != PRESENT else 0
     standing = [count for count in counts if count.value and count.span and count.span.start >= since]
     counted = max(standing, key=lambda count: count.score, default=NOTHING)
-    support = counted.support if counted.score > 2 and counted.support else last.support
+    support = counted.support if counted.score > 2 and counted.support else around(note, last.support)
     scores = {PRESENT: max(min(counted.score, 5.0), 0.0), ABSENT: 0.0, UNCHECKED: -1.0}
     scores[last.status] += 5.0 if last.explicit else 0.5 if all(one.hedged for one in said) else 3.5
     for status, answer in _ANSWERS.items():

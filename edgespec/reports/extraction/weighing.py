@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from edgespec.reports.questions import NOT_STATED, Questions
-from edgespec.reports.words import Span
+from edgespec.reports.extraction.questions import NOT_STATED, Questions
+from edgespec.reports.language.words import Span
 
 Value = TypeVar("Value")
 
@@ -36,7 +36,9 @@ Reading = Candidate[Any]
 NOTHING: Reading = Candidate(None, NOT_STATED, 0.0)
 
 
-def weigh(questions: Questions, question: str, candidates: Sequence[Candidate[Value]]) -> Candidate[Value]:
+def weigh(
+    questions: Questions, question: str, candidates: Sequence[Candidate[Value]], *, quoting: bool = False
+) -> Candidate[Value]:
     """The best, with a doubt if a rival came close or the verifier disagreed."""
     best_by_answer: dict[str, Candidate[Value]] = {}
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
@@ -44,7 +46,7 @@ def weigh(questions: Questions, question: str, candidates: Sequence[Candidate[Va
     ranked = list(best_by_answer.values())
     if len(ranked) == 1 or ranked[0].score - ranked[1].score >= _DECISIVE_LEAD:
         return ranked[0]
-    opinions = questions.chances(question, list(best_by_answer))
+    opinions = questions.chances(question, list(best_by_answer), quoting=quoting)
     scores = [candidate.score + _MODEL_WEIGHT * opinion for candidate, opinion in zip(ranked, opinions, strict=True)]
     first = max(range(len(ranked)), key=scores.__getitem__)
     rivals = [index for index in range(len(ranked)) if ranked[index].value != ranked[first].value]

@@ -3,10 +3,10 @@
 import itertools
 from dataclasses import dataclass
 
-from edgespec.reports import english
-from edgespec.reports.note import Note
-from edgespec.reports.terms import Mention
-from edgespec.reports.words import Span
+from edgespec.reports.extraction.note import Note
+from edgespec.reports.language import english
+from edgespec.reports.language.terms import Mention
+from edgespec.reports.language.words import Span
 
 PRESENT, ABSENT, UNCHECKED = "present", "absent", "not checked"
 _REACH_BEFORE, _REACH_AFTER = 8, 14

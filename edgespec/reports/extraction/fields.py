@@ -3,13 +3,12 @@
 import functools
 from collections.abc import Iterator
 
-from edgespec.reports import english
-from edgespec.reports.names import name_candidates, phrases
-from edgespec.reports.note import Note, Quantity
-from edgespec.reports.numerals import format_number, tidy_number
-from edgespec.reports.polarity import ABSENT, PRESENT, UNCHECKED, polarity
-from edgespec.reports.questions import NOT_STATED, Questions
-from edgespec.reports.surroundings import (
+from edgespec.reports.extraction.names import name_candidates, phrases
+from edgespec.reports.extraction.note import Note, Quantity
+from edgespec.reports.extraction.polarity import ABSENT, PRESENT, UNCHECKED, polarity
+from edgespec.reports.extraction.questions import NOT_STATED, Questions
+from edgespec.reports.extraction.surroundings import (
+    around,
     cue_before,
     denominator_of,
     is_denominator,
@@ -19,17 +18,20 @@ from edgespec.reports.surroundings import (
     numerator_of,
     unit_after,
 )
+from edgespec.reports.extraction.weighing import NOTHING, Candidate, Reading, weigh
+from edgespec.reports.language import english
+from edgespec.reports.language.numerals import format_number, tidy_number
+from edgespec.reports.language.terms import Mention, TermFinder
+from edgespec.reports.language.words import Span
 from edgespec.reports.template import Field
-from edgespec.reports.terms import Mention, TermFinder
-from edgespec.reports.weighing import NOTHING, Candidate, Reading, weigh
-from edgespec.reports.words import Span
 
 _MOST_TEXT_WORDS = 14
 
 
 def read_field(note: Note, field: Field, questions: Questions, taken: frozenset[int]) -> Reading:
     """`taken` holds the words that are other fields' values."""
-    return weigh(questions, field.question, [NOTHING, *_CANDIDATES[field.type](note, field, taken)])
+    candidates = [NOTHING, *_CANDIDATES[field.type](note, field, taken)]
+    return weigh(questions, field.question, candidates, quoting=field.type in ("name", "text"))
 
 
 def _dates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
@@ -143,11 +145,11 @@ def _choices(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Readin
         score = -2.0 if denied or is_withdrawn(note, mention.span) else 5.0 - 0.5 * bool(rank)
         score -= 3.0 * is_of_another_time(note, mention.span, reach=3)
         for meaning in mention.meanings:
-            yield Candidate(meaning, meaning, score, mention.span, _around(note, mention.span))
+            yield Candidate(meaning, meaning, score, mention.span, around(note, mention.span))
     # A cue shows that the note speaks of this, though not in a listed word.
     for cue in note.cues[field.key][:1]:
         for choice in field.choices:
-            yield Candidate(choice, choice, -0.5, None, _around(note, cue.span), "the note has no listed word for this")
+            yield Candidate(choice, choice, -0.5, None, around(note, cue.span), "the note has no listed word for this")
 
 
 def _booleans(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
@@ -156,12 +158,7 @@ def _booleans(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Readi
             said = polarity(note, cue)
             score = 5.0 if said.explicit else 1.0 if said.hedged or is_of_another_time(note, cue.span, 2) else 3.5
             for status, value, answer in ((PRESENT, True, "yes"), (ABSENT, False, "no"), (UNCHECKED, None, NOT_STATED)):
-                yield Candidate(value, answer, score * (status == said.status), None, _around(note, said.support))
-
-
-def _around(note: Note, span: Span, reach: int = 3) -> Span:
-    first, last = note.words.clause(span.start), note.words.clause(span.end - 1)
-    return Span(max(first.start, span.start - reach), min(last.end, span.end + reach))
+                yield Candidate(value, answer, score * (status == said.status), None, around(note, said.support))
 
 
 _CANDIDATES = {

@@ -4,14 +4,19 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from edgespec.reports import english
-from edgespec.reports.findings import Finding
-from edgespec.reports.names import phrases
-from edgespec.reports.note import Note, indexes_of
-from edgespec.reports.questions import NOT_STATED, Questions
-from edgespec.reports.surroundings import is_denominator, is_of_another_time, measures_something_else, unit_after
+from edgespec.reports.extraction.findings import Finding
+from edgespec.reports.extraction.names import phrases
+from edgespec.reports.extraction.note import Note, indexes_of
+from edgespec.reports.extraction.questions import NOT_STATED, Questions
+from edgespec.reports.extraction.surroundings import (
+    is_denominator,
+    is_of_another_time,
+    measures_something_else,
+    unit_after,
+)
+from edgespec.reports.language import english
+from edgespec.reports.language.terms import Mention
 from edgespec.reports.template import FINDINGS, Findings
-from edgespec.reports.terms import Mention
 
 _MOST_NAME_WORDS = 3
 _LEAST_CHANCE = 0.7
@@ -32,7 +37,11 @@ def unexplained_numbers(
     }
     for quantity in note.quantities:
         span = quantity.span
-        if not taken.isdisjoint(span.indexes) or quantity.value in (0, *used) or words.phrase(*span) == "one":
+        if (
+            not taken.isdisjoint(span.indexes)
+            or quantity.value in (0, *used)
+            or words.phrase(*span) in ("one", "a single")
+        ):
             continue
         unit = unit_after(note, lexicon.count_units, quantity)
         if (measures_something_else(note, quantity) and not unit) or is_of_another_time(note, span):
@@ -48,7 +57,7 @@ def unexplained_numbers(
                 or (field.units and is_denominator(note, quantity) and not unit)
             ):
                 yield field.key, reason
-        if is_denominator(note, quantity):
+        if is_denominator(note, quantity) or not (note.template.findings and note.template.findings.units):
             continue
         earlier = [
             (span.start - m.span.end, path)
@@ -58,7 +67,7 @@ def unexplained_numbers(
         ]
         if earlier and min(earlier)[0] <= _REACH:
             yield min(earlier)[1], reason
-        if unit and note.template.findings:
+        if unit and unit.spelling != "%":
             yield FINDINGS, reason
 
 
@@ -74,10 +83,11 @@ def unlisted_thing(
     numbers, units = (numeral.span for numeral in note.numerals), note.find(note.lexicon.count_units)
     barred = taken | note.recognised | frozenset(plain) | indexes_of(*numbers, *(unit.span for unit in units))
     spans = {note.plain(span): span for span in phrases(note, _MOST_NAME_WORDS, barred, frozenset())}
+    spans.pop(NOT_STATED, None)
     if not spans:
         return ""
     besides = f" besides {', '.join(finding.name for finding in found)}" if found else ""
-    chances = questions.chances(f"Which {findings.noun} is named{besides}?", [NOT_STATED, *spans])
+    chances = questions.chances(f"Which {findings.noun} is named{besides}?", [NOT_STATED, *spans], quoting=True)
     best = max(range(1, len(chances)), key=chances.__getitem__)
     if math.exp(chances[best]) < _LEAST_CHANCE:
         return ""

@@ -9,6 +9,7 @@ from edgespec.text.prompt import Message
 NOT_STATED = "not stated"
 # How much too ready the default verifier is to give these answers, in nats, whatever the note says.
 _LEANINGS = {NOT_STATED: 2.0, "yes": 2.0, "not checked": -1.0}
+_SHARE_OF_OTHER_ANSWERS = 0.1
 _MOST_SECTION_TOKENS = 160
 # For a question and its answer, or for a drafted section.
 _ROOM = _MOST_SECTION_TOKENS + 16
@@ -70,10 +71,16 @@ class Questions:
         self._context = self._context or self._begin(f"Note: {self._note}")[0]
         return self._context + self._reader.encode(_asked(question))
 
-    def chances(self, question: str, answers: Sequence[str]) -> list[float]:
-        """Each answer's log-probability among those allowed, and no less than -REACH. They must all differ."""
+    def chances(self, question: str, answers: Sequence[str], *, quoting: bool = False) -> list[float]:
+        """Each answer's log-probability among those allowed, and no less than -REACH. They must all differ.
+
+        When the answers are `quoting` the note, a wish to say something else counts a little for NOT_STATED.
+        """
         raw = self._log_probabilities(question, answers)
         scores = [score - _LEANINGS.get(answer, 0.0) for answer, score in zip(answers, raw, strict=True)]
+        if quoting:
+            elsewhere, at = max(1 - sum(map(math.exp, raw)), 1e-9), answers.index(NOT_STATED)
+            scores[at] = math.log(math.exp(scores[at]) + _SHARE_OF_OTHER_ANSWERS * elsewhere)
         best = max(scores)
         total = best + math.log(sum(math.exp(score - best) for score in scores))
         return [max(score - total, -REACH) for score in scores]

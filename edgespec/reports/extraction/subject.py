@@ -3,8 +3,8 @@
 import math
 
 from edgespec.errors import InputError
-from edgespec.reports.note import Note
-from edgespec.reports.questions import Questions
+from edgespec.reports.extraction.note import Note
+from edgespec.reports.extraction.questions import Questions
 
 # How sure the verifier must be, by the number of the template's own terms in the note. With more, it isn't asked.
 _LEAST_CHANCE = (0.8, 0.5, 0.2)

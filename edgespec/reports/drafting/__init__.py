@@ -1,0 +1,1 @@
+"""Drafting a report's prose, and checking it."""

@@ -1,0 +1,144 @@
+"""Checking drafted prose against the note and the record."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from edgespec.reports.drafting.facts import plain_sentences
+from edgespec.reports.extraction.note import Note, Quantity, indexes_of
+from edgespec.reports.extraction.polarity import PRESENT, UNCHECKED, polarity
+from edgespec.reports.extraction.surroundings import unit_after, unit_of_count
+from edgespec.reports.language import english
+from edgespec.reports.language.terms import Mention, singular
+from edgespec.reports.language.words import Span, Words, fold
+from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Source
+
+_LEAST_QUOTE = 6  # words
+_ENDINGS = ("ation", "ing", "ed", "ly", "e", "y", "i")
+
+
+def _stem(key: str) -> str:
+    key = singular(key)
+    for ending in _ENDINGS:
+        if key.endswith(ending) and len(key) - len(ending) >= 3:
+            key = key.removesuffix(ending)
+    return key[:-1] if key[-2:] == key[-1] * 2 else key
+
+
+class FactCheck:
+    """A fault is worded to follow "the draft", and never repeats the invention."""
+
+    def __init__(self, note: Note, record: Mapping[str, Any], source: Source) -> None:
+        self._note, self._record, self._template = note, record, note.template
+        template, facts = note.template, plain_sentences(note.template, record)
+        self._facts = Note(facts, template, note.lexicon)
+        # A value's words are allowed only together, or they could be rearranged into another claim.
+        texts = [record[field.key] for field in template.fields if field.type in ("name", "text", "choice")]
+        self._values = [Words(text).keys for text in texts if text]
+        shown = f"{note.plain()} {note.words.text}" if source == "note" else ""
+        unvalued = plain_sentences(template, {**record, **{field.key: None for field in template.fields}})
+        labels = (word for field in template.fields for word in (field.label, *field.units))
+        sources = " ".join([shown, unvalued, template.title, *labels])
+        # Products can't all be listed, so it is the allowed words that are.
+        self._stems = set(map(_stem, [*Words(sources).keys, *english.FUNCTION_WORDS, *english.REPORTING_WORDS]))
+        self._entries = {self._name_of(entry): entry for entry in record.get(FINDINGS, ())}
+        self._entries |= {
+            singular(fold(name)): {"status": UNCHECKED, "count": None} for name in record.get(NOT_CHECKED, ())
+        }
+
+    def _name_of(self, entry: Mapping[str, Any]) -> str:
+        choice = entry[self._template.findings.key] if self._template.findings else OTHER
+        if choice != OTHER:
+            return singular(fold(choice))
+        named = Note(entry["name"], self._template, self._note.lexicon)
+        return singular(fold(named.plain()))
+
+    def sentence_fault(self, sentence: str) -> str:
+        draft = Note(sentence, self._template, self._note.lexicon)
+        quoted = self._quoted(sentence)
+        dates = [dated.date for dated in draft.dates if not quoted.issuperset(dated.span.indexes)]
+        if any(date is None or date.isoformat() not in self._record.values() for date in dates):
+            return "had a date that isn't in the record"
+        if any(self._note.words.text.count(draft.words.quote(span)) == 0 for span in draft.times):
+            return "had a time that isn't in the note"
+        advice = [index for index, key in enumerate(draft.words.keys) if english.ADVICE.fullmatch(key)]
+        if not quoted.issuperset([*advice, *(mention.span.start for mention in draft.find(draft.lexicon.treatments))]):
+            return "spoke of treatment or gave advice"
+        for mention in draft.mentions:
+            entry = self._entry_for(draft, mention)
+            if entry is None and not quoted.issuperset(mention.span.indexes):
+                return "named something that isn't in the record"
+            if entry is not None and polarity(draft, mention).status != entry["status"]:
+                return "disagreed with the record on what was found"
+        if not all(self._is_recorded(draft, quantity, quoted) for quantity in draft.quantities):
+            return "had a number that isn't in the record, or gave it to the wrong thing"
+        known = quoted | draft.calendar | draft.things | indexes_of(*(numeral.span for numeral in draft.numerals))
+        words = (word for index, word in enumerate(draft.words.all) if index not in known and not word.is_mark)
+        if any(_stem(word.key) not in self._stems for word in words):
+            return "used a word that the note doesn't"
+        return self._denial_fault(draft, quoted)
+
+    def _quoted(self, sentence: str) -> frozenset[int]:
+        """The words that repeat a field's text whole, or that repeat the note for a good stretch."""
+        keys, note = Words(sentence).keys, f" {Words(self._note.plain()).phrase(0, len(self._note.words))} "
+        spans = [
+            Span(at, at + len(value))
+            for value in self._values
+            for at in range(len(keys))
+            if keys[at : at + len(value)] == value
+        ]
+        stretches = (Span(at, at + _LEAST_QUOTE) for at in range(len(keys) - _LEAST_QUOTE + 1))
+        return indexes_of(*spans, *(span for span in stretches if f" {' '.join(keys[span.start : span.end])} " in note))
+
+    def _entry_for(self, draft: Note, mention: Mention) -> Mapping[str, Any] | None:
+        names = (draft.plain(mention.span), *mention.meanings)
+        return next((self._entries[key] for name in names if (key := singular(fold(name))) in self._entries), None)
+
+    def _is_recorded(self, draft: Note, quantity: Quantity, quoted: frozenset[int]) -> bool:
+        """As a finding's count or a field's value, with the right unit; or inside quoted words, with its unit."""
+        unit = unit_of_count(draft, quantity)
+        if quoted.issuperset(
+            (
+                quantity.span.joined(unit.span) if unit and unit.span.start == quantity.span.end else quantity.span
+            ).indexes
+        ):
+            return True
+        return len(quantity.numerals) == 1 and (
+            self._is_a_count(draft, quantity, unit)
+            or any(self._is_in_field(draft, quantity, unit, field) for field in self._template.fields)
+        )
+
+    def _is_in_field(self, draft: Note, quantity: Quantity, count_unit: Mention | None, field: Field) -> bool:
+        # "Mould was found on 9 shelves" would pass the sample off as a count.
+        start = quantity.span.start
+        follows_a_thing = any(mention.span.end <= start for mention in draft.mentions)
+        as_a_count = follows_a_thing and draft.words.key(start - 1) in ("on", "in", "at", "(")
+        has_unit = unit_after(draft, draft.lexicon.units[field.key], quantity) or not count_unit
+        is_value = field.type in ("integer", "number") and self._record[field.key] == quantity.value
+        return is_value and bool(has_unit) and not as_a_count
+
+    def _is_a_count(self, draft: Note, quantity: Quantity, unit: Mention | None) -> bool:
+        before = [mention for mention in draft.mentions if mention.span.start < quantity.span.start][-1:]
+        after = [mention for mention in draft.mentions if mention.span.start == quantity.span.end or not before][:1]
+        entries = [self._entry_for(draft, mention) for mention in after or before]
+        return any(
+            entry and entry["count"] == quantity.value and entry["unit"] == (unit.meanings[0] if unit else None)
+            for entry in entries
+        )
+
+    def _denial_fault(self, draft: Note, quoted: frozenset[int]) -> str:
+        """Each negative has to be one that the record holds."""
+        explained = quoted | indexes_of(*(polarity(draft, mention).support for mention in draft.mentions))
+        for field in self._template.fields:
+            for cue in draft.cues[field.key] if field.type == "boolean" else ():
+                said = polarity(draft, cue)
+                if cue.span.start not in quoted and self._record[field.key] != (said.status == PRESENT):
+                    return "disagreed with the record"
+                explained |= indexes_of(said.support)
+        negatives = (index for index, key in enumerate(draft.words.keys) if english.NEGATIVES.fullmatch(key))
+        return "" if explained.issuperset(negatives) else "denied something that the record doesn't"
+
+    def omits_a_finding(self, text: str) -> bool:
+        draft = Note(text, self._template, self._note.lexicon)
+        told = [self._entry_for(draft, mention) for mention in draft.mentions]
+        listed = (self._entry_for(self._facts, mention) for mention in self._facts.mentions)
+        return any(entry and entry["status"] == PRESENT and entry not in told for entry in listed)

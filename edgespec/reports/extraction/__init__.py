@@ -1,0 +1,1 @@
+"""From a note to a record: code finds the candidates, and the verifier settles close calls."""
