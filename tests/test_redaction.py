@@ -6,6 +6,7 @@ A random model replaces words at random, which suits the tests of what must hold
 import codecs
 import json
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from score_redaction import write_plainly
 from edgespec import EdgespecError, InputError, cli
 from edgespec.cli.redact import redact as command
 from edgespec.engine import reader_of
+from edgespec.memory.recall import PastTexts
 from edgespec.redaction import MAX_CHARACTERS, Span, redact
 from edgespec.redaction.checking import check_words
 from edgespec.redaction.prompt import messages_for
@@ -134,15 +136,13 @@ def test_nothing_of_the_text_is_kept(load, home):
     assert any(form in data for form in control for data in stored().values())
 
 
-def test_draft_memory_learns_nothing_from_it(load):
-    def drafted(redacting):
-        engine = load(draft="memory", k=4)
-        if redacting:
-            redact(engine, NOTE)
-        stats = (reply := engine.generate(NOTE[:20], raw=True, max_tokens=16)).stats
-        return reply.tokens, stats.drafted
-
-    assert drafted(redacting=True) == drafted(redacting=False)
+def test_draft_memory_learns_from_a_reply_but_not_from_redaction(load):
+    engine = load(draft="memory")
+    with mock.patch.object(PastTexts, "add") as learn:
+        redact(engine, NOTE)
+        assert not learn.called
+        assert engine.generate("Hello", max_tokens=8).text
+        assert learn.called
 
 
 def test_cancelling_gives_an_error_and_leaves_the_engine_usable(load):

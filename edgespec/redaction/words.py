@@ -22,7 +22,7 @@ FUNCTION_WORDS = _words("""
     his how i if im in into is it its just me my near next no not now of off ok okay on once only onto or our out over
     past per please re said says she he should since so some than thanks that the their them then there these they this
     those through to told too uh um under until up us was we were what when where which while who why with would yes
-    you your dear regards sincerely cheers
+    you your dear regards sincerely cheers anybody anyone everybody everyone nobody somebody someone other others
 """)
 # A capitalised word after one of these is a name, whatever the verifier thinks.
 HONORIFICS = _words("mr mrs ms mx miss mister dr prof mme mlle herr frau sra señor señora")
@@ -33,6 +33,7 @@ ROLES = HONORIFICS | _words("""
     uncle neighbour neighbor friend colleague owner manager supervisor foreman boss employee worker staff crew team
     tech technician engineer mechanic operator driver applicator inspector scout grower contractor caretaker witness
     aider farmer buyer coach agent officer chief director attendees user author sender name injured victim
+    complainant claimant applicant beneficiary recipient respondent passenger person man woman
 """)
 CALENDAR = _words("""
     monday tuesday wednesday thursday friday saturday sunday mon tue tues wed thur thurs fri sat today yesterday
@@ -77,6 +78,7 @@ def read_words(note: str) -> list[Word]:
         initial = capital and len(text) == 1 and gap_after.startswith(".")
         titled = _is_honorific(before, gap_before, text)
         plain = text.lower() in _NEVER_NAMES and not (text in _ALSO_GIVEN_NAMES and after.istitle())
+        plain |= len(text) == 1 and gap_before.rstrip()[-1:].isdigit()  # a unit, as in "3 L oil"
         parted_as_in_name = gap_after == " " or (gap_after in (".", ". ") and (initial or text == "St"))
         words.append(
             Word(
