@@ -1,12 +1,16 @@
 """Comparing a report's record with a labelled one."""
 
+import dataclasses
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from edgespec.reports.language.dates import find_dates
 from edgespec.reports.language.numerals import find_numerals, format_number
 from edgespec.reports.language.words import Words, fold
+from edgespec.reports.report import Report
 from edgespec.reports.template import FINDINGS, Template
 
 Record = Mapping[str, Any]
@@ -93,3 +97,20 @@ class Tally:
                 f"records wholly right  {share('notes right', 'notes')}",
             ]
         )
+
+
+def stray_numbers(report: Report) -> set[float]:
+    """Those in a report's text that aren't in its note or template, and weren't worked out from them."""
+
+    def numbers(text: str) -> set[float]:
+        return {float(digits) for digits in re.findall(r"\d+(?:\.\d+)?", text)}
+
+    words, template = Words(report.note), report.template
+    allowed = numbers(f"{report.note} {dataclasses.replace(template, digest='')}")
+    allowed |= {abs(numeral.value) for numeral in find_numerals(words)}
+    for dated in find_dates(words, template.date_order):
+        allowed |= numbers(f"{dated.date} {dated.swapped}")
+    total = report.record.get(template.findings.share_of or "") if template.findings else None
+    counts = allowed & {entry["count"] for entry in report.record.get(FINDINGS, ())}
+    allowed |= {round(100 * count / total, 1) for count in counts} if total else set()
+    return numbers(report.text) - allowed - {len(report.flags)}

@@ -8,7 +8,7 @@ from edgespec.reports.report import Report
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, Findings, Section
 from edgespec.reports.wording import NOT_RECORDED, capitalized, concerns
 
-DRAFTED = "Drafted automatically from the note."
+DRAFTED = "Drafted automatically, and checked against the note and the record."
 _UNLISTED = "Absent means looked for and not found. What isn't listed is not recorded."
 # In words, so that every figure on the page is one of the note's or the template's.
 _COUNTS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten", "Eleven", "Twelve")

@@ -22,7 +22,7 @@ def cue_before(note: Note, cues: list[Mention], start: int) -> Mention | None:
 
 
 def unit_after(note: Note, units: TermFinder, quantity: Quantity) -> Mention | None:
-    """The unit that follows any of its numerals, past a few qualifiers: "20 young Merlot vines"."""
+    """The unit that follows any of its numerals, past a few qualifiers: "20 old oak shelves"."""
     numbers = indexes_of(*(numeral.span for numeral in note.numerals))
     found = [unit for unit in note.find(units) if note.things.isdisjoint(unit.span.indexes)]
     for numeral in reversed(quantity.numerals):

@@ -15,6 +15,8 @@ Value = TypeVar("Value")
 
 # With this lead over the runner-up, the verifier could not change the choice, and isn't asked.
 _DECISIVE_LEAD = 4.5
+# It may overrule a lead of this much, but not without a flag.
+_CLEAR_LEAD = 2.0
 # A small model is far surer than it is right.
 _MODEL_WEIGHT = 0.75
 _LEAST_CHANCE = 0.85
@@ -56,6 +58,8 @@ def weigh(
         rival = ranked[max(rivals, key=scores.__getitem__)]
     elif rivals and math.exp(opinions[first]) < _LEAST_MODEL_CHANCE:
         rival = ranked[max(rivals, key=opinions.__getitem__)]
+    elif 0 in rivals and ranked[0].score - chosen.score >= _CLEAR_LEAD:
+        rival = ranked[0]
     else:
         return chosen
     doubt = "the note may not state this" if rival.value is None else f'the note could also mean "{rival.answer}"'
