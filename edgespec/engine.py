@@ -42,8 +42,8 @@ log = logging.getLogger("edgespec")
 _LEAD_IN_TOKENS = 3
 # Room for this much is made before the prompt is processed, when growing the cache is cheapest.
 _USUAL_REPLY_TOKENS = 256
-# With fewer verdicts than this, a reply says little about the drafter, and earlier ones are counted too.
-_TELLING_VERDICTS = 5
+# With fewer verdicts than this, a reply says too little about the drafter.
+_TELLING_VERDICTS = 3
 
 
 class Engine:
@@ -254,7 +254,7 @@ class Engine:
             stats.break_even = scheduler.break_even(self._k, proposer.steps / stats.drafted)
         elif self._drafter:
             telling = proposer.verdicts >= _TELLING_VERDICTS
-            stats.acceptance = proposer.hits / proposer.verdicts if telling else scheduler.acceptance
+            stats.acceptance = proposer.hits / proposer.verdicts if telling else None
             stats.break_even, stats.drafter_parked = scheduler.break_even(), scheduler.drafter_is_parked
 
     def _prepare(self, model: Model, prefix: list[int], length: int, cancelled: Callable[[], bool]) -> int:

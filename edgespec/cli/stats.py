@@ -44,17 +44,20 @@ def _power(stats: "Stats") -> list[str]:
 
 
 def _advice(stats: "Stats") -> list[str]:
-    if stats.acceptance is None or stats.break_even is None:
+    acceptance, needed = stats.acceptance, stats.break_even
+    if needed is None:
         return []
-    if stats.acceptance >= stats.break_even and stats.break_even < 1:
-        return ["advice   The drafter is parked, as it doesn't pay on this text."] if stats.drafter_parked else []
-    if stats.break_even >= 1:
+    remedy = "a drafter closer to the verifier"
+    if needed >= 1:
         finding = "No acceptance would reach break-even on this device: these drafts cost more than they can save."
+        remedy = "a smaller drafter"
+    elif acceptance is not None and acceptance < needed:
+        finding = f"Acceptance is {acceptance:.0%}, below this device's break-even of {needed:.0%}."
+    elif stats.drafter_parked:
+        finding = f"Acceptance isn't expected to clear this device's break-even of {needed:.0%} by enough to pay."
     else:
-        finding = f"Acceptance is {stats.acceptance:.0%}, below this device's break-even of {stats.break_even:.0%}."
-    parked = " The drafter is parked." if stats.drafter_parked else ""
-    drafter = "a smaller drafter" if stats.break_even >= 1 else "a drafter closer to the verifier"
+        return []
     return [
-        f"advice   {finding}{parked}",
-        f"         Try --draft memory, or {drafter}. Leave --k on auto, which drafts only where it pays.",
+        f"advice   {finding}{' The drafter is parked.' if stats.drafter_parked else ''}",
+        f"         Try --draft memory or {remedy}, and leave --k on auto, which drafts only where it pays.",
     ]

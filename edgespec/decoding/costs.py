@@ -13,8 +13,8 @@ _SHAPE_RATE = 0.04
 _FIRST_SHAPE_RATE = 0.25  # for a width that only the calibration has tried
 _WIDE = 6  # from about here, arithmetic and not memory sets the cost
 _SLOPES_LIFE = 8  # observations, over which the shape hardly moves
-# While a guessed or outdated level is being replaced, it may be this far out.
-_UNSETTLED_RATIO = 4.0
+# An outdated level may be this far out, and one that no pass has tried, this far.
+_UNSETTLED_RATIO, _UNKNOWN_RATIO = 4.0, 1000.0
 
 
 class CostCurve:
@@ -72,8 +72,9 @@ class CostCurve:
         if width > len(self._shape):
             return
         if not self.settled:
+            most = _UNSETTLED_RATIO if self._level_evidence else _UNKNOWN_RATIO
+            ratio = min(max(seconds / self(width), 1 / most), most)
             self._level_evidence += 1
-            ratio = min(max(seconds / self(width), 1 / _UNSETTLED_RATIO), _UNSETTLED_RATIO)
             self._level *= ratio ** (1 / self._level_evidence)
             return
         ratio = min(max(seconds / self(width), 1 / _OUTLIER_RATIO), _OUTLIER_RATIO)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
@@ -19,9 +20,8 @@ _team = _Team()
 
 def _dismiss_team() -> None:
     """The next pass starts new workers, which inherit the caller's cores. Without OpenMP, every pass does."""
-    from edgespec.backends.llama_library import ggml
-
-    if pause := getattr(ggml(), "omp_pause_resource_all", None):
+    library = sys.modules.get("edgespec.backends.llama_library")  # not loaded for another back end
+    if pause := library and getattr(library.ggml(), "omp_pause_resource_all", None):
         pause(_OMP_PAUSE_SOFT)
 
 

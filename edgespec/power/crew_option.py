@@ -10,6 +10,7 @@ from edgespec.power.objective import Shape
 
 # A narrow pass waits on memory, so it slows by less than the arithmetic that is taken away. A wide one doesn't.
 _NARROW_EXPONENT, _ARITHMETIC_BOUND_WIDTH = 0.6, 8
+_UNEXPLAINED_RATIO = 1.2
 
 
 @dataclass(eq=False)
@@ -48,15 +49,22 @@ class CrewOption:
         }
 
     def recall(self, learned: Mapping[str, Any], first: "CrewOption") -> None:
-        self.verifier = _by_ratios(first.verifier, learned["verifier"])
-        self.drafter = first.drafter and _by_ratios(first.drafter, learned["drafter"])
+        if len(learned["verifier"]) != first.verifier.max_width or (
+            first.drafter and len(learned["drafter"]) != first.drafter.max_width
+        ):
+            return
+        # One that was faster, perhaps while other programs held the cores, has to show that again. One that was
+        # slower than its lack of cores explains gets another chance.
+        most = _UNEXPLAINED_RATIO * max(1.0, first.crew.strength / self.crew.strength)
+
+        def by_ratios(curve: CostCurve, ratios: Sequence[float]) -> CostCurve:
+            pairs = zip(curve.seconds(), ratios, strict=True)
+            return CostCurve([cost * min(max(1.0, ratio), most) for cost, ratio in pairs])
+
+        self.verifier = by_ratios(first.verifier, learned["verifier"])
+        self.drafter = first.drafter and by_ratios(first.drafter, learned["drafter"])
         self.busy_cores, self.tried = learned["busy_cores"], True
 
 
 def _ratios(curve: CostCurve, first: CostCurve) -> list[float]:
     return [round(own / other, 3) for own, other in zip(curve.seconds(), first.seconds(), strict=True)]
-
-
-def _by_ratios(first: CostCurve, ratios: Sequence[float]) -> CostCurve:
-    # One that was faster, perhaps while other programs held the cores, has to show that again.
-    return CostCurve([cost * max(1.0, ratio) for cost, ratio in zip(first.seconds(), ratios, strict=True)])

@@ -21,6 +21,8 @@ _MEMORY = 0.99
 # How far a window's joules are expected to be from the model's, and how far one may pull it.
 _WINDOW_ERROR, _OUTLIER_RATIO = 0.05, 2.0
 _WINDOWS_BEFORE_OUTLIERS = 5
+# A window that is nearly all idle shows other programs more than us.
+_LEAST_BUSY_SHARE = 0.05
 
 
 class Usage(NamedTuple):
@@ -44,28 +46,30 @@ def usage_of(crew: Crew, idle: float, busy: float, cpu: float, drafting: float, 
     return Usage(idle + busy, busy, cpu * (1 - slow), cpu * slow, drafting_cpu, width > 0, width - slow_rows, slow_rows)
 
 
+def _estimate(core_watts: float) -> Usage:
+    return Usage(0.0, _AWAKE_SHARE * core_watts, core_watts, _EFFICIENT_SHARE * core_watts)
+
+
 class EnergyModel:
     def __init__(self, pass_core_seconds: float, learned: dict[str, Any] | None = None) -> None:
         """`pass_core_seconds`, of a narrow pass, sets the scale of the rates for passes and rows."""
-        core, one_pass = CORE_WATTS, CORE_WATTS * pass_core_seconds
-        self._prior = np.array(Usage(0, _AWAKE_SHARE * core, core, _EFFICIENT_SHARE * core))
-        spread = Usage(core, core / 2, core / 2, core / 6, core / 4, one_pass / 4, one_pass / 8, one_pass / 16)
-        # The second term says that the nominal watts may be wrong for all of them together.
-        self._precision = np.linalg.inv(np.diag(np.square(spread)) + np.outer(self._prior, self._prior) / 2)
-        self._forget(None)
+        self._pass_core_seconds = pass_core_seconds
+        self._start(learned["meter"] if learned else None, learned["core_watts"] if learned else CORE_WATTS)
         if learned:
-            self.meter, self._windows = learned["meter"], learned["windows"]
+            self._windows = learned["windows"]
             self._products, self._targets = np.array(learned["products"]), np.array(learned["targets"])
             self._solve()
 
-    def _forget(self, meter: str | None) -> None:
-        self.meter, self._windows = meter, 0
-        self._products, self._targets = np.zeros_like(self._precision), np.zeros_like(self._prior)
-        self.rates = Usage(*self._prior.tolist())
+    def _start(self, meter: str | None, core: float) -> None:
+        """From the estimate, for a core of these watts."""
+        self.meter, self._core_watts, self._windows = meter, core, 0
+        self.rates = _estimate(core)
+        self._products, self._targets = np.zeros((len(self.rates),) * 2), np.zeros(len(self.rates))
 
     def learned(self) -> dict[str, Any] | None:
         sums = {"products": self._products.tolist(), "targets": self._targets.tolist()}
-        return {"meter": self.meter, "windows": self._windows, **sums} if self.meter else None
+        fit = {"meter": self.meter, "core_watts": self._core_watts, "windows": self._windows, **sums}
+        return fit if self.meter else None
 
     @property
     def idle_watts(self) -> float:
@@ -82,8 +86,10 @@ class EnergyModel:
         return Tariff(verifying, self.rates.passes, row, max(drafting, verifying / 4))
 
     def observe(self, meter: str, usage: Usage, joules: float) -> None:
+        if usage.busy_seconds < _LEAST_BUSY_SHARE * usage.seconds or usage.busy_seconds <= 0:
+            return
         if meter != self.meter:  # another meter covers other parts of the device
-            self._forget(meter)
+            self._start(meter, joules / float(np.dot(_estimate(1.0), usage)))
         if self._windows >= _WINDOWS_BEFORE_OUTLIERS:
             expected = self.joules(usage)
             joules = min(max(joules, expected / _OUTLIER_RATIO), expected * _OUTLIER_RATIO)
@@ -95,8 +101,12 @@ class EnergyModel:
 
     def _solve(self) -> None:
         """Least squares, with any rate that comes out below its floor held there."""
-        products, targets = self._products + self._precision, self._targets + self._precision @ self._prior
-        floors = np.array(Usage(0, 0, CORE_WATTS / 50, CORE_WATTS / 200, -CORE_WATTS))
+        core, one_pass = self._core_watts, self._core_watts * self._pass_core_seconds
+        prior = np.array(_estimate(core))
+        spread = Usage(core, core / 2, core / 2, core / 6, core / 4, one_pass / 4, one_pass / 8, one_pass / 32)
+        precision = 1 / np.square(spread)
+        products, targets = self._products + np.diag(precision), self._targets + precision * prior
+        floors = np.array(Usage(0, 0, core / 20, core / 100, -core))
         rates, free = floors.copy(), np.ones(len(floors), bool)
         while free.any():
             held = products[np.ix_(free, ~free)] @ floors[~free]

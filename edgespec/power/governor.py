@@ -14,7 +14,7 @@ from edgespec.power.crew_chooser import CrewChooser
 from edgespec.power.crew_option import CrewOption
 from edgespec.power.crews import Crew
 from edgespec.power.energy import EnergyModel, usage_of
-from edgespec.power.ledger import WINDOW_SECONDS, Ledger
+from edgespec.power.ledger import Ledger, seconds_to_learn
 from edgespec.power.objective import ENERGY_WEIGHTS, Objective, RecentText, Shape
 from edgespec.power.pacing import Pacer
 from edgespec.power.policy import AutoMode
@@ -28,6 +28,8 @@ _REVIEW_ROUNDS = 12
 _READING = Shape(1.0, 7, 0.0, 1.0)
 # The mean watts are taken over about this long, and are the budget for this long after a rest.
 _BUDGET_SECONDS = 15.0
+# An estimate is rough, so saver goes half as fast only if that should save 8% or more.
+_MOST_ESTIMATED_WEIGHT = 0.9
 # Plain decoding is not calibrated. Its first passes set this curve's level.
 _NOMINAL_SECONDS = {1: 0.05, 32: 0.4}
 
@@ -80,6 +82,7 @@ class Governor:
                 self.mode, self.reason = self._auto.choose(state, now)
         if self.mode != mode or self._rounds_to_review <= 0:
             self._review(now, state, at_once=self.mode != mode)
+        before = self._option
         if job == "round":
             self._option = self._chooser.current
         elif self._objective.energy_weight or self._objective.budget_watts:
@@ -88,6 +91,8 @@ class Governor:
             )
         else:
             self._option = self._chooser.options[0]
+        if self._option is not before:
+            self._ledger.note_change(now)
         return self._option.crew
 
     def observe(self, now: float, state: PowerState, work: Work) -> tuple[float, bool]:
@@ -119,10 +124,11 @@ class Governor:
         self._rounds_to_review = _REVIEW_ROUNDS
         is_paced = now < self._rested_at + _BUDGET_SECONDS and self._recent_joules > 0
         budget = self._recent_joules / self._recent_seconds if is_paced else None
-        objective = self._objective = Objective(ENERGY_WEIGHTS[self.mode], self.energy.idle_watts, budget)
+        weight = min(ENERGY_WEIGHTS[self.mode], 1.0 if self.energy.meter else _MOST_ESTIMATED_WEIGHT)
+        objective = self._objective = Objective(weight, self.energy.idle_watts, budget)
         shapes = self._text.shapes(self._fixed_length)
         # Only a meter can show what a crew draws, and it needs time to.
-        least_stay = 2 * WINDOW_SECONDS if state.meter and (objective.energy_weight or budget) else 0.0
+        least_stay = seconds_to_learn(state.meter) if state.meter and (objective.energy_weight or budget) else 0.0
         self._chooser.review(lambda option: self._best(option, shapes)[0], least_stay, at_once=at_once)
         if self._scheduler:
             option = self._chooser.current

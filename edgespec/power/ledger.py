@@ -7,8 +7,15 @@ from edgespec.power.energy import EnergyModel, Usage
 from edgespec.power.meters import LONGEST_GAP_SECONDS
 from edgespec.power.state import PowerState
 
-# Long enough to average a few readings. A battery's gauge is smoothed over seconds.
-WINDOW_SECONDS, _BATTERY_WINDOW_SECONDS = 1.5, 6.0
+# Long enough to average a few readings.
+_WINDOW_SECONDS = 1.5
+# A battery's gauge is smoothed, so it goes on showing earlier work for about this long.
+_GAUGE_LAG_SECONDS = 4.0
+
+
+def seconds_to_learn(meter: str) -> float:
+    """How long new work has to run before this meter has shown what it draws."""
+    return 2 * _WINDOW_SECONDS + (_GAUGE_LAG_SECONDS + 1) * (meter == "battery")
 
 
 def _plus(first: Usage, second: Usage) -> Usage:
@@ -25,12 +32,18 @@ class Ledger:
     def __init__(self, model: EnergyModel) -> None:
         self._model = model
         self._meter: str | None = None
-        self._read_at = -math.inf
+        self._read_at = self._changed_at = -math.inf
         self._watts = 0.0
         self._unconfirmed_seconds = 0.0  # charged at those watts since they were read
         self._correction = 0.0  # joules that later readings have shown to be owed, or overpaid
         self._window: Usage | None = None  # the work since a reading; None if some of it wasn't rounds
         self._window_joules = self._window_seconds = 0.0
+
+    def note_change(self, now: float) -> None:
+        """The work is about to draw quite different watts."""
+        self._changed_at = now
+        if self._meter == "battery":
+            self._window = None
 
     def charge(self, now: float, state: PowerState, usage: Usage, unpaid_idle: float) -> tuple[float, bool]:
         """The joules of work that has just ended, and whether a meter gave them.
@@ -48,7 +61,7 @@ class Ledger:
         if state.meter != self._meter or not 0 <= state.metered_at - self._read_at <= LONGEST_GAP_SECONDS:
             self._meter, self._read_at, self._watts = state.meter, state.metered_at, state.watts
             self._unconfirmed_seconds = min(usage.seconds, max(0.0, now - state.metered_at))
-            self._correction, self._window = 0.0, None
+            self._correction, self._window, self._changed_at = 0.0, None, now
             return state.watts * usage.seconds, True
         if state.metered_at > self._read_at:
             since = max(0.0, now - state.metered_at)
@@ -67,8 +80,9 @@ class Ledger:
         if self._window is not None:
             self._window_joules += watts * seconds
             self._window_seconds += seconds
-            if self._window_seconds < (_BATTERY_WINDOW_SECONDS if meter == "battery" else WINDOW_SECONDS):
+            if self._window_seconds < _WINDOW_SECONDS * (2 if meter == "battery" else 1):
                 return
             self._model.observe(meter, _plus(self._window, _times(after, -1)), self._window_joules)
-        self._window = after if latest.passes and since <= 2 * latest.seconds + 0.5 else None
+        lags = meter == "battery" and self._read_at + seconds < self._changed_at + _GAUGE_LAG_SECONDS
+        self._window = after if latest.passes and since <= 2 * latest.seconds + 0.5 and not lags else None
         self._window_joules = self._window_seconds = 0.0

@@ -38,16 +38,17 @@ class Monitor:
         self._dice = random.Random(0)
         self.sweeps, self.cpu_seconds = 0, 0.0
 
-    def state(self, now: float) -> PowerState:
-        """The latest that is known. `now` is on the monotonic clock."""
+    def state(self, now: float, *, starting: bool = False) -> PowerState:
+        """The latest that is known. `now` is on the monotonic clock, and `starting` says that work is about to."""
         if now >= self._due:
-            waking, self._due = now > self._due + _LONGEST_SWEEP_GAP, now + self._interval
+            waking, self._due = starting and now > self._due + SWEEP_SECONDS, now + self._interval
             # At a random moment, or a meter would always be read at the same point of a round.
             sweep = self._start_sweep(0.0 if waking else self._dice.uniform(0, SWEEP_SECONDS / 2))
             if waking and sweep:
                 sweep.join(_WAKING_PATIENCE)
-            if now > self._published + _STALE_SECONDS:
-                self._state = PowerState()
+            with self._lock:
+                if now > self._published + _STALE_SECONDS:  # a battery changes slowly, but heat and watts don't
+                    self._state = PowerState(self._state.on_battery, self._state.battery_percent)
         return self._state
 
     def survey(self, patience: float = 2.0) -> tuple[PowerState, dict[str, Reading | str]]:

@@ -84,8 +84,8 @@ class Turns:
         self._has_cap = settings != PowerSettings(settings.mode)
         self._warned: set[str] = set()
 
-    def state(self, now: float) -> PowerState:
-        return self.pushed.over(self.monitor.state(now), now)
+    def state(self, now: float, *, starting: bool = False) -> PowerState:
+        return self.pushed.over(self.monitor.state(now, starting=starting), now)
 
     def end_rests(self) -> None:
         self._closing = True
@@ -126,7 +126,7 @@ class Turns:
     def _begin(self, bill: Bill, rested: float) -> None:
         self._bill, self._rested, self._began, self._cpu_began = bill, rested, time.perf_counter(), time.process_time()
         now = time.monotonic()
-        crew = bill.crew = self.governor.plan(now, self.state(now), bill.job)
+        crew = bill.crew = self.governor.plan(now, self.state(now, starting=True), bill.job)
         for backend, opened in self._backends:
             backend.set_threads(min(crew.threads, opened))
         self._affinity = affinity.pin(crew.cpus)

@@ -112,11 +112,11 @@ def test_saver_works_on_efficient_cores_and_gives_the_callers_thread_back(tree, 
     everywhere = os.sched_getaffinity(0)
     for cpu in everywhere:
         tree.write(f"devices/system/cpu/cpu{cpu}", cpu_capacity=600 if cpu == min(everywhere) else 1024)
-    expected, engine = load(power="performance").generate(NOTE, max_tokens=30).tokens, load(power="saver")
+    expected, engine = load().generate(NOTE, max_tokens=60).tokens, load(power="saver", draft="none")
     cpus = record_passes(engine._verifier.backend, lambda: os.sched_getaffinity(0))
     reader_of(engine).check([1, 2, 3], [4])
-    assert engine.generate(NOTE, max_tokens=30).tokens == expected
-    assert cpus[:2] == [{min(everywhere)}] * 2
+    assert engine.generate(NOTE, max_tokens=60).tokens == expected
+    assert cpus[0] == {min(everywhere)} and {min(everywhere)} in cpus[1:]
     assert os.sched_getaffinity(0) == everywhere
 
 

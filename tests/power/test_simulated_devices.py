@@ -19,10 +19,12 @@ from simulator.recordings import RIGHT, read_recordings, spoiled, workload
 from simulator.session import Session
 from simulator.studies import Study
 
+from edgespec.decoding.loop import Round
 from edgespec.power.crews import Crew
 from edgespec.power.energy import EnergyModel, usage_of
-from edgespec.power.governor import Governor
+from edgespec.power.governor import Governor, Work
 from edgespec.power.settings import PowerSettings
+from edgespec.power.state import PowerState
 from edgespec.power.trace import trace_text
 
 RECORDED = read_recordings()
@@ -82,6 +84,25 @@ def test_a_crew_that_was_faster_in_another_process_has_to_show_it_again():
     governor = Governor(PowerSettings("performance"), [Crew(2), Crew(1)], session.scheduler, None, learned)
     assert governor.plan(0, session.hardware.state, "round").threads == 2
     assert governor.energy.rates == pytest.approx(session.governor.energy.rates, rel=0.5, abs=0.2)
+
+
+@pytest.mark.parametrize("pass_seconds", [0.002, 0.5])
+def test_plain_decoding_learns_a_crews_true_ratio_however_fast_the_device(pass_seconds):
+    def decode(mode, learned):
+        governor, now, used = Governor(PowerSettings(mode), [Crew(2), Crew(1)], None, None, learned), 0.0, []
+        for _ in range(40):
+            used.append(threads := governor.plan(now, PowerState(), "round").threads)
+            now += (seconds := pass_seconds * {2: 1, 1: 1.4}[threads])
+            latest = Round([0], 0, False, verify_seconds=seconds)
+            governor.observe(now, PowerState(), Work(seconds, seconds * threads, 0, latest))
+        return used, governor.learned()
+
+    assert set(decode("performance", None)[0]) == {2}
+    learned = None
+    for first_threads in (2, 1):  # the second process starts from what the first found
+        used, learned = decode("saver", learned)
+        assert (used[0], used.count(1) > 12) == (first_threads, True)
+        assert learned["chooser"]["options"]["1"]["verifier"][0] == pytest.approx(1.4, rel=0.1)
 
 
 def test_a_fanless_board_stays_under_its_trip_at_nearly_the_best_speed():
