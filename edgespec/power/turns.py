@@ -91,21 +91,29 @@ class Turns:
         self._closing = True
 
     def rest(self, interrupted: Callable[[], bool]) -> float:
-        """With the lock held, wait out any rest that is due, and return its seconds.
+        """With the lock held, wait out any rest that is due. Return the seconds to put on the next bill."""
+        if self._bill:  # a job that holds its turn while it writes a reply
+            self._take_break(self._bill)
+            return 0.0
+        return self._wait(interrupted, self.lock.wait)
 
-        Between turns the lock is let go meanwhile. Within one, nobody else may touch the models.
-        """
+    def _take_break(self, bill: Bill) -> None:
+        """Within a turn, so the lock is kept: nobody else may touch the models."""
+        self._end(bill)
+        self._begin(bill, self._wait(bill.interrupted, time.sleep))
+
+    def _wait(self, interrupted: Callable[[], bool], sleep: Callable[[float], object]) -> float:
         pacer, began = self.governor.pacer, time.monotonic()
         now = began
         while now < pacer.rest_until and not (self._closing or interrupted()):
-            (time.sleep if self._bill else self.lock.wait)(min(_REST_SLICE, pacer.rest_until - now))
+            sleep(min(_REST_SLICE, pacer.rest_until - now))
             self.state(now := time.monotonic())  # a meter has to see the rests too
         return now - began
 
     @contextlib.contextmanager
     def work(self, job: Job, interrupted: Callable[[], bool], rested: float) -> Iterator[Bill]:
         """With the lock held, put the models where the governor wants them, and account for what is done."""
-        if outer := self._bill:  # a job that holds its turn while it writes a reply
+        if outer := self._bill:
             self._end(outer)
         bill = Bill(job, interrupted)
         try:
@@ -120,8 +128,7 @@ class Turns:
     def pause(self) -> None:
         """Between a prompt's batches, since a long prompt heats a board as a long reply does."""
         if (bill := self._bill) and time.perf_counter() > self._began + _STRETCH_SECONDS:
-            self._end(bill)
-            self._begin(bill, self.rest(bill.interrupted))
+            self._take_break(bill)
 
     def _begin(self, bill: Bill, rested: float) -> None:
         self._bill, self._rested, self._began, self._cpu_began = bill, rested, time.perf_counter(), time.process_time()

@@ -188,11 +188,16 @@ def test_a_rest_holds_no_lock_and_ends_when_it_is_cancelled(load, ending):
     assert outcomes in (["cancelled"], [Cancelled], [Cancelled.__base__])
 
 
-def test_a_job_may_write_a_reply_while_it_holds_its_turn(load):
-    reader = reader_of(load())
+def test_a_job_may_write_a_reply_while_it_holds_its_turn_and_its_rests_arent_taken_for_work(load):
+    engine = load(draft="none")
+    reader = reader_of(engine)
+    expected = reader.write([1, 2, 3], [], 10, []).tokens
+    engine.push_power_state(ios_thermal_state=3)
+    record_passes(reader.backend, lambda: time.sleep(0.01))
     with reader.turn():
-        nested = reader.write([1, 2, 3], [], 10, []).tokens
-    assert nested == reader.write([1, 2, 3], [], 10, []).tokens
+        job = engine._turns._bill
+        assert reader.write([1, 2, 3], [], 10, []).tokens == expected
+    assert job.rested > job.seconds
 
 
 def test_an_idle_engine_has_no_thread_and_reads_no_sensor(tree, load):
