@@ -19,6 +19,7 @@ from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.sampler import Sampler, Sampling
 from edgespec.decoding.scheduler import Scheduler
 from edgespec.errors import EdgespecError, InputError
+from edgespec.machine import sysfs
 from edgespec.memory.recall import PastTexts, Recall
 from edgespec.memory.store import MemoryStore
 from edgespec.memory.stored_index import load_past_texts
@@ -78,7 +79,9 @@ class Engine:
             drafter_cost = drafter.cost() if drafter else None
             self._scheduler = Scheduler(verifier.cost(), drafter_cost, **learned.get("scheduler", {}))
         power, backends = power or PowerSettings(), [model.backend for model in (verifier, drafter) if model]
-        self._power_key = f"power 1 on {verifier.backend.threads} threads {self._pairing_key if k != 0 else 'alone'}"
+        # By the sysfs root too, so that what a made-up meter taught is never used on the real device.
+        pairing = self._pairing_key if k != 0 else "alone"
+        self._power_key = f"power 1 under {sysfs()} on {verifier.backend.threads} threads {pairing}"
         crews = crews_for(verifier.backend)
         self._governor = Governor(power, crews, self._scheduler, k, verifier.facts.get(self._power_key))
         self._turns = Turns(power, self._governor, backends)

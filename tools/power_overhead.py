@@ -73,7 +73,6 @@ def main(model: str, suite: str, limit: int | None, power: str) -> None:
     with tempfile.TemporaryDirectory() as root, mock.patch.dict(os.environ, EDGESPEC_SYSFS=root):
         write_laptop(Path(root))
         with timing(nanoseconds), edgespec.load(model, power=power) as engine:
-            engine._governor.energy.learned = lambda: None  # type: ignore[method-assign]  # the meter is made up
             for case in load_suite(suite)[:limit]:
                 seconds += engine.generate(case.messages, max_tokens=case.max_tokens).stats.decode_seconds
     nanoseconds["reading sensors, on another thread"] = round(1e9 * engine._turns.monitor.cpu_seconds)

@@ -116,7 +116,7 @@ def compare_with_stock(passes: Mapping[str, Any]) -> list[str]:
 
 def describe_diagnosis(diagnosis: Mapping[str, Any]) -> str:
     lines = [
-        f"CPU        {diagnosis['cpu']}, {diagnosis['threads']} threads",
+        f"CPU        {diagnosis['cpu']}, threads: {diagnosis['threads']}",
         f"features   {' '.join(diagnosis['cpu_features'] or ['none that matter are listed'])}",
         f"kernels    {diagnosis['kernels']} (this CPU runs {', '.join([*diagnosis['kernel_sets'], 'stock'])})",
         f"llama.cpp  {diagnosis['llama_cpp'].strip(' |')}",

@@ -105,7 +105,7 @@ class CrewChooser:
         self.current, self._rounds_here = option, 0
         self._levels = _levels(option) if self._is_first_stay else [None, None]
         for curve in filter(None, (option.verifier, option.drafter)):
-            curve.unsettle(2 if option.tried else 0)
+            curve.unsettle(2 if option.tried and not self._is_first_stay else 0)
 
     def _share_drift(self) -> None:
         """Load, heat and a longer context slow every crew, not only the one in use."""

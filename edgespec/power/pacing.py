@@ -14,9 +14,9 @@ _LEAST_DUTY, _LEAST_DUTY_UNDER_A_CAP = 0.2, 0.1
 _DUTY_BY_HEAT = {Heat.SERIOUS: 0.6, Heat.CRITICAL: 0.25}
 # Threads spin for some milliseconds after a pass, so shorter rests would save little.
 _SHORTEST_REST, _LONGEST_REST = 0.05, 10.0
-# Unused watts can be saved up for this long.
+# Unused watts, and unused leave to rest, can be saved up for this long.
 _CREDIT_SECONDS = 0.25
-_OVER_CAP_PATIENCE_SECONDS = 20.0
+_OVER_CAP_PATIENCE_SECONDS = 10.0
 
 
 def _duty_within(headroom: float, least: float) -> float:
@@ -60,8 +60,8 @@ class Pacer:
         rest = self._owed_for_heat = max(0.0, self._owed_for_heat - idle) + busy * (1 / self._duty - 1)
         over_cap = self._too_hot
         if cap is not None:
-            most = max(0.0, self._most_rest - idle) + busy * (1 / _LEAST_DUTY_UNDER_A_CAP - 1)
-            self._most_rest = min(most, _LONGEST_REST)
+            carried = min(max(0.0, self._most_rest - idle), _CREDIT_SECONDS)
+            self._most_rest = min(carried + busy * (1 / _LEAST_DUTY_UNDER_A_CAP - 1), _LONGEST_REST)
             spare_watts = max(cap - idle_watts, 0.05 * cap)
             excess = max(self._excess_joules - (cap - idle_watts) * idle, -spare_watts * _CREDIT_SECONDS)
             excess += joules - idle_watts * idle - cap * busy

@@ -57,7 +57,7 @@ def describe_survey(survey: Mapping[str, Any]) -> list[str]:
         for sensor in survey["sensors"]
     ]
     return [
-        f"cores      {kinds}; threads are chosen among {', '.join(survey['thread_choices'])}",
+        f"cores      {kinds}; thread choices: {', '.join(survey['thread_choices'])}",
         f"supply     {supply}{charge}",
         f"energy     {energy}",
         f"heat       {heat}",

@@ -155,15 +155,15 @@ class Turns:
             self._warn_of_caps(bill.state)
 
     def _warn_of_caps(self, state: PowerState) -> None:
-        settings, has_read = self._settings, self.monitor.sweeps >= 2
+        settings, sweeps = self._settings, self.monitor.sweeps  # a counter gives watts at its second reading
         problems = {
             "no temperature can be read here, so --max-temperature has no effect; `edgespec doctor` says why": (
-                has_read and settings.max_temperature is not None and state.temperature_c is None
+                sweeps > 0 and settings.max_temperature is not None and state.temperature_c is None
             ),
             "no power meter can be read here, so --max-watts holds an estimate from CPU time": (
-                has_read and settings.max_watts is not None and state.watts is None
+                sweeps > 1 and settings.max_watts is not None and state.watts is None
             ),
-            "the cap on watts or temperature can't be held, even at a tenth of full speed": (
+            "the cap on watts or temperature is still exceeded at a tenth of full speed": (
                 self.governor.pacer.misses_cap
             ),
         }

@@ -92,7 +92,8 @@ def test_energy_is_measured_with_a_meter_and_estimated_without(tree, load):
     assert stats.joules_per_token == pytest.approx(77 * (stats.prompt_seconds + stats.decode_seconds) / 30)
 
 
-def test_saver_runs_replies_and_readers_on_fewer_threads_and_leaves_the_back_end_as_it_was(load):
+def test_saver_tries_fewer_threads_and_leaves_the_back_end_as_it_was(load, monkeypatch):
+    monkeypatch.setattr(time, "process_time", lambda: 2 * time.perf_counter())  # both cores are ours
     engine = load(power="saver", threads=2, draft="none")
     backend = engine._verifier.backend
     threads = record_passes(backend, lambda: backend.threads)

@@ -23,6 +23,7 @@ from edgespec.decoding.loop import Round
 from edgespec.power.crews import Crew
 from edgespec.power.energy import EnergyModel, usage_of
 from edgespec.power.governor import Governor, Work
+from edgespec.power.pacing import Pacer
 from edgespec.power.settings import PowerSettings
 from edgespec.power.state import PowerState
 from edgespec.power.trace import trace_text
@@ -133,6 +134,15 @@ def test_an_impossible_cap_slows_decoding_tenfold_at_most_and_is_noticed(cap):
     session, outcome = run_for(100, BOARD, **cap)
     assert sum(one.seconds for one in outcome.rounds) > 0.095 * outcome.seconds
     assert session.governor.pacer.misses_cap
+
+
+def test_a_stuck_meter_never_brings_one_long_rest():
+    pacer = Pacer(PowerSettings(max_watts=5))
+    now = rest = longest = 0.0
+    for _ in range(300):
+        pacer.observe(now := now + rest + 0.02, rest, 0.02, 6.5 * (rest + 0.02), idle_watts=0)
+        longest = max(longest, rest := max(0.0, pacer.rest_until - now))
+    assert 0.1 < longest < 0.5
 
 
 def test_auto_turns_frugal_once_as_a_battery_drains():
