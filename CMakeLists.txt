@@ -36,9 +36,12 @@ add_kernel_set(neon __aarch64__ -march=armv8.2-a+dotprod)
 if(NOT WIN32)
   link_libraries(m)
 endif()
-add_library(edgespec_kernels SHARED ${objects}
-  ${SRC}/attention_node.c ${SRC}/cache_node.c ${SRC}/hook.c ${SRC}/lookup_node.c ${SRC}/matmul_node.c
-  ${SRC}/matrices.c ${SRC}/pages.c ${SRC}/tree.c)
+set(team_sources cache_cells.c pages.c team_attention.c team_product.c)
+set(llama_sources attention_node.c cache_node.c hook.c lookup_node.c matmul_node.c matrices.c tree.c)
+set(onnx_sources ort_attention.c ort_operators.c ort_plan.c)
+set(sources ${team_sources} ${llama_sources} ${onnx_sources})
+list(TRANSFORM sources PREPEND ${SRC}/)
+add_library(edgespec_kernels SHARED ${objects} ${sources})
 set_target_properties(edgespec_kernels PROPERTIES PREFIX lib)
 
 install(TARGETS edgespec_kernels LIBRARY DESTINATION edgespec/kernels RUNTIME DESTINATION edgespec/kernels)

@@ -1,1 +1,1 @@
-"""Our C kernels, and the hook that puts them inside llama.cpp."""
+"""Our C kernels, and what puts them inside llama.cpp and ONNX Runtime."""

@@ -34,7 +34,7 @@ REFERENCE = "reference"
 
 
 class KernelsUnavailable(EdgespecError):
-    """Our kernels can't be used here, so llama.cpp's own have to do."""
+    """Our kernels can't be used here, so the back end's own have to do."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,14 @@ def library_path() -> Path:
 
 @functools.cache
 def library() -> ctypes.CDLL:
+    return declared(_SIGNATURES)
+
+
+def declared(signatures: dict[str, tuple[type | None, list[type]]]) -> ctypes.CDLL:
+    """The library, with each of these functions given its result and arguments."""
     try:
         loaded = ctypes.CDLL(str(library_path()))
-        for name, (result, arguments) in _SIGNATURES.items():
+        for name, (result, arguments) in signatures.items():
             function = getattr(loaded, name)
             function.restype, function.argtypes = result, arguments
     except (OSError, AttributeError) as error:

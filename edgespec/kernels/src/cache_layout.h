@@ -1,4 +1,4 @@
-// How we arrange the KV cache inside the memory that llama.cpp gives it.
+// How we arrange the KV cache inside the memory that a back end gives it.
 //
 // llama.cpp keeps a row of halves for each cell, so one head's history is scattered in short pieces.
 // We use the bytes of each 64 rows differently: chunks of 16 dimensions follow each other, which makes

@@ -1,4 +1,4 @@
-// Writing the KV cache in the layout of cache_layout.h.
+// Keeping llama.cpp's KV cache in the layout of cache_layout.h.
 #include "hook.h"
 #include <string.h>
 
@@ -29,35 +29,10 @@ const char *plan_cache_write(job *j, const tensor *node) {
 void run_cache_write(tensor *node, int thread, int threads, void *context) {
   const job *j = context;
   const cache_tensor *cache = j->cache;
-  const tensor *rows = node->sources[0];
+  token_rows rows = rows_of(node->sources[0]);
   size_t chunks = cache->row / CHUNK, start = (size_t)j->hook->start;
   size_t first = chunks * (size_t)thread / (size_t)threads, end = chunks * (size_t)(thread + 1) / (size_t)threads;
-  for (size_t d = first * CHUNK; d < end * CHUNK; d += CHUNK) {
-    for (size_t token = 0; token < (size_t)rows->shape[1]; token++) {
-      const float *from = (const float *)((const char *)rows->data + token * rows->strides[1]) + d;
-      if (cache->content != HOLDS_KEYS) {
-        j->hook->kernels->narrow(from, CHUNK, cache->halves + value_offset(cache->row, start + token, d));
-        continue;
-      }
-      uint16_t halves[CHUNK], *to = cache->halves + key_offset(cache->row, start + token, d);
-      j->hook->kernels->narrow(from, CHUNK, halves);
-      for (size_t i = 0; i < CHUNK; i++)
-        to[key_offset(0, 0, i)] = halves[i];
-    }
-  }
-}
-
-void move_cell(const cache_tensor *cache, size_t from, size_t to) {
-  uint16_t *halves = cache->halves;
-  for (size_t d = 0; d < cache->row; d += CHUNK) {
-    if (cache->content != HOLDS_KEYS) {
-      memcpy(halves + value_offset(cache->row, to, d), halves + value_offset(cache->row, from, d), 2 * CHUNK);
-      continue;
-    }
-    uint16_t *target = halves + key_offset(cache->row, to, d), *source = halves + key_offset(cache->row, from, d);
-    for (size_t i = 0; i < CHUNK; i++)
-      target[key_offset(0, 0, i)] = source[key_offset(0, 0, i)];
-  }
+  write_cells(j->hook->team.kernels, cache, &rows, start, first * CHUNK, end * CHUNK);
 }
 
 // llama.cpp saves the first `length` rows of each cache, but our last block spreads over all of its rows.
@@ -74,10 +49,7 @@ EXPORT size_t es_copy_cache_tail(const hook *h, size_t length, char *buffer, boo
   return total;
 }
 
-// Stale cells hold what the user wrote, and a saved state must not.
 EXPORT void es_erase_cache_tail(const hook *h, size_t length) {
   for (const cache_tensor *cache = h->caches; cache < h->caches + h->cache_count; cache++)
-    for (size_t cell = length; cell % BLOCK_CELLS; cell++)
-      for (size_t d = 0; d < cache->row; d++)
-        cache->halves[(cache->content == HOLDS_KEYS ? key_offset : value_offset)(cache->row, cell, d)] = 0;
+    erase_cells(cache, length);
 }

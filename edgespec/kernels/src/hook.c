@@ -20,9 +20,9 @@ EXPORT hook *es_hook_new(const kernel_set *kernels, const uint8_t roles[MAX_OPS]
   hook *h = max_threads <= MAX_THREADS ? calloc(1, sizeof *h) : NULL;
   if (!h)
     return NULL;
-  h->kernels = kernels;
+  h->team.kernels = kernels;
   h->packed_names = packed_names;
-  h->max_threads = max_threads;
+  h->team.max_threads = max_threads;
   memcpy(h->roles, roles, sizeof h->roles);
   for (int op = 0; op < MAX_OPS; op++)
     if (roles[op] == ROLE_CUSTOM)
@@ -32,8 +32,7 @@ EXPORT hook *es_hook_new(const kernel_set *kernels, const uint8_t roles[MAX_OPS]
 
 EXPORT void es_hook_free(hook *h) {
   slab_release(&h->panel_memory);
-  slab_release(&h->inputs.slabs);
-  slab_release(&h->attention_scratch.slabs);
+  release_team(&h->team);
   free(h);
 }
 
@@ -47,7 +46,7 @@ EXPORT void es_begin_context(hook *h, bool owns_cache) {
 // Call before each pass, which starts at position `start`. `parents` has `count` entries if the tokens branch.
 EXPORT void es_begin_pass(hook *h, int start, const int32_t *parents, int count) {
   h->job_count = h->tree.mask_count = 0;
-  h->prepared_input = NULL;
+  h->team.prepared_input = NULL;
   h->start = start;
   h->tree.count = count;
   for (int i = 0; i < count; i++) {

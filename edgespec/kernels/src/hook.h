@@ -1,27 +1,10 @@
 // The state behind one model's hook into llama.cpp's graph.
 #pragma once
 #include "ggml_abi.h"
-#include "pages.h"
-#include "share.h"
+#include "team.h"
 
-enum { MAX_NODES = 4096, MATRIX_SLOTS = 8192, MAX_CACHES = 1024, MAX_MASKS = 8, MAX_TREE = 64 };
+enum { MAX_NODES = 4096, MATRIX_SLOTS = 8192, MAX_CACHES = 1024, MAX_MASKS = 8 };
 enum { REASON_LENGTH = 128 };
-
-typedef struct {
-  const char *stored; // in the model file's mapping
-  char *panels;
-  const char *name;
-  int type, rows, columns;
-  bool packed;
-} matrix;
-
-typedef enum { HOLDS_UNKNOWN, HOLDS_KEYS, HOLDS_VALUES } cache_content;
-
-typedef struct {
-  uint16_t *halves;
-  size_t row;
-  cache_content content; // known once attention reads it
-} cache_tensor;
 
 // What a node that we have taken over needs and no longer holds itself.
 typedef struct {
@@ -41,21 +24,14 @@ typedef struct {
 } token_tree;
 
 typedef struct hook {
-  work_queue input_parts, output_parts;
-  counter inputs_ready, threads_done;
-
-  const kernel_set *kernels;
+  team team;
   uint8_t roles[MAX_OPS];
   int32_t custom_op;
-  int max_threads;
 
   const char *packed_names; // of the matrices that the file holds as panels, each between newlines
   slab *panel_memory;
   matrix matrices[MATRIX_SLOTS];
   int matrix_count;
-  scratch_buffer inputs, attention_scratch;
-  const tensor *prepared_input; // what `inputs` holds: Q, K and V share one input, as do gate and up
-  int prepared_type;
 
   job jobs[MAX_NODES];
   int job_count, start;
@@ -85,18 +61,10 @@ matrix *find_matrix(hook *h, const tensor *weights, bool pack);
 
 // The cache that `view` is a view of, if we write it.
 cache_tensor *find_cache(hook *h, const tensor *view);
-void move_cell(const cache_tensor *cache, size_t from, size_t to);
 
 bool place_tree(const hook *h, tensor *positions);
 bool mask_tree(token_tree *tree, tensor *mask);
 
-// True for the last thread to finish a node, which has then readied the queues for the next.
-INLINE bool finish_node(hook *h, int threads) {
-  if (count_up(&h->threads_done) < threads - 1)
-    return false;
-  reset_queue(&h->input_parts, threads);
-  reset_queue(&h->output_parts, threads);
-  reset_count(&h->inputs_ready);
-  reset_count(&h->threads_done);
-  return true;
+INLINE token_rows rows_of(const tensor *t) {
+  return (token_rows){t, t->data, {(int)t->shape[1], (int)t->shape[2]}, {t->strides[1], t->strides[2]}};
 }

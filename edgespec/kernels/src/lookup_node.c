@@ -27,8 +27,8 @@ void run_lookup(tensor *node, int thread, int threads, void *context) {
   format f = format_of(table->type);
   size_t blocks = (size_t)(table->shape[0] / block_length(f));
   // Rows as the file stores them are panels of one row.
-  bool packed = j->matrix && j->matrix->packed && j->hook->kernels->pack;
-  size_t panel_rows = packed ? (size_t)j->hook->kernels->panel_rows : 1;
+  bool packed = j->matrix && j->matrix->packed && j->hook->team.kernels->pack;
+  size_t panel_rows = packed ? (size_t)j->hook->team.kernels->panel_rows : 1;
   const char *panels = packed ? j->matrix->panels : table->data;
   for (int64_t token = thread; token < rows->shape[0]; token += threads) {
     size_t row = (size_t)((const int32_t *)rows->data)[token];

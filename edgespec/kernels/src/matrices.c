@@ -22,10 +22,10 @@ matrix *find_matrix(hook *h, const tensor *weights, bool pack) {
       return &h->matrices[slot];
 
   matrix m = {weights->data, weights->data, weights->name, weights->type, (int)weights->shape[1],
-              (int)weights->shape[0], .packed = !h->kernels->pack || packed_in_file(h, weights)};
+              (int)weights->shape[0], .packed = !h->team.kernels->pack || packed_in_file(h, weights)};
   if (h->matrix_count == MATRIX_SLOTS / 2 || (!m.packed && !pack))
     return NULL;
-  size_t rows = round_up((size_t)m.rows, (size_t)h->kernels->panel_rows);
+  size_t rows = round_up((size_t)m.rows, (size_t)h->team.kernels->panel_rows);
   if (!m.packed && !(m.panels = slab_take(&h->panel_memory, rows * row_bytes(format_of(m.type), m.columns))))
     return NULL;
   h->matrix_count++;
@@ -37,7 +37,7 @@ matrix *find_matrix(hook *h, const tensor *weights, bool pack) {
 EXPORT const char *es_next_packed(const hook *h, int *slot, const char **panels, size_t *bytes) {
   while (*slot < MATRIX_SLOTS) {
     const matrix *m = &h->matrices[(*slot)++];
-    if (m->packed && m->panels != m->stored && m->rows % h->kernels->panel_rows == 0) {
+    if (m->packed && m->panels != m->stored && m->rows % h->team.kernels->panel_rows == 0) {
       *panels = m->panels, *bytes = (size_t)m->rows * row_bytes(format_of(m->type), m->columns);
       return m->name;
     }

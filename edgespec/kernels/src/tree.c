@@ -46,7 +46,5 @@ bool mask_tree(token_tree *tree, tensor *mask) {
 // `path` lists rows of the last pass, from its root down.
 EXPORT void es_keep_path(const hook *h, const int32_t *path, int count) {
   for (int c = 0; c < h->cache_count; c++)
-    for (int depth = 0; depth < count; depth++)
-      if (path[depth] != depth)
-        move_cell(&h->caches[c], (size_t)(h->start + path[depth]), (size_t)(h->start + depth));
+    keep_cells(&h->caches[c], h->start, path, count);
 }
