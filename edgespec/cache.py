@@ -71,9 +71,9 @@ class Cache:
             os.utime(path)  # the least recently used go first
         return data
 
-    def write(self, key: str, data: NDArray[np.uint8]) -> None:
+    def write(self, key: str, data: NDArray[np.uint8], stamp: str = "") -> None:
         if _FOOTER.size + len(data) <= self._max_bytes:
-            with contextlib.suppress(OSError), self.writing(key, len(data)) as file:
+            with contextlib.suppress(OSError), self.writing(key, len(data), stamp) as file:
                 file.write(data.data)
 
     @contextlib.contextmanager

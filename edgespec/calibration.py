@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,30 @@ _REPEATS = 3
 _PATIENCE_SECONDS = 1.0
 
 
+class SteppedCosts(CostCurve):
+    """Where passes are padded, every width costs what the one that it is padded to does."""
+
+    def __init__(self, seconds: Sequence[float], steps: Sequence[int]) -> None:
+        self._padded = [
+            min(step for step in (*steps, len(seconds)) if step >= width) for width in range(1, len(seconds) + 1)
+        ]
+        super().__init__([seconds[step - 1] for step in self._padded])
+
+    def observe(self, width: int, seconds: float) -> None:
+        if width <= self.max_width:
+            super().observe(self._padded[width - 1], seconds)
+            self._shape = [self._shape[step - 1] for step in self._padded]
+
+
+def cost_curve(backend: LoadedBackend, seconds: Sequence[float]) -> CostCurve:
+    padded = backend.widths and not backend.plain_reason
+    return SteppedCosts(seconds, backend.widths) if padded else CostCurve(seconds)
+
+
 def measure_costs(backend: LoadedBackend) -> CostCurve:
     """Needs an empty cache. Later passes correct the curve, so a rough one will do."""
-    widths = [width for width in _WIDTHS if width <= min(backend.max_width, backend.context_limit)]
+    widest = min(backend.max_width, backend.context_limit)
+    widths = sorted({min(step, widest) for step in backend.widths}) or [width for width in _WIDTHS if width <= widest]
     best = dict.fromkeys(widths, float("inf"))
     backend.verify([0], [-1])  # the first pass pays for page faults
     deadline = time.perf_counter() + _PATIENCE_SECONDS
@@ -35,7 +57,7 @@ def measure_costs(backend: LoadedBackend) -> CostCurve:
             break
     # By the last width, passes are bound by arithmetic, and cost the same for each token.
     best[backend.max_width] = best[widths[-1]] * backend.max_width / widths[-1]
-    return CostCurve.through(best)
+    return cost_curve(backend, CostCurve.through(best).seconds())
 
 
 class Calibration:

@@ -3,9 +3,11 @@
 import contextlib
 import logging
 import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from edgespec.backends.base import MAX_WIDTH
+from edgespec.backends.settings import BACKENDS, Provider, usual_backend
 from edgespec.checks import one_of, whole_number
 from edgespec.engine import Engine
 from edgespec.errors import EdgespecError, InputError
@@ -15,11 +17,13 @@ from edgespec.machine import default_threads
 from edgespec.model import Model, ModelOpener
 from edgespec.power.settings import PowerSettings
 from edgespec.store import DEFAULT_MODEL, ModelStore, Progress, default_drafter
+from edgespec.store.onnx_folder import is_onnx
+from edgespec.store.references import check_backend, quant_for
 
 log = logging.getLogger("edgespec")
 
-BACKENDS = ("llama",)
 MIN_CONTEXT = 16
+_WIDEST_FIXED_PASS = 512
 
 
 def load(
@@ -27,8 +31,13 @@ def load(
     *,
     draft: str | os.PathLike[str] = "auto",
     k: int | str = "auto",
-    backend: str = "llama",
-    draft_backend: str = "llama",
+    backend: str | None = None,
+    draft_backend: str | None = None,
+    provider: str = "cpu",
+    provider_options: Mapping[str, str] | None = None,
+    draft_provider: str = "cpu",
+    draft_provider_options: Mapping[str, str] | None = None,
+    widths: Sequence[int] | None = None,
     kernels: str = "auto",
     context: int | None = None,
     threads: int | None = None,
@@ -55,6 +64,11 @@ def load(
             draft="none" if length == 0 else draft,
             backend=backend,
             draft_backend=draft_backend,
+            provider=provider,
+            provider_options=provider_options,
+            draft_provider=draft_provider,
+            draft_provider_options=draft_provider_options,
+            widths=widths,
             kernels=kernels,
             context=context,
             threads=threads,
@@ -75,8 +89,13 @@ def open_pair(
     model: object,
     draft: object,
     home: Path,
-    backend: str = "llama",
-    draft_backend: str = "llama",
+    backend: str | None = None,
+    draft_backend: str | None = None,
+    provider: str = "cpu",
+    provider_options: Mapping[str, str] | None = None,
+    draft_provider: str = "cpu",
+    draft_provider_options: Mapping[str, str] | None = None,
+    widths: Sequence[int] | None = None,
     kernels: str = "auto",
     context: int | None = None,
     threads: int | None = None,
@@ -85,33 +104,52 @@ def open_pair(
 ) -> tuple[Model, Model | None]:
     """The verifier and its drafter, if it has one. `closer` closes them."""
     model, draft = _name("model", model), _name("draft", draft)
-    one_of("backend", backend, BACKENDS)
-    one_of("draft_backend", draft_backend, BACKENDS)
+    for option, value in (("backend", backend), ("draft_backend", draft_backend)):
+        if value is not None:
+            one_of(option, value, BACKENDS)
+    on_verifier = _provider("provider", provider, provider_options)
+    on_drafter = _provider("draft_provider", draft_provider, draft_provider_options)
+    steps = _widths(widths)
     one_of("kernels", kernels, ("auto", "stock"))
     context = None if context is None else whole_number("context", context, MIN_CONTEXT)
     threads = default_threads() if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
-    store, opener = ModelStore(home), ModelOpener(home, kernels == "stock", threads, context, progress)
-    verifier_path = store.resolve(model, offline=offline, progress=progress)
-    drafter_path = _find_drafter(store, model, draft, offline, progress)
+    store = ModelStore(home)
 
-    def opened(path: Path) -> Model:
-        found = opener.open(path)
-        closer.callback(found.backend.close)
-        return found
+    def found(name: str, chosen: str | None, usual: str, on: Provider, fixed: bool) -> Path:
+        fixed = fixed or not on.is_cpu
+        quant = quant_for(name, chosen, "onnx" if fixed else usual, fixed=fixed)
+        path = store.resolve(name, offline=offline, progress=progress, quant=quant)
+        check_backend(name, _backend_of(path), chosen)
+        return path
 
-    verifier = opened(verifier_path)
+    def opened(path: Path, on: Provider) -> Model:
+        one = ModelOpener(home, kernels == "stock", threads, context, progress, on, steps).open(path)
+        closer.callback(one.backend.close)
+        if placement := one.backend.placement:
+            log.warning("%s: %s", path.name, placement)
+        return one
+
+    verifier_path = found(model, backend, usual_backend(), on_verifier, bool(steps))
+    drafter_path = _find_drafter(
+        model, draft, lambda name: found(name, draft_backend, _backend_of(verifier_path), on_drafter, False)
+    )
+    if not drafter_path and not on_drafter.is_cpu:
+        raise InputError(f"--draft-provider {draft_provider} has no drafter to run")
+    verifier = opened(verifier_path, on_verifier)
     _check_verifier(verifier, context, kernels)
     if draft != "none" and verifier.backend.plain_reason:
         log.warning("%s %s, so it decodes plainly", verifier_path.name, verifier.backend.plain_reason)
         return verifier, None
-    drafter = opened(drafter_path) if drafter_path else None
+    drafter = opened(drafter_path, on_drafter) if drafter_path else None
+    if steps and not any(tuple(one.backend.widths) == steps for one in (verifier, drafter) if one):
+        raise InputError("--widths is for a fixed-shape model whose width is open, such as NAME:int4_fixed")
     if drafter:
         _check_drafter(drafter, verifier)
     return verifier, drafter
 
 
 def open_stock(closer: contextlib.ExitStack, beside: Model, home: Path) -> Model:
-    """The same file on llama.cpp's own kernels, to compare with."""
+    """The same file on its back end's own kernels, to compare with."""
     backend = beside.backend
     stock = ModelOpener(home, True, backend.threads, backend.context_limit).open(backend.path)
     closer.callback(stock.backend.close)
@@ -124,12 +162,36 @@ def _name(option: str, value: object) -> str:
     return os.fsdecode(value)
 
 
-def _find_drafter(store: ModelStore, model: str, draft: str, offline: bool, progress: Progress | None) -> Path | None:
+def _backend_of(path: Path) -> str:
+    return "onnx" if is_onnx(path) else "llama"
+
+
+def _provider(option: str, name: object, options: object) -> Provider:
+    if not isinstance(name, str) or not name:
+        raise InputError(f"{option} must be a name, not {name!r}")
+    options = {} if options is None else options
+    if not isinstance(options, Mapping) or not all(isinstance(part, str) for pair in options.items() for part in pair):
+        raise InputError(f"{option}_options must map text to text, not {options!r}")
+    provider = Provider(name, dict(options))
+    if provider.is_cpu and options:
+        raise InputError(f"the CPU takes no options; name a provider with --{option.replace('_', '-')}")
+    return provider
+
+
+def _widths(widths: object) -> tuple[int, ...]:
+    if widths is None:
+        return ()
+    if isinstance(widths, str) or not isinstance(widths, Sequence) or not widths:
+        raise InputError(f"widths must be a list of whole numbers, not {widths!r}")
+    return tuple(sorted({whole_number("each width", width, 1, _WIDEST_FIXED_PASS) for width in widths}))
+
+
+def _find_drafter(model: str, draft: str, find: Callable[[str], Path]) -> Path | None:
     if draft not in ("auto", "memory", "none"):
-        return store.resolve(draft, offline=offline, progress=progress)
+        return find(draft)
     name = default_drafter(model) if draft == "auto" else None
     try:
-        return store.resolve(name, offline=offline, progress=progress) if name else None
+        return find(name) if name else None
     except EdgespecError as error:
         # The output is the same without it, and in the field a slower report beats none.
         log.warning("drafting from memory alone: %s", error)

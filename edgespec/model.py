@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from edgespec.backends.base import LoadedBackend
-from edgespec.backends.settings import Settings
-from edgespec.calibration import Calibration, measure_costs
+from edgespec.backends.settings import Settings, importing_backend
+from edgespec.calibration import Calibration, cost_curve, measure_costs
 from edgespec.decoding.costs import CostCurve
 from edgespec.kernels.library import KernelsUnavailable, chosen_set
+from edgespec.store.onnx_folder import is_onnx
+
+if TYPE_CHECKING:
+    from edgespec.backends.llama_opening import LlamaOpener
+    from edgespec.backends.ort.opening import OnnxOpener
 
 
 @dataclass
@@ -30,13 +35,13 @@ class Model:
     def cost(self) -> CostCurve:
         if self._cost is None:
             known = self.facts.get(f"seconds on {self.backend.threads} threads")
-            self._cost = CostCurve(known) if known else measure_costs(self.backend)
+            self._cost = cost_curve(self.backend, known) if known else measure_costs(self.backend)
         return self._cost
 
     def unlearned(self) -> "Model":
         """The same back end and cost curve, with nothing learned about drafts. For a fair benchmark."""
         self.backend.rewind(0)
-        return Model(self.backend, self.calibration, {}, self.notice, CostCurve(self.cost().seconds()))
+        return Model(self.backend, self.calibration, {}, self.notice, cost_curve(self.backend, self.cost().seconds()))
 
     def save(self) -> None:
         if self._cost:
@@ -45,12 +50,20 @@ class Model:
 
 
 class ModelOpener(Settings):
-    def open(self, path: Path) -> Model:
-        from edgespec.backends.llama_opening import LlamaOpener
+    def _opener(self, path: Path) -> "LlamaOpener | OnnxOpener":
+        with importing_backend():
+            if is_onnx(path):
+                from edgespec.backends.ort.opening import OnnxOpener
 
-        opener = LlamaOpener(path, self)
+                return OnnxOpener(path, self)
+            from edgespec.backends.llama_opening import LlamaOpener
+
+            return LlamaOpener(path, self)
+
+    def open(self, path: Path) -> Model:
+        opener = self._opener(path)
         notice, calibration = "", Calibration(self.home)
-        if not self.stock:
+        if opener.suits_our_kernels and not self.stock:
             try:
                 ours, facts = opener.on_our_kernels(chosen_set())
                 return Model(ours, calibration, facts)

@@ -7,8 +7,11 @@ processes share and a phone doesn't count against an app. The price is the disk 
 import contextlib
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from edgespec.cache import Cache
 from edgespec.errors import InputError
@@ -41,8 +44,7 @@ class PackedCopies:
         key = str(model.resolve())
         return self._cache.path(key) if self._max_bytes and self._cache.read(key, identity) is not None else None
 
-    def has_room_for(self, model: Path) -> bool:
-        size = model.stat().st_size
+    def has_room_for(self, size: int) -> bool:
         try:
             free = shutil.disk_usage(
                 next(folder for folder in (self._home, *self._home.parents) if folder.exists())
@@ -67,6 +69,21 @@ class PackedCopies:
                 copy.write(data)
                 if progress:
                     progress(f"Packing {model.name} for fast starts", min(copy.tell(), size), size)
+
+    def panels(
+        self, model: Path, identity: str, size: int, pieces: Iterable[NDArray[np.uint8]], progress: Progress | None
+    ) -> NDArray[np.uint8] | None:
+        """An ONNX model's copy is its panels alone. It is written from `pieces` if need be; None if it can't be."""
+        key = str(model.resolve())
+        found = self._cache.read(key, identity) if self._max_bytes else None
+        if found is None and self.has_room_for(size):
+            with contextlib.suppress(OSError), self._cache.writing(key, size, identity) as copy:
+                for piece in pieces:
+                    copy.write(piece.data)
+                    if progress:
+                        progress(f"Packing {model.name} for fast starts", copy.tell(), size)
+            found = self._cache.read(key, identity)
+        return found
 
     def remove(self, model: Path) -> None:
         with contextlib.suppress(OSError):

@@ -14,6 +14,8 @@ from edgespec.store import ModelStore
 # Real models outlive a test run, so that they are downloaded and converted once.
 REAL_MODELS_HOME = Path(os.environ.get("EDGESPEC_TEST_MODELS") or platformdirs.user_cache_path("edgespec-tests"))
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for tests that import ONNX Runtime themselves
+
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
 
@@ -37,6 +39,18 @@ def tiny(tmp_path_factory):
     @functools.cache
     def written(**options):
         return write_tiny_gguf(tmp_path_factory.mktemp("tiny") / "tiny.gguf", **options)
+
+    return written
+
+
+@pytest.fixture(scope="session")
+def tiny_onnx(tmp_path_factory):
+    """`write_tiny_onnx` without its folder. These are shared too. They have the vocabulary of `tiny()`."""
+    from tiny_onnx import write_tiny_onnx
+
+    @functools.cache
+    def written(quant="int4", **options):
+        return write_tiny_onnx(tmp_path_factory.mktemp("tiny") / "tiny", quant, **options)
 
     return written
 

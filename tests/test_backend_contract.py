@@ -4,22 +4,43 @@ import contextlib
 
 import numpy as np
 import pytest
+from tiny_onnx import SPELLED_OUT
 
 from edgespec import EdgespecError
-from edgespec.backends.base import catch_up
-from edgespec.backends.llama import DEFAULT_CONTEXT, LlamaBackend
+from edgespec.backends.base import DEFAULT_CONTEXT, catch_up
+from edgespec.backends.llama import LlamaBackend
 from edgespec.kernels.library import chosen_set
+from edgespec.model import ModelOpener
 
 TEXT = np.random.default_rng(0).integers(3, 260, DEFAULT_CONTEXT + 100).tolist()
 JUNK = [200, 100, 50, 25]
 
 
-@pytest.fixture(params=["ours", "stock"])
-def open_backend(request, tiny):
-    def opened(size=None, **model):
-        kernels = chosen_set() if request.param == "ours" else None
-        path = tiny(weights="F16", head="F16", **model)  # no rounding of inputs to amplify stock's differences
-        backend = LlamaBackend(path, kernels=kernels, threads=1, context=size)
+# Float weights, as rounding the inputs would amplify stock kernels' differences.
+ONNX_KINDS = {
+    "onnx, ours": ("fp32", False),
+    "onnx, ours in a spelled-out graph": (SPELLED_OUT, False),
+    "onnx, one buffer": ("fp32", True),
+    "onnx, a growing cache": (SPELLED_OUT, True),
+    "onnx, fixed shapes": ("fp32_fixed", True),
+}
+
+
+@pytest.fixture(params=["llama, ours", "llama, stock", *ONNX_KINDS])
+def open_backend(request, tiny, tiny_onnx, home):
+    def opened(size=None, window=None, **model):
+        if request.param in ONNX_KINDS:
+            quant, stock = ONNX_KINDS[request.param]
+            if window:
+                pytest.skip("test_onnx_operators.py covers windows")
+            size = size or (model.get("context") if quant == "fp32_fixed" else None)
+            backend = ModelOpener(home, stock, 1, size, widths=(4, 32)).open(tiny_onnx(quant, **model)).backend
+            backend.can_branch = False
+        else:
+            kernels = chosen_set() if request.param == "llama, ours" else None
+            path = tiny(weights="F16", head="F16", window=window, **model)
+            backend = LlamaBackend(path, kernels=kernels, threads=1, context=size)
+        assert (backend.kernels != "stock") == ("ours" in request.param)
         return closer.enter_context(contextlib.closing(backend))
 
     with contextlib.ExitStack() as closer:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import genai_peer
 from peers import Setup, lookup_runner, server_first_token_seconds, server_runner
 
 from edgespec import EdgespecError
@@ -50,6 +51,7 @@ CANDIDATES: Mapping[str, Sequence[str]] = {
     ],
     LOOKUP: ["2 3", "3 3", "3 7"],
 }
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _START_FLAGS = ("--no-warmup", "--no-warmup --no-repack")
 
 
@@ -58,17 +60,22 @@ def say(line: str) -> None:
 
 
 def open_peer(closer: contextlib.ExitStack, setup: Setup, peer: str, flags: str) -> Runner:
+    if peer in genai_peer.CANDIDATES:
+        return closer.enter_context(genai_peer.genai_runner(setup, flags.split()))
     return closer.enter_context((lookup_runner if peer == LOOKUP else server_runner)(setup, flags.split()))
 
 
-def tune(setup: Setup, cases: Sequence[Case]) -> dict[str, str]:
+def tune(setup: Setup, peers: Mapping[str, Sequence[str]], cases: Sequence[Case]) -> dict[str, str]:
     """Each peer's fastest flags, on requests of the very suite that it will be judged on."""
     best: dict[str, str] = {}
-    for peer, candidates in CANDIDATES.items():
+    for peer, candidates in peers.items():
         if "drafter" in peer and not setup.drafter:
             continue
+        if len(candidates) == 1:
+            best[peer] = candidates[0]
+            continue
         say(f"Tuning {peer}")
-        shared = "" if peer == PLAIN else f" {best[PLAIN]}"
+        shared = f" {best[PLAIN]}" if PLAIN in best else ""
         with contextlib.ExitStack() as closer:
             runners = {flags + shared: open_peer(closer, setup, peer, flags + shared) for flags in candidates}
             speeds = {flags: speed(found) for flags, found in interleave(runners, cases, lambda case: None).items()}
@@ -89,6 +96,7 @@ def check_fair(samples: Mapping[str, Sequence[Sample]]) -> float:
 
 
 def compare(samples: Mapping[str, Sequence[Sample]], flags: Mapping[str, str]) -> dict[str, Any]:
+    plain = PLAIN if PLAIN in flags else genai_peer.PLAIN
     rows = {
         name: {
             "flags": flags.get(name),
@@ -96,7 +104,7 @@ def compare(samples: Mapping[str, Sequence[Sample]], flags: Mapping[str, str]) -
             "edgespec_lead": speed_ratio(samples[OURS], found),
             "same_as_own_plain": sum(
                 one.output == other.output
-                for one, other in zip(found, samples[PLAIN if name in flags else OURS_PLAIN], strict=True)
+                for one, other in zip(found, samples[plain if name in flags else OURS_PLAIN], strict=True)
             )
             if name not in (LOOKUP, STOCK)
             else None,
@@ -104,7 +112,8 @@ def compare(samples: Mapping[str, Sequence[Sample]], flags: Mapping[str, str]) -
         for name, found in samples.items()
     }
     best = min(flags, key=lambda peer: speed_ratio(samples[OURS], samples[peer]) or 0.0)
-    return {"requests": len(samples[OURS]), "stock_to_server": check_fair(samples), "best_peer": best, "rows": rows}
+    gap = check_fair(samples) if plain == PLAIN else None  # onnxruntime-genai comes built, so it can't be badly built
+    return {"requests": len(samples[OURS]), "stock_to_server": gap, "best_peer": best, "rows": rows}
 
 
 def compare_starts(setup: Setup, cases: Sequence[Case]) -> dict[str, float]:
@@ -132,47 +141,75 @@ def describe(result: Mapping[str, Any]) -> str:
 
 
 @click.command(help=__doc__)
+@click.option("--server", type=_FILE, help="llama-server, to compare the llama back end with llama.cpp.")
+@click.option("--genai", type=_FILE, help="A Python that has onnxruntime-genai, to compare the onnx back end with it.")
 @click.option(
-    "--server", required=True, type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+    "--genai-exports",
+    nargs=2,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Give it this verifier and drafter, from its own builder, instead of our files.",
 )
 @click.option("--suite", default="field", metavar="NAME|FILE")
+@click.option("--limit", type=click.IntRange(1), help="Use only the suite's first requests.")
 @click.option("-m", "--model", default=DEFAULT_MODEL)
 @click.option("--draft", default="auto")
 @click.option("--threads", type=int)
 @click.option("--tune-on", type=click.IntRange(1), default=4, help="How many of the suite's requests tune the peers.")
 @click.option("--tuning", type=click.Path(dir_okay=False, path_type=Path), help="Keep the tuned flags here, for reuse.")
 @click.option("--json", "as_json", is_flag=True)
-def main(server: Path, suite: str, tune_on: int, tuning: Path | None, as_json: bool, **options: Any) -> None:
+def main(
+    server: Path | None,
+    genai: Path | None,
+    genai_exports: tuple[Path, Path] | None,
+    suite: str,
+    limit: int | None,
+    tune_on: int,
+    tuning: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    if not (program := server or genai) or (server and (genai or genai_exports)):
+        raise click.UsageError("give either --server or --genai")
+    options |= {"home": home_folder(), "backend": "onnx" if genai else "llama"}
     try:
-        result = run(server, load_suite(suite), tune_on, tuning, options | {"home": home_folder()})
+        result = run(program.absolute(), genai_exports, load_suite(suite)[:limit], tune_on, tuning, options)
     except EdgespecError as error:
         raise click.ClickException(str(error)) from error
     click.echo(json.dumps(result) if as_json else describe(result))
 
 
-def run(server: Path, cases: list[Case], tune_on: int, tuning: Path | None, options: dict[str, Any]) -> dict[str, Any]:
+def run(
+    program: Path,
+    exports: tuple[Path, Path] | None,
+    cases: list[Case],
+    tune_on: int,
+    tuning: Path | None,
+    options: dict[str, Any],
+) -> dict[str, Any]:
+    on_llama = options["backend"] == "llama"
     with contextlib.ExitStack() as closer:
         scratch = Path(closer.enter_context(tempfile.TemporaryDirectory()))
         verifier, drafter = open_pair(closer, **options)
-        stock = open_stock(closer, verifier, scratch)
         encoder, backend = PromptEncoder(verifier.backend.vocabulary), verifier.backend
         context = max(DEFAULT_CONTEXT, *(len(encoder.chat(case.messages)) + case.max_tokens + 32 for case in cases))
-        drafter_path = drafter.backend.path if drafter else None
-        setup = Setup(
-            server, backend.path, drafter_path, backend.threads, context, lambda case: encoder.chat(case.messages)
-        )
+        files = exports or (backend.path, drafter.backend.path if drafter else None)
+        setup = Setup(program, *files, backend.threads, context, lambda case: encoder.chat(case.messages))
         if tuning and tuning.exists():
             flags = json.loads(tuning.read_text())
         else:
-            flags = tune(setup, cases[:: max(1, len(cases) // tune_on)][:tune_on])
+            peers = CANDIDATES if on_llama else genai_peer.CANDIDATES
+            flags = tune(setup, peers, cases[:: max(1, len(cases) // tune_on)][:tune_on])
             if tuning:
                 tuning.write_text(json.dumps(flags, indent=1))
 
         runners = {peer: open_peer(closer, setup, peer, chosen) for peer, chosen in flags.items()}
-        runners[STOCK] = our_runner(stock, None, 0, scratch)
+        if on_llama:
+            runners[STOCK] = our_runner(open_stock(closer, verifier, scratch), None, 0, scratch)
         runners[OURS_PLAIN] = our_runner(verifier, None, 0, scratch)
         runners[OURS] = our_runner(verifier, drafter, None, scratch)
         result = compare(interleave(runners, cases, lambda case: say(f"Running {case.id}")), flags)
+        if not on_llama:
+            return result | {"starts": {}}
         say("Timing new processes")
         return result | {"starts": compare_starts(setup, cases)}
 

@@ -35,10 +35,14 @@ def perplexity(backend: LoadedBackend, tokens: list[int]) -> float:
 @click.argument("text", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("-m", "--model", default=DEFAULT_MODEL)
 @click.option("--tokens", "count", type=click.IntRange(2), default=2048, help="Use this much of the text.")
-def main(text: Path, model: str, count: int) -> None:
+@click.option("--threads", type=int)
+def main(text: Path, model: str, count: int, threads: int | None) -> None:
     for kernels in ("auto", "stock"):
         with contextlib.ExitStack() as closer:
-            backend = open_pair(closer, model=model, draft="none", home=home_folder(), kernels=kernels)[0].backend
+            opened, _ = open_pair(
+                closer, model=model, draft="none", home=home_folder(), kernels=kernels, threads=threads
+            )
+            backend = opened.backend
             tokens = backend.vocabulary.encode(read_text(text))[:count]
             click.echo(f"{backend.kernels}: {perplexity(backend, tokens):.3f} on {len(tokens)} tokens")
 

@@ -1,11 +1,14 @@
 """What the decoding loop needs from a back end."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from edgespec.errors import EdgespecError
 
 Logits = NDArray[np.float32]
 State = NDArray[np.uint8]
@@ -13,6 +16,8 @@ State = NDArray[np.uint8]
 # The most tokens in one verifying pass. Past this, a token costs the same as in prompt processing.
 MAX_WIDTH = 32
 DEFAULT_CONTEXT = 2048
+# Most requests fit in this, and llama.cpp spends a start's time on clearing every cell that it is given.
+FIRST_CAPACITY = 768
 
 
 class Vocabulary(Protocol):
@@ -41,6 +46,10 @@ class Vocabulary(Protocol):
 
     def fingerprint(self) -> str:
         """Equal for two vocabularies that have the same tokens, however far each is padded."""
+
+
+def fingerprint_of(spellings: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(spellings)).hexdigest()[:16]
 
 
 def encode_within_text(vocabulary: Vocabulary, text: str) -> list[int]:
@@ -86,7 +95,8 @@ class Placement(NamedTuple):
     provider: str
     taken: int
     total: int
-    unit: str  # what is counted: nodes, or layers
+    unit: str  # what is counted: nodes, or weights
+    left: str = ""  # the commonest kinds of node that it left
 
     @property
     def share(self) -> float:
@@ -94,6 +104,7 @@ class Placement(NamedTuple):
 
     def __str__(self) -> str:
         rest = ", and the CPU runs the rest" if self.taken < self.total else ""
+        rest += f" ({self.left})" if self.left else ""
         return f"{self.provider} took {self.taken} of {self.total} {self.unit}{rest}"
 
 
@@ -139,6 +150,21 @@ class LoadedBackend(Backend, Protocol):
     def restore(self, state: State, tokens: Sequence[int]) -> None: ...
 
     def close(self) -> None: ...
+
+
+def grown_capacity(capacity: int, length: int, limit: int) -> int:
+    """How far a cache grows when it has to hold `length` tokens."""
+    if length > limit:
+        raise EdgespecError(f"{length} tokens don't fit in a context of {limit}")
+    return min(limit, max(DEFAULT_CONTEXT, length + length // 8, capacity * 3 // 2))
+
+
+def branches(parents: Sequence[int], allowed: bool) -> bool:
+    """Whether a draft is anything but a plain run. Raises if it is, and may not be."""
+    branched = any(parent != row - 1 for row, parent in enumerate(parents))
+    if branched and not allowed:
+        raise EdgespecError("this model can't verify a branching draft")
+    return branched
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:

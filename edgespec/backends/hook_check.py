@@ -1,9 +1,8 @@
-"""Checking, on a real model, that our kernels are doing their job inside llama.cpp."""
+"""Checking, on a real model, that our kernels are doing their job inside its back end."""
 
 import numpy as np
 
-from edgespec.backends.base import Logits
-from edgespec.backends.llama import LlamaBackend
+from edgespec.backends.base import LoadedBackend, Logits
 from edgespec.kernels.library import KernelsUnavailable
 
 # The two round their inputs to int8 differently. A misread tensor would leave next to no correlation.
@@ -12,25 +11,32 @@ _SAMPLE = "A scout counted the leaves of twenty vines."
 _RUN = 5
 
 
-def sample_tokens(backend: LlamaBackend) -> list[int]:
+def sample_tokens(backend: LoadedBackend) -> list[int]:
     tokens = backend.vocabulary.encode(_SAMPLE) + [0] * _RUN
     return tokens[:_RUN]
 
 
-def sample_logits(backend: LlamaBackend) -> Logits:
+def sample_logits(backend: LoadedBackend) -> Logits:
     tokens = sample_tokens(backend)
     logits = backend.verify(tokens, range(-1, len(tokens) - 1)).copy()
     backend.rewind(0)
     return logits
 
 
-def check_hook(backend: LlamaBackend, stock_logits: Logits) -> bool:
+def disagreement(logits: Logits, wanted: Logits) -> str:
+    """Empty if the two differ by no more than rounding would explain."""
+    if not (np.isfinite(wanted).all() and wanted.std() > 0):
+        return ""
+    with np.errstate(all="ignore"):
+        correlation = np.corrcoef(logits.ravel(), wanted.ravel())[0, 1]
+    return "" if correlation > _LEAST_CORRELATION else f"correlation {correlation:.2f}"
+
+
+def check_hook(backend: LoadedBackend, stock_logits: Logits, *, may_branch: bool) -> bool:
     """Raise unless the logits are close to stock's. Return whether a branching pass gives plain decoding's bits."""
     tokens, wide = sample_tokens(backend), sample_logits(backend)
-    if np.isfinite(stock_logits).all() and stock_logits.std() > 0:
-        correlation = np.corrcoef(wide.ravel(), stock_logits.ravel())[0, 1]
-        if not correlation > _LEAST_CORRELATION:
-            raise KernelsUnavailable(f"their logits differ from llama.cpp's own (correlation {correlation:.2f})")
+    if difference := disagreement(wide, stock_logits):
+        raise KernelsUnavailable(f"their logits differ from the stock kernels' ({difference})")
     if backend.inexact_reason:
         return False
 
@@ -38,8 +44,7 @@ def check_hook(backend: LlamaBackend, stock_logits: Logits) -> bool:
     backend.rewind(0)
     if not np.array_equal(narrow, wide[:2], equal_nan=True):
         raise KernelsUnavailable("their logits changed with the width of the pass")
-    # The hook corrects only rotary positions, and this scale departs from 1 too late for a check to see.
-    if not backend.can_rewind or backend.metadata("attention.temperature_scale"):
+    if backend.plain_reason or not may_branch:
         return False
 
     backend.can_branch = True

@@ -11,20 +11,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgespec.backends.base import DEFAULT_CONTEXT, MAX_WIDTH, Logits, PassSize, Placement, State
+from edgespec.backends.base import (
+    DEFAULT_CONTEXT,
+    FIRST_CAPACITY,
+    MAX_WIDTH,
+    Logits,
+    PassSize,
+    State,
+    branches,
+    grown_capacity,
+)
+from edgespec.backends.llama_devices import Offload
 from edgespec.backends.llama_library import BUILD, ggml, has_accelerator, last_error, llama, loading, logits_address
 from edgespec.backends.llama_vocabulary import LlamaVocabulary
 from edgespec.errors import EdgespecError, InputError
 from edgespec.kernels.hook import GraphHook
 from edgespec.kernels.library import KernelSet, build_id
 
-# Most requests fit in this, and llama.cpp spends a start's time on clearing every cell that it is given.
-_FIRST_CAPACITY = 768
 # Our kernels are at full speed by this width, and a short batch makes cancelling quick.
 _OUR_BATCH = 128
 _STOCK_BATCH = 512  # llama.cpp's default
 # A BLAS back end claims products from 32 tokens up, and can't run the operations that replace them.
 _BATCH_BESIDE_ACCELERATOR = 31
+_ALL_LAYERS = -1
 
 
 class PackedCopy(NamedTuple):
@@ -56,12 +65,13 @@ class LlamaBackend:
         context: int | None,
         repack: bool = True,
         packed: PackedCopy | None = None,
+        offload: Offload | None = None,
     ) -> None:
-        self.path, self.threads = path, threads
-        self.identity = identity_of(path, kernels)
+        """`offload` is for stock kernels only."""
+        self.path, self.threads, self._offload = path, threads, offload
+        self.identity = identity_of(path, kernels) + (f" {offload.name} {offload.layers}" if offload else "")
         self.tokens: list[int] = []
         self.native_seconds = 0.0
-        self.placement: Placement | None = None
         self.first_logits_digest = 0  # on our kernels, the same at every load
         self._verified: Sequence[int] = ()
         self._branched = False
@@ -76,7 +86,7 @@ class LlamaBackend:
             trained = llama.llama_model_n_ctx_train(self._model) or DEFAULT_CONTEXT
             self.trained_context: int = trained
             self.context_limit: int = min(context or trained, trained)
-            self._open_context(min(_FIRST_CAPACITY, self.context_limit))
+            self._open_context(min(FIRST_CAPACITY, self.context_limit))
         except BaseException:
             self.close()
             raise
@@ -84,6 +94,9 @@ class LlamaBackend:
     def _load_model(self, file: Path, repack: bool) -> None:
         params = llama.llama_model_default_params()
         params.n_gpu_layers, params.use_extra_bufts = 0, repack
+        if offload := self._offload:
+            self._devices = (ctypes.c_void_p * (len(offload.devices) + 1))(*(one.address for one in offload.devices))
+            params.devices, params.n_gpu_layers = ctypes.addressof(self._devices), offload.layers or _ALL_LAYERS
         if self._hook:
             # The hook drops each matrix's pages once it has packed them, which is safe only in a file mapping.
             params.load_mode = llama.LLAMA_LOAD_MODE_MMAP
@@ -93,6 +106,7 @@ class LlamaBackend:
             raise InputError(f"{self.path} can't be loaded: {last_error()}")
         if llama.llama_model_has_encoder(self._model) or self.metadata("attention.causal") == "false":
             raise InputError(f"{self.path} is an encoder model, which can't continue a text")
+        self.placement = offload.placement() if offload else None
         self.vocabulary = LlamaVocabulary(self._model)
         self.can_rewind = not (llama.llama_model_is_recurrent(self._model) or llama.llama_model_is_hybrid(self._model))
         self.can_branch = False  # until a check has shown that branches give plain decoding's bits
@@ -117,6 +131,8 @@ class LlamaBackend:
         params.op_offload, params.no_perf = False, True
         # llama.cpp's own flash attention decodes a fifth slower on a CPU. Ours needs it as the node to replace.
         params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        if self._offload:
+            params.flash_attn_type, params.offload_kqv = llama.LLAMA_FLASH_ATTN_TYPE_AUTO, True
         if self._hook:
             params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
             params.cb_eval = ctypes.cast(self._hook.callback, type(params.cb_eval))
@@ -168,10 +184,9 @@ class LlamaBackend:
     def reserve(self, length: int) -> None:
         if length <= self._capacity:
             return
-        if length > self.context_limit:
-            raise EdgespecError(f"{length} tokens don't fit in a context of {self.context_limit}")
+        capacity = grown_capacity(self._capacity, length, self.context_limit)
         tokens, state = self.tokens, self.save() if self.can_save(len(self.tokens)) else None
-        self._open_context(min(self.context_limit, max(DEFAULT_CONTEXT, length + length // 8, self._capacity * 3 // 2)))
+        self._open_context(capacity)
         if state is not None:
             self.restore(state, tokens)
         for start in range(len(self.tokens), len(tokens), self.batch_size):
@@ -183,9 +198,7 @@ class LlamaBackend:
         return logits
 
     def verify(self, tokens: Sequence[int], parents: Sequence[int]) -> Logits:
-        self._branched = any(parent != row - 1 for row, parent in enumerate(parents))
-        if self._branched and not self.can_branch:
-            raise EdgespecError("this model can't verify a branching draft")
+        self._branched = branches(parents, self.can_branch)
         self._verified = tokens
         return self._decode(tokens, parents if self._branched else (), outputs=len(tokens))
 

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -21,11 +22,20 @@ _ERROR_LEVEL = 4
 _ACCELERATOR_DEVICE = 3
 _recent_errors: deque[str] = deque(maxlen=8)
 _files_loading: list[Path] = []
+_weight_buffers: list[tuple[str, float]] = []
+_WEIGHT_BUFFER = re.compile(rb"(\S+) model buffer size = +([0-9.]+) MiB")
 
 
-def _keep_errors(level: int, text: bytes, _: ctypes.c_void_p) -> None:
+def _read_log(level: int, text: bytes, _: ctypes.c_void_p) -> None:
     if level == _ERROR_LEVEL:
         _recent_errors.append(" ".join(text.decode(errors="replace").split()))
+    elif _files_loading and (buffer := _WEIGHT_BUFFER.search(text)):
+        _weight_buffers.append((buffer[1].decode(errors="replace"), float(buffer[2])))
+
+
+def weight_buffers() -> list[tuple[str, float]]:
+    """Where the last load put its weights, and how many MiB in each place. Only llama.cpp's log says."""
+    return list(_weight_buffers)
 
 
 def last_error() -> str:
@@ -48,9 +58,14 @@ def ggml() -> ctypes.CDLL:
     return _beside_llama("ggml-base")
 
 
+def ggml_registry() -> ctypes.CDLL:
+    """The part of it that lists back ends and devices."""
+    return _beside_llama("ggml")
+
+
 def has_accelerator() -> bool:
     """Whether llama.cpp was built with a BLAS-like back end, as it is on macOS."""
-    find = _beside_llama("ggml").ggml_backend_dev_by_type
+    find = ggml_registry().ggml_backend_dev_by_type
     find.restype, find.argtypes = ctypes.c_void_p, [ctypes.c_int]
     return bool(find(_ACCELERATOR_DEVICE))
 
@@ -83,6 +98,7 @@ def tensor_offsets(path: Path, names: Iterable[str]) -> dict[str, int]:
 def loading(path: Path) -> Iterator[None]:
     """Blame this file if llama.cpp gives up meanwhile."""
     _files_loading.append(path)
+    _weight_buffers.clear()
     try:
         yield
     finally:
@@ -101,7 +117,7 @@ def _exit_with_one_line(message: bytes) -> None:
 logits_address = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("llama_get_logits", llama._lib))
 _abort_callback = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(_exit_with_one_line)
 ggml().ggml_set_abort_callback(_abort_callback)
-_log_callback = llama.llama_log_callback(_keep_errors)
+_log_callback = llama.llama_log_callback(_read_log)
 llama.llama_log_set(_log_callback, None)
 llama.llama_backend_init()
 BUILD = f"{llama_cpp.__version__} {llama.llama_print_system_info().decode()}"

@@ -7,6 +7,7 @@ from typing import Any
 
 from edgespec.backends.hook_check import check_hook, sample_logits
 from edgespec.backends.llama import LlamaBackend, PackedCopy, identity_of
+from edgespec.backends.llama_devices import choose_offload
 from edgespec.backends.llama_library import tensor_offsets
 from edgespec.backends.settings import Settings
 from edgespec.calibration import Calibration
@@ -20,8 +21,16 @@ class LlamaOpener:
     path: Path
     settings: Settings
 
+    @property
+    def suits_our_kernels(self) -> bool:
+        return self.settings.provider.is_cpu
+
     def stock(self) -> LlamaBackend:
-        return self._backend(None)
+        settings = self.settings
+        offload = None if settings.provider.is_cpu else choose_offload(settings.provider)
+        return LlamaBackend(
+            self.path, kernels=None, threads=settings.threads, context=settings.context, offload=offload
+        )
 
     def on_our_kernels(self, kernels: KernelSet) -> tuple[LlamaBackend, dict[str, Any]]:
         identity, calibration = identity_of(self.path, kernels), Calibration(self.settings.home)
@@ -33,7 +42,7 @@ class LlamaOpener:
         backend.can_branch = facts["can_branch"]
         return backend, facts
 
-    def _backend(self, kernels: KernelSet | None, packed: PackedCopy | None = None) -> LlamaBackend:
+    def _backend(self, kernels: KernelSet, packed: PackedCopy | None = None) -> LlamaBackend:
         threads, context = self.settings.threads, self.settings.context
         return LlamaBackend(self.path, kernels=kernels, threads=threads, context=context, packed=packed)
 
@@ -62,7 +71,9 @@ class LlamaOpener:
         with contextlib.ExitStack() as on_failure:
             backend = on_failure.enter_context(contextlib.closing(self._backend(kernels)))
             if stock_logits is not None:
-                facts["can_branch"] = check_hook(backend, stock_logits)
+                # The hook corrects only rotary positions, and this scale departs from 1 too late for a check to see.
+                may_branch = not backend.metadata("attention.temperature_scale")
+                facts["can_branch"] = check_hook(backend, stock_logits, may_branch=may_branch)
             facts["first_logits"] = backend.first_logits_digest
             facts["packed"] = self._write_packed_copy(backend) if facts.get("packable", True) else []
             on_failure.pop_all()
@@ -72,7 +83,11 @@ class LlamaOpener:
         """Return the names of the matrices that it holds packed."""
         copies = PackedCopies(self.settings.home)
         # Only if our kernels are all that reads the weights, and all of them are in one file.
-        if backend.inexact_reason or backend.metadata("split.count") or not copies.has_room_for(backend.path):
+        if (
+            backend.inexact_reason
+            or backend.metadata("split.count")
+            or not copies.has_room_for(backend.path.stat().st_size)
+        ):
             return []
         matrices = backend.packed_matrices()
         offsets = tensor_offsets(backend.path, matrices)

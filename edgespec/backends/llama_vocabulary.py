@@ -2,9 +2,9 @@
 
 import ctypes
 import functools
-import hashlib
 import itertools
 
+from edgespec.backends.base import fingerprint_of
 from edgespec.backends.llama_library import llama
 
 _MARKER_ATTRIBUTES = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
@@ -56,7 +56,7 @@ class LlamaVocabulary:
         padding = set(self._tokens_with(_PADDING_ATTRIBUTES))
         real = next((token for token in reversed(range(self.size)) if token not in padding), -1) + 1
         spellings = map(llama.llama_vocab_get_text, itertools.repeat(self._handle), range(real))
-        return hashlib.sha256(b"\0".join(spellings)).hexdigest()[:16]
+        return fingerprint_of(spellings)
 
     def _spelling(self, token: int) -> str:
         return "" if token < 0 else str(llama.llama_vocab_get_text(self._handle, token).decode(errors="replace"))

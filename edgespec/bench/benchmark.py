@@ -50,6 +50,8 @@ def run_benchmark(
         setup = {
             "cpu": cpu_name(),
             "threads": verifier.backend.threads,
+            "backend": verifier.backend.name,
+            "placement": str(verifier.backend.placement or "") or None,
             "kernels": verifier.backend.kernels,
             "exact": not verifier.backend.inexact_reason,
             "model": verifier.backend.path.name,
@@ -87,6 +89,12 @@ def _run_suite(
 def _run_arguments(verifier: Model, drafter: Model | None, options: dict[str, Any]) -> list[str]:
     draft = drafter.backend.path if drafter else "none" if options["draft"] == "none" else "memory"
     passed_on = [f"--{name}={options[name]}" for name in ("kernels", "context", "threads") if options.get(name)]
+    if options.get("widths"):
+        passed_on.append(f"--widths={','.join(map(str, options['widths']))}")
+    for name in ("provider", "draft_provider"):
+        flag = f"--{name.replace('_', '-')}"
+        passed_on += [f"{flag}={options.get(name, 'cpu')}"]
+        passed_on += [f"{flag}-option={key}={value}" for key, value in (options.get(f"{name}_options") or {}).items()]
     return [f"--model={verifier.backend.path}", f"--draft={draft}", *passed_on]
 
 

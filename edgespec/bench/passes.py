@@ -46,7 +46,8 @@ def measure_passes(
             readings[name].append(context / (time.perf_counter() - began))
 
     limits = _limits_for(first)
-    widths = [width for width in widths if context + width <= first.context_limit and (first.can_rewind or width == 1)]
+    widest = min(first.context_limit - context, 1 if first.plain_reason else first.max_width)
+    widths = [width for width in widths if width <= widest]
     for _ in range(sweeps if first.can_rewind else 1):
         if limits:
             time.sleep(_SETTLE_SECONDS)

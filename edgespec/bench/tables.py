@@ -30,6 +30,7 @@ def cell(layout: str, value: float | None) -> str:
 def describe_setup(setup: Mapping[str, Any]) -> str:
     drafter = f" with {setup['drafter']}" if setup["drafter"] else ""
     kernels = f"{setup['kernels']} kernels ({'exact' if setup['exact'] else 'not exact'})"
+    kernels += f"; {setup['placement']}" if setup.get("placement") else ""
     return f"{setup['model']}{drafter}; {setup['cpu']}, {setup['threads']} threads, {kernels}"
 
 

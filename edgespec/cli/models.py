@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgespec.backends.settings import BACKENDS, usual_backend
+from edgespec.checks import one_of
 from edgespec.home import home_folder
 from edgespec.store import ModelStore, Progress
 from edgespec.store.progress import format_bytes
+from edgespec.store.references import quant_for
 
 if TYPE_CHECKING:
     import rich.progress
@@ -20,14 +23,18 @@ _LINES_PER_STAGE = 4
 
 @click.command()
 @click.argument("model")
-def pull(model: str) -> None:
+@click.option("--backend", metavar="llama|onnx", help="Make a GGUF file for llama, or an ONNX folder. [default: llama]")
+def pull(model: str, backend: str | None) -> None:
     """Download, convert or copy MODEL into the store.
 
     MODEL is a catalogue name (smollm2-1.7b), a hub reference (OWNER/REPO or OWNER/REPO/FILE.gguf), a GGUF
-    file or a checkpoint folder. Add :QUANT to pick a quantization, as in smollm2-360m:q4_k_m.
+    file, an ONNX folder or a checkpoint folder. Add :QUANT to pick a quantization, as in smollm2-360m:q4_k_m.
     """
+    if backend is not None:
+        one_of("backend", backend, BACKENDS)
+    quant = quant_for(model, backend, usual_backend())
     with progress_bars() as progress:
-        installed = ModelStore(home_folder()).pull(model, progress)
+        installed = ModelStore(home_folder()).pull(model, progress, quant)
     click.echo(f"{installed.name} is ready ({format_bytes(installed.bytes)}): {installed.path}")
 
 

@@ -19,6 +19,36 @@ def _number_or_word(context: click.Context, option: click.Parameter, value: str)
         return value
 
 
+def _numbers(context: click.Context, option: click.Parameter, value: str | None) -> list[int | str] | None:
+    return None if value is None else [_number_or_word(context, option, part) for part in value.split(",")]
+
+
+def _pairs(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    for value in values:
+        if value.find("=") < 1:
+            raise click.BadParameter(f"{value!r} is not KEY=VALUE")
+    return dict(value.split("=", 1) for value in values)
+
+
+def _provider_options(prefix: str, role: str) -> list[Callable[[Any], Any]]:
+    return [
+        click.option(
+            f"--{prefix}provider",
+            default="cpu",
+            metavar="NAME",
+            help=f"Where the {role} runs: cpu, qnn, openvino, coreml, vitisai, or a device of llama.cpp.",
+        ),
+        click.option(
+            f"--{prefix}provider-option",
+            f"{prefix.replace('-', '_')}provider_options",
+            multiple=True,
+            callback=_pairs,
+            metavar="KEY=VALUE",
+            help="An option of that provider. Repeatable.",
+        ),
+    ]
+
+
 def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
@@ -36,10 +66,18 @@ model_options = _together(
         metavar="auto|none|memory|MODEL",
         help="Where drafts come from. auto is the catalogue's drafter and draft memory.",
     ),
-    click.option("--backend", default="llama", metavar="llama", help="What runs the verifier."),
-    click.option("--draft-backend", default="llama", metavar="llama", help="What runs the drafter."),
+    click.option("--backend", metavar="llama|onnx", help="What runs the verifier. [default: llama, or as MODEL needs]"),
+    click.option("--draft-backend", metavar="llama|onnx", help="What runs the drafter. [default: the verifier's]"),
+    *_provider_options("", "verifier"),
+    *_provider_options("draft-", "drafter"),
     click.option(
-        "--kernels", default="auto", metavar="auto|stock", help="stock is llama.cpp's own: slower, not exact."
+        "--widths",
+        callback=_numbers,
+        metavar="N,N,...",
+        help="Pad a fixed-shape model's passes to these. [default: 1,8,32]",
+    ),
+    click.option(
+        "--kernels", default="auto", metavar="auto|stock", help="stock is the back end's own: slower, not exact."
     ),
     click.option("--context", type=int, metavar="N", help="Fix the context, which otherwise grows from 2048 tokens."),
     click.option("--threads", type=int, metavar="N", help="[default: the physical cores, up to 8]"),

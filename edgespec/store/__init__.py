@@ -1,4 +1,4 @@
-"""The model store: turns a MODEL argument into a checked GGUF file. Imports only the standard library."""
+"""The model store: turns a MODEL argument into a GGUF file or an ONNX folder. Imports only the standard library."""
 
 from edgespec.store.catalogue import DEFAULT_MODEL, default_drafter
 from edgespec.store.gguf_check import check_gguf

@@ -16,6 +16,7 @@ from edgespec.errors import InputError
 
 SINGLE_FILE = "model.safetensors"
 SHARD_INDEX = "model.safetensors.index.json"
+SENTENCEPIECE_FILE = "tokenizer.model"
 # Everything but the weights that a conversion may read.
 DESCRIPTION_FILES = (
     "config.json",
@@ -23,6 +24,8 @@ DESCRIPTION_FILES = (
     "tokenizer.json",
     "tokenizer_config.json",
     "special_tokens_map.json",
+    "added_tokens.json",
+    SENTENCEPIECE_FILE,
     "chat_template.jinja",
     SHARD_INDEX,
 )

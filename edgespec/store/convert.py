@@ -3,9 +3,9 @@
 import itertools
 import math
 import os
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from edgespec.errors import InputError
 from edgespec.store.checkpoint import Checkpoint, StoredTensor
 from edgespec.store.llama_config import LlamaConfig, parse_llama_config
+from edgespec.store.llama_weights import checked_weights, converting, finite_rows, weight_shapes
 from edgespec.store.progress import Progress, no_progress
 from edgespec.store.quantize import quantize
 from edgespec.store.recipes import FILE_TYPES, matrix_type
@@ -25,7 +26,21 @@ from edgespec.store.vocabulary import read_vocabulary
 _SLAB_VALUES = 2**20
 _MOST_THREADS = 8
 _HEADER_BYTES_PER_TOKEN = 128  # Generous: SmolLM2 needs 36, for its text, kind and merge.
-_F32 = gguf.GGMLQuantizationType.F32
+# GGUF's name for each part of a checkpoint.
+_ROLES = {
+    "model.embed_tokens": "token_embd",
+    "input_layernorm": "attn_norm",
+    "post_attention_layernorm": "ffn_norm",
+    "self_attn.q_proj": "attn_q",
+    "self_attn.k_proj": "attn_k",
+    "self_attn.v_proj": "attn_v",
+    "self_attn.o_proj": "attn_output",
+    "mlp.gate_proj": "ffn_gate",
+    "mlp.up_proj": "ffn_up",
+    "mlp.down_proj": "ffn_down",
+    "model.norm": "output_norm",
+    "lm_head": "output",
+}
 
 
 @dataclass(frozen=True)
@@ -45,18 +60,15 @@ class _Tensor:
 class Conversion:
     """Making one checks all but the weights, so a hopeless checkpoint is refused before they are fetched."""
 
+    suffix = ".gguf"
+
     def __init__(self, checkpoint: Checkpoint, name: str, quant: str) -> None:
         self._checkpoint, self._name, self._quant = checkpoint, name, quant
-        with self._naming_the_model():
+        with converting(self._name):
             if quant not in FILE_TYPES:
                 raise InputError(f"edgespec can't make {quant}, only {', '.join(FILE_TYPES)}")
-            try:
-                self._config = parse_llama_config(checkpoint.json_file("config.json", required=True))
-                self._vocabulary = read_vocabulary(checkpoint, self._config.vocabulary_size)
-            except InputError:
-                raise
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
-                raise InputError(f"its config or tokenizer files are malformed ({error!r})") from error
+            self._config = parse_llama_config(checkpoint.json_file("config.json", required=True))
+            self._vocabulary = read_vocabulary(checkpoint, self._config.vocabulary_size)
             self.weight_files = checkpoint.weight_files()
         self._tensors = list(_llama_tensors(self._config, quant))
 
@@ -67,9 +79,9 @@ class Conversion:
         return header + sum(tensor.bytes for tensor in self._tensors if not tensor.optional)
 
     def write(self, path: Path, progress: Progress = no_progress) -> None:
-        with self._naming_the_model():
-            stored = self._checkpoint.tensors()
-            tensors = self._match(stored)
+        with converting(self._name):
+            stored = checked_weights(self._config, self._checkpoint.tensors())
+            tensors = [tensor for tensor in self._tensors if tensor.source_name in stored]
             self._write_header(path, tensors)
             done, total = 0, sum(tensor.bytes for tensor in tensors)
             threads = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -87,28 +99,6 @@ class Conversion:
                         done += file.write(packed.data)
                         progress(f"Converting {self._name}:{self._quant}", done, total)
                     align()
-
-    @contextmanager
-    def _naming_the_model(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"can't convert {self._name}: {error}") from error
-
-    def _match(self, stored: dict[str, StoredTensor]) -> list[_Tensor]:
-        """The tensors to write. One left over would be arithmetic that the file silently lacks."""
-        tensors = [tensor for tensor in self._tensors if tensor.source_name in stored or not tensor.optional]
-        for tensor in tensors:
-            if tensor.source_name not in stored:
-                raise InputError(f"its weights lack {tensor.source_name}")
-            if (shape := stored[tensor.source_name].shape) != tensor.shape:
-                raise InputError(f"{tensor.source_name} is {shape}, but config.json implies {tensor.shape}")
-        # A tied head may be saved as a copy, and old checkpoints saved rope's table.
-        expected = {tensor.source_name for tensor in tensors} | {"lm_head.weight"}
-        for name in stored:
-            if name not in expected and not name.endswith("rotary_emb.inv_freq"):
-                raise InputError(f"its weights include {name!r}, which a Llama model has no place for")
-        return tensors
 
     def _write_header(self, path: Path, tensors: list[_Tensor]) -> None:
         config = self._config
@@ -153,9 +143,7 @@ class Conversion:
         slab_rows = head_size * max(1, _SLAB_VALUES // (head_size * math.prod(tensor.shape[1:])))
 
         def pack(first_row: int) -> NDArray[np.uint8]:
-            values = source.read(first_row, first_row + slab_rows)
-            if not np.isfinite(values).all():
-                raise InputError(f"{source.name} holds values that are not finite")
+            values = finite_rows(source, first_row, first_row + slab_rows)
             if tensor.rotated:
                 values = _pair_rotated_rows(values, head_size)
             return quantize(values, tensor.ggml_type)
@@ -174,33 +162,10 @@ def _pair_rotated_rows(values: NDArray[np.float32], head_size: int) -> NDArray[n
 
 
 def _llama_tensors(config: LlamaConfig, quant: str) -> Iterator[_Tensor]:
-    width, feed_forward = config.width, config.feed_forward
-    query_rows, key_rows = config.heads * config.head_size, config.kv_heads * config.head_size
-    matrices = {
-        "attn_q": ("self_attn.q_proj", query_rows, width),
-        "attn_k": ("self_attn.k_proj", key_rows, width),
-        "attn_v": ("self_attn.v_proj", key_rows, width),
-        "attn_output": ("self_attn.o_proj", width, query_rows),
-        "ffn_gate": ("mlp.gate_proj", feed_forward, width),
-        "ffn_up": ("mlp.up_proj", feed_forward, width),
-        "ffn_down": ("mlp.down_proj", width, feed_forward),
-    }
-    norms = {"attn_norm": "input_layernorm", "ffn_norm": "post_attention_layernorm"}
-
-    def type_of(role: str, row_length: int, layer: int = 0) -> gguf.GGMLQuantizationType:
-        return gguf.GGMLQuantizationType[matrix_type(quant, role, row_length, layer, config.layers)]
-
-    table = (config.vocabulary_size, width)
-    yield _Tensor("token_embd.weight", "model.embed_tokens.weight", table, type_of("token_embd", width))
-    for layer in range(config.layers):
-        for role, source in norms.items():
-            yield _Tensor(f"blk.{layer}.{role}.weight", f"model.layers.{layer}.{source}.weight", (width,), _F32)
-        for role, (source, rows, row_length) in matrices.items():
-            ours, theirs = f"blk.{layer}.{role}", f"model.layers.{layer}.{source}"
-            rotated = role in ("attn_q", "attn_k")
-            ggml_type = type_of(role, row_length, layer)
-            yield _Tensor(f"{ours}.weight", f"{theirs}.weight", (rows, row_length), ggml_type, rotated)
-            yield _Tensor(f"{ours}.bias", f"{theirs}.bias", (rows,), _F32, rotated, optional=True)
-    yield _Tensor("output_norm.weight", "model.norm.weight", (width,), _F32)
-    if not config.tied_head:
-        yield _Tensor("output.weight", "lm_head.weight", table, type_of("output", width))
+    for source, shape in weight_shapes(config).items():
+        layer, part, kind = re.findall(r"(?:model\.layers\.(\d+)\.)?(.+)\.(weight|bias)", source)[0]
+        role = _ROLES[part]
+        type_name = matrix_type(quant, role, shape[1], int(layer or 0), config.layers) if len(shape) == 2 else "F32"
+        name = f"blk.{layer}.{role}.{kind}" if layer else f"{role}.{kind}"
+        rotated = role in ("attn_q", "attn_k")
+        yield _Tensor(name, source, shape, gguf.GGMLQuantizationType[type_name], rotated, optional=kind == "bias")

@@ -1,4 +1,4 @@
-"""Finds the GGUF file for a MODEL argument, and keeps the installed models.
+"""Finds the GGUF file or ONNX folder for a MODEL argument, and keeps the installed models.
 
 Finding an installed model is on the start-up path, so whatever a pull needs is imported only then.
 """
@@ -10,8 +10,9 @@ from pathlib import Path
 from edgespec.errors import EdgespecError, InputError
 from edgespec.store.catalogue import catalogue
 from edgespec.store.gguf_check import check_gguf
+from edgespec.store.onnx_folder import is_onnx
 from edgespec.store.progress import Progress, no_progress
-from edgespec.store.recipes import DEFAULT_QUANT, QUANTS
+from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_BITS, ONNX_QUANTS, QUANTS
 from edgespec.store.references import (
     LocalModel,
     NamedModel,
@@ -22,27 +23,35 @@ from edgespec.store.references import (
 )
 from edgespec.store.shelf import InstalledModel, Shelf
 
+_SOURCE_SUFFIXES = (".json", ".jinja", ".safetensors", ".model", ".onnx", ".data", ".onnx_data")
+
 
 class ModelStore:
     def __init__(self, home: Path) -> None:
         self._shelf = Shelf(home)
 
-    def resolve(self, model: str, *, offline: bool = False, progress: Progress | None = None) -> Path:
-        """A checked GGUF file. One on disk is used in place; a missing model is pulled, unless `offline`."""
+    def resolve(
+        self, model: str, *, offline: bool = False, progress: Progress | None = None, quant: str = DEFAULT_QUANT
+    ) -> Path:
+        """A model on disk is used in place; a missing one is pulled, unless `offline`.
+
+        `quant` is for a MODEL that names none, and so decides between a GGUF file and an ONNX folder.
+        """
         reference = parse_model(model)
         if isinstance(reference, NamedModel):
-            return self._named(reference, offline, progress or no_progress).path
-        if reference.path.is_dir():
-            return self._local(reference, progress or no_progress).path
-        check_gguf(reference.path)
+            return self._named(reference, quant, offline, progress or no_progress).path
+        if reference.is_checkpoint:
+            return self._local(reference, quant, progress or no_progress).path
+        if not is_onnx(reference.path):
+            check_gguf(reference.path)
         return reference.path
 
-    def pull(self, model: str, progress: Progress | None = None) -> InstalledModel:
-        """Install a model, unless it is installed already. A GGUF file on disk is copied."""
+    def pull(self, model: str, progress: Progress | None = None, quant: str = DEFAULT_QUANT) -> InstalledModel:
+        """Install a model, unless it is installed already. A GGUF file or an ONNX model on disk is copied."""
         reference = parse_model(model)
         if isinstance(reference, NamedModel):
-            return self._named(reference, False, progress or no_progress)
-        return self._local(reference, progress or no_progress)
+            return self._named(reference, quant, False, progress or no_progress)
+        return self._local(reference, quant, progress or no_progress)
 
     def installed(self) -> list[InstalledModel]:
         return self._shelf.models()
@@ -60,18 +69,20 @@ class ModelStore:
                 raise EdgespecError(f"can't delete {one.path}: {error.strerror}") from error
         return doomed
 
-    def _named(self, model: NamedModel, offline: bool, progress: Progress) -> InstalledModel:
-        if model.name in catalogue():
-            model = NamedModel(model.name, model.quant or DEFAULT_QUANT)
-        if found := self._find(model):
+    def _named(self, model: NamedModel, quant: str, offline: bool, progress: Progress) -> InstalledModel:
+        if model.name in catalogue() or (model.repository and quant in ONNX_QUANTS):
+            model = NamedModel(model.name, model.quant or quant)
+        if found := self._find(model, quant):
             return found
         if model.repository is None:
             names = [one.name if model.quant else _split(one).name for one in self.installed()]
             hint = suggestion(str(model), [*catalogue(), *names])
             raise InputError(f"unknown model {model}{hint or '; the catalogue has ' + ', '.join(catalogue())}")
         # A hub repository may offer quantizations that are unknown here.
-        if model.name in catalogue() and model.quant and model.quant not in QUANTS:
-            hint = suggestion(model.quant, QUANTS) or f"; try {', '.join(QUANTS[:3])}"
+        known = (*QUANTS, *ONNX_BITS)
+        if (model.name in catalogue() or quant in ONNX_QUANTS) and model.quant and model.quant not in known:
+            usual = tuple(ONNX_BITS) if quant in ONNX_QUANTS else QUANTS[:3]
+            hint = suggestion(model.quant, known) or f"; try {', '.join(usual)}"
             raise InputError(f"unknown quantization {model.quant}{hint}")
         if offline:
             raise InputError(f"{model} is not installed, and offline mode is on; run: edgespec pull {model}")
@@ -83,14 +94,19 @@ class ModelStore:
             # Another process may have pulled it while this one waited.
             return self._find(model) or pull_from_hub(model, model.repository, workspace, progress)
 
-    def _find(self, model: NamedModel) -> InstalledModel | None:
+    def _find(self, model: NamedModel, preferred: str = DEFAULT_QUANT) -> InstalledModel | None:
         by_quant = {_split(one).quant: one for one in self.installed() if _answers_to(one, model)}
-        return next((by_quant[quant] for quant in (*QUANTS, *by_quant) if quant in by_quant), None)
+        if model.repository and not model.quant:  # its GGUF file can be fetched
+            by_quant = {quant: one for quant, one in by_quant.items() if quant not in ONNX_QUANTS}
+        order = (preferred, *(ONNX_QUANTS if preferred in ONNX_QUANTS else QUANTS), *by_quant)
+        return next((by_quant[quant] for quant in order if quant in by_quant), None)
 
-    def _local(self, local: LocalModel, progress: Progress) -> InstalledModel:
+    def _local(self, local: LocalModel, quant: str, progress: Progress) -> InstalledModel:
         path = local.path
-        if path.is_dir():
-            path, quant = path.resolve(), local.quant or DEFAULT_QUANT
+        if local.is_checkpoint:
+            path, quant = path.resolve(), local.quant or quant
+        elif is_onnx(path):
+            quant = COPIED_ONNX
         else:
             from edgespec.store.pulling import stated_quant
 
@@ -137,7 +153,7 @@ def _revision_on_disk(path: Path) -> str:
     try:
         files = [path]
         if path.is_dir():
-            files = sorted(file for file in path.iterdir() if file.suffix in (".json", ".jinja", ".safetensors"))
+            files = sorted(file for file in (*path.iterdir(), *path.glob("onnx/*")) if file.suffix in _SOURCE_SUFFIXES)
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     except OSError as error:
         raise InputError(f"can't read {error.filename}: {error.strerror}") from error

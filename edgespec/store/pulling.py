@@ -3,16 +3,23 @@
 import re
 import shutil
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
+from edgespec.backends.settings import importing_backend
 from edgespec.errors import InputError
 from edgespec.store.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, SINGLE_FILE, Checkpoint
 from edgespec.store.gguf_check import summarize_gguf
 from edgespec.store.hub import Repository
+from edgespec.store.onnx_folder import OnnxFolder
 from edgespec.store.progress import Progress, no_progress
-from edgespec.store.recipes import DEFAULT_QUANT, QUANTS, quant_of_file_type
+from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUANTS, quant_of_file_type
 from edgespec.store.references import NamedModel, suggestion
 from edgespec.store.shelf import InstalledModel
 from edgespec.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from edgespec.store.convert import Conversion
+    from edgespec.store.onnx_export import OnnxExport
 
 _COPY_CHUNK_BYTES = 2**23
 _SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
@@ -20,6 +27,13 @@ _SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
 
 def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace, progress: Progress) -> InstalledModel:
     repository = Repository(repository_name)
+    if model.quant in ONNX_QUANTS:
+        if SINGLE_FILE not in repository.files and SHARD_INDEX not in repository.files:
+            raise InputError(
+                f"{repository.name} holds no safetensors checkpoint to convert; "
+                "if it holds an ONNX export, download that and give its folder as the model"
+            )
+        return _convert_from_hub(repository, model, workspace, progress)
     if model.hub_file:
         file, quant = model.hub_file, None
     elif offered := _pick_gguf(repository, model.quant):
@@ -45,18 +59,45 @@ def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace,
 def import_local(
     path: Path, model: NamedModel, revision: str, workspace: Workspace, progress: Progress
 ) -> InstalledModel:
-    """Copy a GGUF file, or convert a checkpoint folder."""
-    if path.is_dir():
-        from edgespec.store.convert import Conversion
-
-        conversion = Conversion(Checkpoint(path), model.name, model.quant or DEFAULT_QUANT)
+    """Copy a GGUF file or an ONNX model, or convert a checkpoint folder."""
+    if model.quant == COPIED_ONNX:
+        finished = _copy_onnx(path, str(model), workspace, progress)
+    elif path.is_dir():
+        conversion = _conversion(path, model.name, model.quant or DEFAULT_QUANT)
         workspace.require_space(conversion.output_bytes, str(model))
-        finished = workspace.folder / "converted.gguf"
+        finished = workspace.folder / f"converted{conversion.suffix}"
         conversion.write(finished, progress)
     else:
         workspace.require_space(path.stat().st_size, str(model))
         finished = _copy(path, workspace, f"Copying {path.name}", progress)
     return workspace.install(finished, str(model), str(path), revision)
+
+
+def _conversion(folder: Path, name: str, quant: str) -> "Conversion | OnnxExport":
+    with importing_backend():
+        if quant in ONNX_QUANTS:
+            from edgespec.store.onnx_export import OnnxExport
+
+            return OnnxExport(Checkpoint(folder), name, quant)
+        from edgespec.store.convert import Conversion
+
+        return Conversion(Checkpoint(folder), name, quant)
+
+
+def _copy_onnx(path: Path, name: str, workspace: Workspace, progress: Progress) -> Path:
+    with importing_backend():
+        from edgespec.backends.ort.graph import Graph
+
+    source, folder = OnnxFolder.at(path), workspace.folder / "copied.onnx"
+    files = {file.name: file for file in (source.graph, *source.describing_files())} | Graph(source.graph).weight_files
+    if nested := next((location for location in files if Path(location).name != location), None):
+        raise InputError(f"{path} keeps weights in another folder ({nested}), so it can only be used where it is")
+    workspace.require_space(sum(file.stat().st_size for file in files.values()), name)
+    folder.mkdir()
+    for location, file in files.items():
+        shown = progress if file.stat().st_size > _COPY_CHUNK_BYTES else no_progress
+        _copy(file, workspace, f"Copying {location}", shown).replace(folder / location)
+    return folder
 
 
 def stated_quant(path: Path, label: str) -> str:
@@ -107,8 +148,6 @@ def _example(repository: Repository, files: list[str]) -> str:
 def _convert_from_hub(
     repository: Repository, model: NamedModel, workspace: Workspace, progress: Progress
 ) -> InstalledModel:
-    from edgespec.store.convert import Conversion
-
     folder = workspace.folder / "checkpoint"
     folder.mkdir()
     for file in DESCRIPTION_FILES:
@@ -116,13 +155,13 @@ def _convert_from_hub(
             _fetch(repository, file, folder, no_progress)
     quant = model.quant or DEFAULT_QUANT
     name = f"{model.name}:{quant}"
-    conversion = Conversion(Checkpoint(folder), model.name, quant)
+    conversion = _conversion(folder, model.name, quant)
 
     to_download = sum(repository.size(file) for file in conversion.weight_files if not repository.cached(file))
     workspace.require_space(to_download + conversion.output_bytes, name)
     for file in conversion.weight_files:
         _fetch(repository, file, folder, progress)
-    finished = workspace.folder / "converted.gguf"
+    finished = workspace.folder / f"converted{conversion.suffix}"
     conversion.write(finished, progress)
     return workspace.install(finished, name, repository.name, repository.revision)
 

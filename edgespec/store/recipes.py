@@ -1,9 +1,14 @@
-"""Which ggml type each matrix gets under a quantization name.
+"""The names of quantizations, and which ggml type each matrix gets under one.
 
 The mixes are llama.cpp's, so that a name means here what it means elsewhere.
 """
 
 DEFAULT_QUANT = "q4_0"
+ONNX_QUANT, FIXED_QUANT = "int4", "int4_fixed"
+# The bits of a layer's weights in each kind of ONNX folder that the converter can make.
+ONNX_BITS = {ONNX_QUANT: 4, "int8": 8, "fp32": 32, FIXED_QUANT: 4, "fp32_fixed": 32}
+COPIED_ONNX = "onnx"  # what stands for the quantization of someone else's export
+ONNX_QUANTS = (*ONNX_BITS, COPIED_ONNX)
 
 # GGUF's general.file_type for each quantization that the converter can make.
 FILE_TYPES = {

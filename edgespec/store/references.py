@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from edgespec.errors import InputError
 from edgespec.store.catalogue import catalogue
+from edgespec.store.onnx_folder import is_onnx
+from edgespec.store.recipes import DEFAULT_QUANT, FIXED_QUANT, ONNX_QUANT, ONNX_QUANTS, QUANTS
 
 # No part starts with a dot, so no name can climb out of a folder.
 _PART = r"[A-Za-z0-9_][A-Za-z0-9._-]*"
@@ -37,10 +39,15 @@ class NamedModel(NamedTuple):
 
 
 class LocalModel(NamedTuple):
-    """A GGUF file or a checkpoint folder."""
+    """A GGUF file, an ONNX model or a checkpoint folder."""
 
     path: Path
     quant: str | None
+
+    @property
+    def is_checkpoint(self) -> bool:
+        """A hub repository's folder may hold an ONNX export as well."""
+        return self.path.is_dir() and (any(self.path.glob("*.safetensors")) or not is_onnx(self.path))
 
 
 def parse_model(model: str) -> NamedModel | LocalModel:
@@ -52,10 +59,34 @@ def parse_model(model: str) -> NamedModel | LocalModel:
     if (split := _WITH_QUANT.fullmatch(model)) and (path := _existing(split[1])):
         if not path.is_dir():
             raise InputError(f"{split[1]} is a file, so its quantization can't be chosen; drop ':{split[2]}'")
-        return LocalModel(path, split[2].lower())
+        if not (local := LocalModel(path, split[2].lower())).is_checkpoint:
+            raise InputError(f"{split[1]} is an ONNX model, so its quantization can't be chosen; drop ':{split[2]}'")
+        return local
     if _is_meant_as_path(model):
         raise InputError(f"no such model file or folder: {model if model.isprintable() else repr(model)}")
     return parse_name(model)
+
+
+def quant_for(model: str, backend: str | None, usual_backend: str, *, fixed: bool = False) -> str:
+    """The quantization to take if `model` names none. Raises if it is of a kind that `backend` can't run."""
+    reference = parse_model(model)
+    stated = None
+    if reference.quant in (*ONNX_QUANTS, *QUANTS):
+        stated = "onnx" if reference.quant in ONNX_QUANTS else "llama"
+    elif isinstance(reference, LocalModel) and not reference.is_checkpoint:
+        stated = "onnx" if is_onnx(reference.path) else "llama"
+    elif isinstance(reference, NamedModel) and reference.hub_file:
+        stated = "llama"
+    check_backend(model, stated, backend)
+    if (stated or backend or usual_backend) == "llama":
+        return DEFAULT_QUANT
+    return FIXED_QUANT if fixed else ONNX_QUANT
+
+
+def check_backend(model: str, needed: str | None, backend: str | None) -> None:
+    if backend and needed and backend != needed:
+        kind = "an ONNX" if needed == "onnx" else "a GGUF"
+        raise InputError(f"{model} is {kind} model, which the {backend} back end can't run; it needs {needed}")
 
 
 def parse_name(model: str) -> NamedModel:
@@ -71,7 +102,7 @@ def parse_name(model: str) -> NamedModel:
 
 def name_for_path(path: Path) -> str:
     """The name under which a file or folder is imported."""
-    stem = path.name.lower().removesuffix(".gguf")
+    stem = path.name.lower().removesuffix(".gguf").removesuffix(".onnx")
     return "-".join(re.findall(r"[a-z0-9_]+(?:\.[a-z0-9_]+)*", stem))[:100].rstrip(".") or "model"
 
 
@@ -93,4 +124,4 @@ def _is_meant_as_path(model: str) -> bool:
     if model.startswith((".", "/", "~")) or "\\" in model:
         return True
     parts = model.split("/")
-    return model.lower().endswith(".gguf") and (len(parts) < 3 or _existing(parts[0]) is not None)
+    return model.lower().endswith((".gguf", ".onnx")) and (len(parts) < 3 or _existing(parts[0]) is not None)

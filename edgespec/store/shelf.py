@@ -1,10 +1,12 @@
-"""The stored layout: each model is a GGUF file and a record that vouches for it."""
+"""The stored layout: each model is a GGUF file or an ONNX folder, and a record that vouches for it."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from edgespec.home import replacing
+from edgespec.store.recipes import ONNX_QUANTS
 
 # Names the folder, so that versions with different layouts never read each other's files.
 FORMAT_VERSION = 1
@@ -24,7 +26,7 @@ class Shelf:
 
     def path_of(self, name: str) -> Path:
         # Names hold neither + nor @, so two names never share a file.
-        return self.folder / f"{name.lower().replace('/', '+').replace(':', '@')}.gguf"
+        return self.folder / f"{name.lower().replace('/', '+').replace(':', '@')}{_suffix(name)}"
 
     def models(self) -> list[InstalledModel]:
         """Every model whose file is there at its recorded size."""
@@ -37,8 +39,8 @@ class Shelf:
 
     def add(self, finished: Path, name: str, source: str, revision: str) -> InstalledModel:
         """Move in a checked and synced file. The rename comes last, so a crash leaves at most a record."""
-        model = InstalledModel(name, self.path_of(name), finished.stat().st_size, source, revision)
-        model.path.unlink(missing_ok=True)
+        model = InstalledModel(name, self.path_of(name), _size(finished) or 0, source, revision)
+        _delete(model.path)
         with replacing(model.path.with_suffix(".json")) as scratch:
             fields = {"name": name, "bytes": model.bytes, "source": source, "revision": revision}
             scratch.write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
@@ -46,7 +48,7 @@ class Shelf:
         return model
 
     def discard(self, model: InstalledModel) -> None:
-        model.path.unlink(missing_ok=True)
+        _delete(model.path)
         model.path.with_suffix(".json").unlink(missing_ok=True)
 
     def sweep(self) -> None:
@@ -59,13 +61,25 @@ def _read_record(path: Path) -> InstalledModel | None:
     try:
         fields = json.loads(path.read_bytes())
         name, source, revision = (str(fields[key]) for key in ("name", "source", "revision"))
-        return InstalledModel(name, path.with_suffix(".gguf"), int(fields["bytes"]), source, revision)
+        return InstalledModel(name, path.with_suffix(_suffix(name)), int(fields["bytes"]), source, revision)
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
+def _suffix(name: str) -> str:
+    return ".onnx" if name.rpartition(":")[2] in ONNX_QUANTS else ".gguf"
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def _size(path: Path) -> int | None:
     try:
-        return path.stat().st_size
+        # File managers leave hidden files in a folder.
+        return sum(file.stat().st_size for file in (path.glob("[!.]*") if path.is_dir() else [path]))
     except OSError:
         return None

@@ -8,6 +8,7 @@ import gguf
 
 from edgespec.errors import InputError
 from edgespec.store.checkpoint import Checkpoint
+from edgespec.store.special_tokens import chat_template, ids_in_role, tokenizer_settings, tokens_around_text
 from edgespec.store.tokenizer_rules import adds_space_prefix, pre_tokenizer_name
 
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
@@ -56,7 +57,7 @@ class Vocabulary:
 def read_vocabulary(checkpoint: Checkpoint, size: int) -> Vocabulary:
     """`size` is the number of embedding rows, which may exceed the tokenizer's tokens."""
     tokenizer = checkpoint.json_file("tokenizer.json", required=True)
-    settings = checkpoint.json_file("special_tokens_map.json") | checkpoint.json_file("tokenizer_config.json")
+    settings = tokenizer_settings(checkpoint)
     model = tokenizer["model"]
     if model.get("type") != "BPE" or model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
         raise InputError(f"its tokenizer ({model.get('type')}) is not the plain BPE of the Llama family")
@@ -67,7 +68,7 @@ def read_vocabulary(checkpoint: Checkpoint, size: int) -> Vocabulary:
 
     tokens, kinds = _tokens_and_kinds(tokenizer, size, sentencepiece)
     special_ids = _special_ids(checkpoint, settings, tokens)
-    before, after = _tokens_around_text(tokenizer.get("post_processor"))
+    before, after = tokens_around_text(tokenizer.get("post_processor"))
     add_bos = bool(settings.get("add_bos_token", before))
     add_eos = bool(settings.get("add_eos_token", after))
     for role, added, spelled in (("bos", add_bos, before), ("eos", add_eos, after)):
@@ -83,7 +84,7 @@ def read_vocabulary(checkpoint: Checkpoint, size: int) -> Vocabulary:
         special_ids=special_ids,
         add_bos=add_bos,
         add_eos=add_eos,
-        chat_template=_chat_template(checkpoint, settings),
+        chat_template=chat_template(checkpoint, settings),
     )
 
 
@@ -117,42 +118,11 @@ def _tokens_and_kinds(
 
 
 def _special_ids(checkpoint: Checkpoint, settings: dict[str, Any], tokens: list[str]) -> dict[str, int]:
-    configs = [checkpoint.json_file("config.json"), checkpoint.json_file("generation_config.json")]
-
-    def candidates(word: str) -> list[int]:
-        named = settings.get(f"{word}_token")
-        text = named.get("content") if isinstance(named, dict) else named
-        found: list[Any] = [tokens.index(text)] if text in tokens else []
-        for config in configs:
-            listed = config.get(f"{word}_token_id")
-            found += listed if isinstance(listed, list) else [listed]
-        return [one for one in dict.fromkeys(found) if isinstance(one, int) and 0 <= one < len(tokens)]
-
     # A chat model may stop at several tokens, and GGUF has three keys for them.
     roles = {"bos": ["bos"], "eos": ["eos", "eot", "eom"], "unk": ["unknown"], "pad": ["padding"]}
     special_ids: dict[str, int] = {}
     for word, keys in roles.items():
-        special_ids.update(zip(keys, candidates(word), strict=False))
+        special_ids.update(zip(keys, ids_in_role(word, checkpoint, settings, tokens), strict=False))
     if "eos" not in special_ids:
         raise InputError("it names no end-of-text token")
     return special_ids
-
-
-def _tokens_around_text(processor: dict[str, Any] | None) -> tuple[list[str], list[str]]:
-    """The special tokens that the tokenizer puts before and after a text."""
-    for step in (processor or {}).get("processors", [processor]):
-        if step and step["type"] == "TemplateProcessing":
-            spelled = [piece.get("SpecialToken", {}).get("id") for piece in step["single"]]
-            text_at = spelled.index(None)
-            return spelled[:text_at], spelled[text_at + 1 :]
-    return [], []
-
-
-def _chat_template(checkpoint: Checkpoint, settings: dict[str, Any]) -> str | None:
-    own_file = checkpoint.folder / "chat_template.jinja"
-    if own_file.is_file():
-        return own_file.read_text(encoding="utf-8")
-    template = settings.get("chat_template")
-    if isinstance(template, list):
-        template = {entry["name"]: entry["template"] for entry in template}.get("default")
-    return template if isinstance(template, str) else None

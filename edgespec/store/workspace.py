@@ -30,9 +30,11 @@ class Workspace:
             )
 
     def install(self, finished: Path, name: str, source: str, revision: str) -> InstalledModel:
-        check_gguf(finished)
-        with finished.open("rb+") as file:
-            os.fsync(file.fileno())
+        if finished.is_file():
+            check_gguf(finished)
+        for path in filter(Path.is_file, [finished, *finished.rglob("*")]):
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())
         return self._shelf.add(finished, name, source, revision)
 
 
