@@ -244,3 +244,8 @@ def test_size_limits(monkeypatch):
         archive.writestr("part", " " * 1001)
     with pytest.raises(InputError, match="unpacks to more"):
         read(packed.getvalue())
+
+
+def test_a_choice_of_other_gives_way_to_what_was_specified():
+    rows = read("note,block,block_other\nx,Other,Far end\ny,Other,NA\nz,7,Far end\n")
+    assert [given["block"] for _, _, given in rows] == ["Far end", "Other", "7"]

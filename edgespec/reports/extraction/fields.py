@@ -13,6 +13,7 @@ from edgespec.reports.extraction.surroundings import (
     denominator_of,
     is_denominator,
     is_of_another_time,
+    is_total,
     is_withdrawn,
     measures_something_else,
     numerator_of,
@@ -45,7 +46,7 @@ def _dates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]
         elif is_of_another_time(note, dated.span) or any(
             cue.span.end - 1 in near for other in others for cue in note.cues[other.key]
         ):
-            score = -1.0
+            score = -2.0
         else:
             # Of several date fields, one that has cues needs them.
             score = -2.0 if field.cues and others else 5.0 if dated is note.dates[0] else 3.5
@@ -82,9 +83,9 @@ def _number_score(note: Note, field: Field, quantity: Quantity) -> tuple[float, 
     is_sample = note.template.findings is not None and note.template.findings.share_of == field.key
     whole = denominator_of(note, quantity)
     if unit or (whole and not is_sample and unit_after(note, units, whole)):
-        score = 4.5 + 1.5 * bool(cue)
+        score = 4.5 + 1.5 * bool(cue or (unit and " " in unit.spelling))
     elif cue:
-        score = 5.0 if labelled else 3.0
+        score = 5.0 if labelled else 4.0
     elif is_denominator(note, quantity):
         part = numerator_of(note, quantity)
         score = 2.0 if part and unit_after(note, units, part) else -3.0 if words.key(span.start - 1) == "/" else -1.0
@@ -93,9 +94,12 @@ def _number_score(note: Note, field: Field, quantity: Quantity) -> tuple[float, 
     after = (unit.span if unit else span).end
     score += (2.5 if is_sample else -4.0) * is_denominator(note, quantity) - 7.0 * bool(whole and is_sample)
     score += 1.5 * any(0 <= cue.span.start - after <= 2 for cue in cues)
+    if is_total(note, quantity) and any(unit_after(note, units, part) for part in note.quantities_near(span, 12)):
+        score = max(score + 2.0, 5.0)
     if words.key(span.start - 1) != "from" and is_of_another_time(note, span, reach=3):
         score -= 4.0
-    return score - (0.0 if cue else _claim_of_findings(note, quantity, after)), support
+    contested = not cue and (not unit or unit_after(note, note.lexicon.count_units, quantity))
+    return score - (_claim_of_findings(note, quantity, after) if contested else 0.0), support
 
 
 def _unit_as_label(note: Note, units: TermFinder, start: int) -> Mention | None:
@@ -103,7 +107,9 @@ def _unit_as_label(note: Note, units: TermFinder, start: int) -> Mention | None:
     if label is None or not note.things.isdisjoint(label.span.indexes):
         return None
     # In "15 shelves: 46 adults" it is the unit of the number before, unless that has a label of its own.
-    before = [other.span for other in note.quantities if 0 <= label.span.start - other.span.end <= 1]
+    before = [
+        other.span for other in note.quantities_near(label.span, 1) if 0 <= label.span.start - other.span.end <= 1
+    ]
     is_a_unit = any(note.words.key(span.start - 1) not in (":", "=") for span in before)
     own_clause = note.words.clause(label.span.start).start == label.span.start
     return label if own_clause or not (is_a_unit or note.words.key(label.span.start - 1) in ("/", "per")) else None
@@ -112,11 +118,13 @@ def _unit_as_label(note: Note, units: TermFinder, start: int) -> Mention | None:
 def _claim_of_findings(note: Note, quantity: Quantity, after: int) -> float:
     """In "mould on 3 shelves" and "3 shelves had mould", the number counts the finding and not the sample."""
     words, start, claim = note.words, quantity.span.start, 0.0
-    for mention in () if is_denominator(note, quantity) else note.mentions:
+    for mention in () if is_denominator(note, quantity) else note.mentions_near(quantity.span, 8):
         if 0 <= mention.span.start - after <= 4 and words.key(after) in english.HAVING:
             return 6.0
         if words.sentence(start).start <= mention.span.start < start and start - mention.span.end <= 8:
-            counted = any(mention.span.start - 2 <= other.span.end <= start for other in note.quantities)
+            counted = any(
+                mention.span.start - 2 <= other.span.end <= start for other in note.quantities_near(quantity.span, 16)
+            )
             if not counted and polarity(note, mention).status == PRESENT:
                 led_to = words.key(start - 1) in ("on", "in", "at", "about", "only", "-") or start == mention.span.end
                 claim = max(claim, 6.0 if led_to else 3.5)

@@ -78,7 +78,7 @@ def unlisted_thing(
     plain = [
         index
         for index, key in enumerate(note.words.keys)
-        if key in english.COMMON_WORDS or english.NEGATIVES.fullmatch(key)
+        if "_" in key or key in english.COMMON_WORDS or english.NEGATIVES.fullmatch(key)
     ]
     numbers, units = (numeral.span for numeral in note.numerals), note.find(note.lexicon.count_units)
     barred = taken | note.recognised | frozenset(plain) | indexes_of(*numbers, *(unit.span for unit in units))

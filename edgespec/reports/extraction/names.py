@@ -30,9 +30,9 @@ def phrases(note: Note, most_words: int, barred: frozenset[int], marks: frozense
 
 
 def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
-    measures = {
-        numeral.span.end for numeral in note.numerals if note.words.key(numeral.span.end) in english.OTHER_UNITS
-    }
+    # The feet of "4 feet" are no name.
+    measures = {one.span.end for one in note.numerals if note.words.key(one.span.end) in english.OTHER_UNITS}
+    measures &= {mention.span.start for mention in note.choices[field.key]}
     known = {mention.span for mention in note.choices[field.key] if mention.span.start not in measures}
     names = [other.key for other in note.template.fields if other.type == "name"]
     cues = [cue.span for key in names for cue in note.cues[key]]
@@ -52,7 +52,7 @@ def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator
 
 def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[float, Span]:
     words, cues = note.words, note.cues[field.key]
-    quantity = next((one for one in note.quantities if one.span.overlaps(span)), None)
+    quantity = next((one for one in note.quantities_near(span, 0) if one.span.overlaps(span)), None)
     corrects = quantity is not None and quantity.numerals[-1].span.overlaps(span)
     # A correction takes over the cue of the number that it corrects.
     leading = cue_before(note, cues, min(span.start, quantity.span.start) if quantity and corrects else span.start)
@@ -64,13 +64,17 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
         score = min(1.5 + 2 * shape, 5.0) if not quantity else -6.0  # a known name, and more of it
     elif leading:
         score = 3.0 + shape + 2.0 * bool(quantity)
-    elif trailing and not quantity:
-        opened = words.key(span.start - 1) in ("the", "") or words.all[span.start - 1].is_mark
+    elif trailing and not (quantity and (quantity.span == span or shape < 0)):
+        before = span.start - 1
+        opened = words.key(before) in ("the", "") or words.all[before].is_mark or before in note.calendar
         score = 2.0 + shape + 3.0 * opened
     elif field.cues and not field.choices:
         score = -7.0 + shape
     else:
         score = shape - (8.0 if quantity and field.choices else 0.5)
+        # A capital says little at the start of a sentence that goes on, and a word before a thing qualifies it.
+        opens = words.sentence(span.start).start == span.start and words.clause(span.start).end > span.end
+        score -= 2.0 * (opens or span.end in note.things)
     whole = span.joined(trailing.span) if trailing else span
     if is_withdrawn(note, whole) or (quantity and not corrects and leading):
         score -= 7.0
@@ -103,7 +107,7 @@ def _code_shape(note: Note, span: Span) -> float:
         len(note.words.keys[index]) == 1 and note.words.keys[index].isalpha() for index in starts
     ):
         return 2.0 if any(_is_letter(note, index) for index in starts) else 0.0
-    return -3.0
+    return -6.0
 
 
 def _word_shape(note: Note, span: Span) -> float:

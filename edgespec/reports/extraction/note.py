@@ -1,5 +1,7 @@
 """A note, with everything that a template can recognise in it marked."""
 
+import bisect
+import functools
 from dataclasses import dataclass
 
 from edgespec.reports.extraction.lexicon import IGNORED, Lexicon
@@ -24,7 +26,7 @@ class Quantity:
     def value(self) -> float:
         return self.numerals[-1].value
 
-    @property
+    @functools.cached_property
     def span(self) -> Span:
         return self.numerals[0].span.joined(self.numerals[-1].span)
 
@@ -40,6 +42,7 @@ class Note:
         # The same words, with the glossary's abbreviations spelt out.
         self.words.keys = [self.lexicon.expand(key) for key in self.words.keys]
         self._found: dict[TermFinder, list[Mention]] = {}
+        self._units: dict[TermFinder, dict[int, Mention]] = {}
         self.dates = find_dates(self.words, template.date_order)
         self.times = find_times(self.words)
         self.calendar = indexes_of(*(dated.span for dated in self.dates), *self.times)
@@ -54,6 +57,7 @@ class Note:
         self.recognised = self.calendar | self.things | indexes_of(*terms)
         self.numerals = find_numerals(self.words, self.calendar | self.things)
         self.quantities = self._with_corrections(self.numerals)
+        self.numbers = indexes_of(*(numeral.span for numeral in self.numerals))
         self._plain = self._plain_words()
 
     def find(self, terms: TermFinder) -> list[Mention]:
@@ -61,15 +65,42 @@ class Note:
             self._found[terms] = terms.find(self.words, self.calendar)
         return self._found[terms]
 
+    def units_by_start(self, units: TermFinder) -> dict[int, Mention]:
+        """Without those that are part of a thing's name."""
+        if units not in self._units:
+            apart = (unit for unit in self.find(units) if self.things.isdisjoint(unit.span.indexes))
+            self._units[units] = {unit.span.start: unit for unit in apart}
+        return self._units[units]
+
+    def quantity_before(self, index: int) -> Quantity | None:
+        """The last that ends by this word."""
+        at = bisect.bisect_right(self.quantities, index, key=lambda quantity: quantity.span.end)
+        return self.quantities[at - 1] if at else None
+
+    def quantity_after(self, index: int) -> Quantity | None:
+        """The first that starts at this word or later."""
+        at = bisect.bisect_left(self.quantities, index, key=lambda quantity: quantity.span.start)
+        return self.quantities[at] if at < len(self.quantities) else None
+
+    def quantities_near(self, span: Span, reach: int) -> list[Quantity]:
+        low = bisect.bisect_left(self.quantities, span.start - reach, key=lambda quantity: quantity.span.end)
+        high = bisect.bisect_right(self.quantities, span.end + reach, key=lambda quantity: quantity.span.start)
+        return self.quantities[low:high]
+
+    def mentions_near(self, span: Span, reach: int) -> list[Mention]:
+        low = bisect.bisect_left(self.mentions, span.start - reach, key=lambda mention: mention.span.end)
+        high = bisect.bisect_right(self.mentions, span.end + reach, key=lambda mention: mention.span.start)
+        return self.mentions[low:high]
+
     def _named_by_ending(self, taken: frozenset[int]) -> list[Mention]:
         """Unlisted things such as "flea beetle", which end as the template says that names do."""
         found = []
         for index, key in enumerate(self.words.keys):
             if index not in taken and singular(key) in self.lexicon.endings:
-                before = self.words.key(index - 1)
-                qualified = before.isalpha() and before not in english.COMMON_WORDS and index - 1 not in taken
-                if qualified:
-                    span = Span(index - 1, index + 1)
+                start = index - 1 - (self.words.key(index - 1) == "." and self.words.all[index].text.islower())
+                before = self.words.key(start)
+                if before.isalpha() and before not in english.COMMON_WORDS and start not in taken:
+                    span = Span(start, index + 1)
                     found.append(Mention(span, (OTHER,), self.words.quote(span), unlisted=True))
         return found
 
@@ -88,7 +119,7 @@ class Note:
         if len(keys) > _CORRECTION_REACH or not keys:
             return False
         starred = self.words.keys.count("*") == 1 and "*" in (keys[-1], self.words.key(later.end)) and len(keys) < 3
-        if starred or (keys[-1] == "no" and len(keys) < 3 and self.things.isdisjoint(gap)):
+        if starred or (keys[-1] in ("no", "well") and len(keys) < 3 and self.things.isdisjoint(gap)):
             return True
         # The retraction has to lead up to the number, or it may be about something else.
         retractions = list(english.RETRACTION.finditer(" ".join(keys)))

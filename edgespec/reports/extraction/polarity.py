@@ -9,8 +9,8 @@ from edgespec.reports.language.terms import Mention
 from edgespec.reports.language.words import Span
 
 PRESENT, ABSENT, UNCHECKED = "present", "absent", "not checked"
-_REACH_BEFORE, _REACH_AFTER = 8, 14
-_HEDGE_REACH = 4
+_REACH_BEFORE, _REACH_AFTER = 11, 16
+_HEDGE_REACH, _REACH_ALONG_LIST = 6, 30
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Polarity:
 
 def polarity(note: Note, mention: Mention) -> Polarity:
     words, group = note.words, _coordinated(note, mention)
-    others = [other.span for other in (*note.mentions, *note.ignored)]
+    others = [other.span for other in (*note.mentions_near(group, _REACH_AFTER), *note.ignored)]
     sentence = words.sentence(group.start)
     start = max(sentence.start, group.start - _REACH_BEFORE, *(s.end for s in others if s.end <= group.start))
     end = min(
@@ -74,14 +74,23 @@ def _answers_the_last(note: Note, gap: Span) -> bool:
     if word not in ("no", "zero"):
         return word in ("0", "nil")
     # These usually lead, unless the second thing has an answer of its own and nothing after that.
-    starts = {other.span.start: other.span.end for other in note.mentions}
+    starts = {other.span.start: other.span.end for other in note.mentions_near(gap, 9)}
     end = starts.get(gap.end, -1)
     return note.words.key(end) == "yes" or (note.words.key(end) == word and end + 1 not in starts)
 
 
 def _coordinated(note: Note, mention: Mention) -> Span:
     """The whole of "mites, thrips or scale", whose members share what is said of them."""
-    spans = sorted({mention.span, *(other.span for other in note.mentions if not other.span.overlaps(mention.span))})
+    spans = sorted(
+        {
+            mention.span,
+            *(
+                other.span
+                for other in note.mentions_near(mention.span, _REACH_ALONG_LIST)
+                if not other.span.overlaps(mention.span)
+            ),
+        }
+    )
     gaps = [note.words.phrase(left.end, right.start) for left, right in itertools.pairwise(spans)]
     first = last = spans.index(mention.span)
     while first > 0 and english.JOINING.fullmatch(gaps[first - 1]):

@@ -1,6 +1,6 @@
 """What the words around a number say about it."""
 
-from edgespec.reports.extraction.note import Note, Quantity, indexes_of
+from edgespec.reports.extraction.note import Note, Quantity
 from edgespec.reports.language import english
 from edgespec.reports.language.terms import Mention, TermFinder, singular
 from edgespec.reports.language.words import Span
@@ -8,6 +8,7 @@ from edgespec.reports.language.words import Span
 # Marks and words that may stand between a cue and its value: "block: 7", "block number 7".
 _LINKS = frozenset([":", "=", "#", ".", "-", ")", "is", "was", "no", "number", "num", "nr", '"', "\u201c"])
 _MOST_QUALIFIERS = 3
+_STORY_REACH = 16
 
 
 def cue_before(note: Note, cues: list[Mention], start: int) -> Mention | None:
@@ -23,18 +24,22 @@ def cue_before(note: Note, cues: list[Mention], start: int) -> Mention | None:
 
 def unit_after(note: Note, units: TermFinder, quantity: Quantity) -> Mention | None:
     """The unit that follows any of its numerals, past a few qualifiers: "20 old oak shelves"."""
-    numbers = indexes_of(*(numeral.span for numeral in note.numerals))
-    found = [unit for unit in note.find(units) if note.things.isdisjoint(unit.span.indexes)]
+    found = note.units_by_start(units)
     for numeral in reversed(quantity.numerals):
         end, qualifiers = numeral.span.end, 0
         if note.words.phrase(end, end + 2) in ("of those", "of the", "of them", "of these"):
             end += 2
         while qualifiers <= _MOST_QUALIFIERS:
-            if unit := next((unit for unit in found if unit.span.start == end), None):
-                return unit
+            if end in found:
+                return found[end]
             key = note.words.key(end)
-            plain_word = key.isalpha() and key not in english.FUNCTION_WORDS and end not in numbers
-            if not (plain_word or (key == "-" and note.words.is_attached(end))) or singular(key) in english.OTHER_UNITS:
+            plain_word = key.isalpha() and key not in english.FUNCTION_WORDS and end not in note.numbers
+            # As in "35 Regale (shelves)".
+            glossed = qualifiers == 1 and key in ("(", "=") and end + 1 in found
+            if (
+                not (plain_word or glossed or (key == "-" and note.words.is_attached(end)))
+                or singular(key) in english.OTHER_UNITS
+            ):
                 break
             end, qualifiers = end + 1, qualifiers + (end not in note.things)
     return None
@@ -61,13 +66,13 @@ def measures_something_else(note: Note, quantity: Quantity) -> bool:
 
 def numerator_of(note: Note, quantity: Quantity) -> Quantity | None:
     """The 9 of "9 of the 35", "9 out of 35" or "9/35"."""
-    earlier = [other for other in note.quantities if other.span.end <= quantity.span.start][-1:]
-    return next((one for one in earlier if _is_fraction_bar(note, Span(one.span.end, quantity.span.start))), None)
+    part = note.quantity_before(quantity.span.start)
+    return part if part and _is_fraction_bar(note, Span(part.span.end, quantity.span.start)) else None
 
 
 def denominator_of(note: Note, quantity: Quantity) -> Quantity | None:
-    later = [other for other in note.quantities if other.span.start >= quantity.span.end][:1]
-    return next((one for one in later if _is_fraction_bar(note, Span(quantity.span.end, one.span.start))), None)
+    whole = note.quantity_after(quantity.span.end)
+    return whole if whole and _is_fraction_bar(note, Span(quantity.span.end, whole.span.start)) else None
 
 
 def unit_of_count(note: Note, quantity: Quantity) -> Mention | None:
@@ -90,17 +95,24 @@ def _is_fraction_bar(note: Note, gap: Span) -> bool:
 def is_of_another_time(note: Note, span: Span, reach: int = 4) -> bool:
     """An earlier visit's, a later one's, or only a limit."""
     words, clause = note.words, note.words.clause(span.start)
-    earlier = [other.span.end for other in note.quantities if other.span.end <= span.start]
-    later = [other.span.start for other in note.quantities if other.span.start >= span.end]
-    before = words.phrase(max(clause.start, span.start - reach, *earlier), span.start)
-    after = words.phrase(span.end, min(words.clause(span.end - 1).end, span.end + 5, *later))
-    return bool(english.ANOTHER_TIME.search(before) or english.ANOTHER_TIME_AFTER.search(after))
+    earlier, later = note.quantity_before(span.start), note.quantity_after(span.end)
+    before = words.phrase(max(clause.start, span.start - reach, earlier.span.end if earlier else 0), span.start)
+    end = min(words.clause(span.end - 1).end, span.end + 5, later.span.start if later else len(words))
+    after = words.phrase(span.end, end)
+    if english.ANOTHER_TIME.search(before) or english.ANOTHER_TIME_AFTER.search(after):
+        return True
+    opening = max(words.sentence(span.start).start, span.start - _STORY_REACH, earlier.span.end if earlier else 0)
+    return bool(english.STORY_OF_ANOTHER_TIME.search(words.phrase(opening, span.start)))
 
 
 def is_withdrawn(note: Note, span: Span) -> bool:
-    return bool(english.WITHDRAWN.search(note.words.phrase(span.end, span.end + 5)))
+    return bool(english.WITHDRAWN.search(note.words.phrase(span.end, span.end + 7)))
 
 
 def around(note: Note, span: Span, reach: int = 3) -> Span:
     first, last = note.words.clause(span.start), note.words.clause(span.end - 1)
     return Span(max(first.start, span.start - reach), min(last.end, span.end + reach))
+
+
+def is_total(note: Note, quantity: Quantity) -> bool:
+    return bool(english.TOTAL.match(note.words.phrase(quantity.span.end, quantity.span.end + 3)))

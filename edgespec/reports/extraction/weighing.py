@@ -13,15 +13,15 @@ from edgespec.reports.language.words import Span
 
 Value = TypeVar("Value")
 
-# With this lead over the runner-up, the verifier could not change the choice, and isn't asked.
-_DECISIVE_LEAD = 4.5
+# With this lead over the runner-up, the verifier is not asked: it could not change the choice, and seldom objects.
+_DECISIVE_LEAD = 6.0
 # It may overrule a lead of this much, but not without a flag.
-_CLEAR_LEAD = 2.0
+_CLEAR_LEAD = 1.0
 # A small model is far surer than it is right.
 _MODEL_WEIGHT = 0.75
-_LEAST_CHANCE = 0.85
-# Below this, the verifier all but rules the chosen answer out.
-_LEAST_MODEL_CHANCE = 0.05
+_LEAST_CHANCE = 0.95
+# Below this, the verifier disagrees with the chosen answer.
+_LEAST_MODEL_CHANCE = 0.15
 
 
 @dataclass(frozen=True)

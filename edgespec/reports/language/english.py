@@ -40,19 +40,35 @@ _RETRACTION = _any(
     "sorry", "wait", "oops", "actually", "correction", "typo", "i mean", "i meant", "or rather", "my mistake",
     "(?:make|scratch|strike|change) (?:that|it)(?: to)?", "call it", "should be", "no (?:its|it was|thats)",
     r"recount(?:ed)?", "(?:but )?(?:it was|its) really", "but (?:it was|its|did|only did)", "miscounted",
+    r"but (?:\w+ )?only(?: \w+ through| managed)?", "(?:im|that was|thats) wrong", "take that back",
+    "forget what i said",
 )  # fmt: skip
 RETRACTION = re.compile(rf"\b{_RETRACTION}\b")
 # All that stands between a slip and its correction, when the two are side by side.
 CORRECTION = re.compile(rf"{_any(_FILLER, _RETRACTION)}(?: {_any(_FILLER, _RETRACTION)})*|\*")
 
 # After a name that is withdrawn.
-WITHDRAWN = re.compile(rf"^(?:[^\w.] )*(?:\? no\b|no (?:, )?(?:the|its|this|that)\b|(?:no (?:, )?)?{_RETRACTION}\b)")
+WITHDRAWN = re.compile(
+    rf"^(?:[^\w.] )*(?:\? no\b|no (?:, )?(?:the|its|this|that)\b|(?:at first )?(?:no |but )?(?:, |i )?{_RETRACTION}\b)"
+)
+
+# After a number that sums up those before it.
+TOTAL = re.compile(r"(?:\w+ )?(?:in all|in total|total|altogether|all told)\b")
+# After a thing that was seen and not counted.
+UNCOUNTED = re.compile(
+    r"\b(?:no (?:count|number|tally|attempt)|uncounted|(?:not|didnt|gave up)(?: \w+){0,2} (?:count\w*|number))"
+)
 
 # Before a date or a count that belongs to another time, or that is only a limit or a plan.
 ANOTHER_TIME = re.compile(
     r"\b(?:last(?! stop)|previous(?:ly)?|prev|prior|earlier|since|next|due|until|till|recheck|re - check|return|"
     r"revisit|again|back (?:on|in)|scheduled|planned|intended|meant to|supposed to|booked|expires?|threshold|thresh|"
     r"limit|before|yesterday|at first|follow(?: -)? up|from$)\b"
+)
+# These colour all that follows them, until the note comes back to the present.
+STORY_OF_ANOTHER_TIME = re.compile(
+    r"\b(?:last (?:time|visit|week|year|saw)|before the|at first|neighbou?rs?)\b"
+    r"(?!.*(?:\b(?:today|now|this|but|ours?)\b|\)))"
 )
 ANOTHER_TIME_AFTER = re.compile(
     r"\b(?:last (?:week|time|visit|year|month|round)|ago|previously|threshold)\b(?! \w+ was| was| \W| it)"
@@ -61,12 +77,14 @@ ANOTHER_TIME_AFTER = re.compile(
 OTHER_UNITS = _words(
     """° degree deg f c celsius fahrenheit am oclock sec second min minute h hr hour d day wk week month mo yr year mm
     cm m km in inch ft foot feet mile mph kph kg g lb pound oz ml l litre liter gal gallon acre ac ha hectare psi bar
-    volt v amp € $ dollar st nd rd th time"""
+    volt v amp row € $ dollar st nd rd th time"""
 )
 # Before a number that labels or measures something else.
-LABELS = _words("# $ € £ row rows r line post posts bay aisle unit truck number temp rh wind humidity battery")
+LABELS = _words(
+    "# $ € £ row rows r line post posts bay aisle unit truck invoice number temp rh ph wind humidity battery"
+)
 
-FRACTION_BAR = re.compile(r"(?:\w+ )?(?:(?:out )?of|outt?a|among|amongst)(?: (?:the|those|these|my|our))?")
+FRACTION_BAR = re.compile(r"(?:\w+ )?(?:(?:out )?of|outt?a|among|amongst)(?: (?:the|those|these|my|our|its))?")
 RATE = re.compile(r"(?:\w+ )?(?:per|/|%|percent)(?: |$)")
 RANGE = re.compile(r"(?:-|\u2013|to|or) \d")
 # Between a number of things and what afflicts them: "3 shelves had mould".
@@ -77,36 +95,41 @@ _LOOKING = _any(
     r"(?:check|chk|look|scout|assess|inspect|examin|sampl|survey|monitor|search|test|evaluat)\w*",
     "(?:get|got)(?: a?round)? to", "(?:have|had) (?:the )?time",
 )  # fmt: skip
-_SEEING = (
-    r"(?:find|found|see|seen|saw|seeing|present|evident|turn\w* up|(?:spot|detect|observ|notic|show|appear|arriv)\w*)"
-)
+_SEEING = _any(
+    "find", "finding", "found", "see", "seen", "saw", "seeing", "present", "evident", r"turn\w* up",
+    r"(?:spot|detect|observ|notic|show|appear|arriv)\w*",
+)  # fmt: skip
 _SKIPPING = _any(
     rf"{_NOT}(?: \w+){{0,2}}? {_LOOKING}(?! (?:any|a single|count|good|bad|great|like|too)\b)",
     rf"(?:no time|forgot|unable|no chance|too \w+|needs?|still have|yet) (?:\w+ )?to (?:be )?{_LOOKING}",
-    "no time for", r"no idea(?! how)", r"skip\w*", "un(?:checked|inspected)",
+    r"too (?:early|late)(?: \w+){0,3} to (?:judge|tell)", "no time for", r"no idea(?! how)",
+    r"skip\w*", "un(?:checked|inspected)",
 )  # fmt: skip
 _SIGN = _any(
     "any", "a", "an", "single", "one", "the", "signs?", "traces?", "evidence", "symptoms?", "of", "live", "new",
     "fresh", "visible", "active", "more", "further", "obvious", "for", "either", "sight", "hint",
 )  # fmt: skip
 _NOTHING = _any(
-    "none", "nil", "neg", "negative", "- ve", "nope", "nada", "rien", "zilch", "nothing", "absent", "clean", "clear",
-    "all (?:fine|good|ok)", "empty", "zero", "neither (?:has|was|is|were|found|seen|present)", "nowhere", "in vain",
-    "without success", "(?:found|saw) no", "no (?:signs?|traces?|evidence|symptoms?|luck)",
-    rf"{_NOT}(?: \w+)? (?:{_SEEING}|any|a single|a one|one|there)",
+    "none", "nil", "neg", "negative", "- ve", "nope", "nada", "rien", "nein", "pas vu", "no hay", "zilch", "nothing",
+    "absent", "clean", "clear", "all (?:fine|good|ok)", "empty", "zero", "nowhere", "in vain", "free of it",
+    "neither (?:has|was|is|were|found|seen|present)", "without (?:success|finding)", "(?:found|saw) (?:no|neither)",
+    "no (?:signs?|traces?|evidence|symptoms?|luck)", rf"{_NOT}(?: \w+)? (?:{_SEEING}|any|a single|a one|one|there)",
 )  # fmt: skip
 _NO_AMOUNT = "(?:count|number|tally|idea|worse|more|bad|much|many|scored|too)"
 
 # What is said before a thing's name, and after it.
 LOOKING_FOR = re.compile(rf"\b(?:{_LOOKING}|hunt\w*|watch\w*)(?: \w+){{0,4}} for(?: \w+){{0,2}}$")
 UNCHECKED_BEFORE = re.compile(
-    rf"\b(?:{_SKIPPING}\b(?: \w+){{0,4}}|(?:will|ill) (?:{_LOOKING}|do|leave)(?: for| the)?)$"
+    rf"\b(?:{_SKIPPING}\b(?: \w+){{0,5}}|"
+    rf"(?:will|ill|gonna|(?:going|supposed|meant|planned) to) (?:{_LOOKING}|do|leave)(?: for| the)?)$"
 )
 UNCHECKED_AFTER = re.compile(
-    rf"^(?:\S+ ){{0,5}}?(?:{_SKIPPING}|next (?:time|visit|trip|round)|another day|n / [ac]|not done|tbd|todo)\b"
+    rf"^(?:\S+ ){{0,5}}?(?:{_SKIPPING}|next (?:time|visit|trip|round)|another day|n / [ac]|not done|not part of|"
+    r"(?:will|to) wait|left for|tbd|todo)\b"
 )
 ABSENT_BEFORE = re.compile(
     r"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|clean for|neg(?:ative)? for|nothing \w+|not|"
+    rf"without {_SEEING}|"
     rf"(?:{_NOT}(?: \w+)?|(?:none|neither) of(?: \w+){{1,3}}) {_SEEING}|{_NOT}(?= any)|"
     rf"failed to {_SEEING})(?: {_SIGN})*$"
 )
@@ -123,7 +146,8 @@ NEGATIVES = re.compile(rf"\b(?:no|none|nor|neither|without|nothing|nowhere|{_NOT
 # Near a thing's name, these suggest that it is spoken of for some reason other than having been seen.
 HEDGES = re.compile(
     r"\b(?:if|maybe|might|may|possibl[ey]|suspect\w*|thought|wonder\w*|risk|will|ill|gonna|going to|tomorrow|next|"
-    r"last (?:year|season)|neighbou?r\w*|reported|reports|rolled|postponed|prevent\w*|against|for|no idea)\b|\?"
+    r"last (?:year|season)|neighbou?r\w*|reported|reports|rolled|postponed|prevent\w*|against|for|no idea|expect\w*|"
+    r"samples?|lab)\b|\?"
 )
 ADVICE = re.compile(
     r"\b(?:should|must|ought|(?:recommend|advis|suggest|treat)\w*|appl(?:y|ied|ication)|dos(?:e|age))\b"

@@ -65,7 +65,9 @@ class TermFinder:
             first, meanings = self._known.get(singular(letters), (spelling, ()))
             self._known[singular(letters)] = first, meanings if meaning in meanings else (*meanings, meaning)
             if len(letters) >= least_for_slips:
-                self._by_initial.setdefault(letters[0], []).append((letters, len(letters) - len(spelling.split()[-1])))
+                self._by_initial.setdefault(_sound(letters[:2])[0], []).append(
+                    (letters, len(letters) - len(spelling.split()[-1]))
+                )
 
     @classmethod
     def of(cls, *spellings: str) -> "TermFinder":
@@ -85,11 +87,13 @@ class TermFinder:
         matches = exact + [
             mention
             for mention in matches
-            if not any(other.span.overlaps(mention.span) and other.meanings == mention.meanings for other in exact)
+            if not any(other.span.end == mention.span.end and other.meanings == mention.meanings for other in exact)
         ]
         kept: list[Mention] = []
+        claimed: set[int] = set()
         for mention in sorted(matches, key=lambda found: (-len(_letters(found.spelling.split())), found.misspelt)):
-            if not any(mention.span.overlaps(other.span) for other in kept):
+            if claimed.isdisjoint(mention.span.indexes):
+                claimed.update(mention.span.indexes)
                 kept.append(mention)
         return sorted(kept, key=lambda mention: mention.span)
 
@@ -104,7 +108,7 @@ class TermFinder:
             return None
         if len(keys) > 1 and min(len(keys[0]), len(keys[-1])) < 3:
             return None
-        for term, last_word in self._by_initial.get(letters[0], ()):
+        for term, last_word in self._by_initial.get(_sound(letters[:2])[0], ()):
             cut = len(letters) >= max(_ONE_SLIP, _LEAST_SHARE_WHEN_CUT * len(term), last_word + 3)
             if (cut and term.startswith(letters)) or _is_misspelling(letters, term):
                 spelling, meanings = self._known[singular(term)]
@@ -113,12 +117,15 @@ class TermFinder:
 
 
 def _is_misspelling(letters: str, term: str) -> bool:
+    # The quick test first. Plurals and sounds can bring in four letters that the term lacks.
     allowed = 1 + (len(term) >= _TWO_SLIPS)
-    if abs(len(term) - len(letters)) > allowed + 2:
+    if abs(len(term) - len(letters)) > allowed + 2 or len(set(letters) - set(term) - set("efis")) > allowed:
         return False
     if len(term) < _ONE_SLIP:  # a changed letter would make another word
         return slips(letters, term) == 1 and set(letters) <= set(term)
     pairs = [(letters, term), (letters, term + "s")]
     if len(term) > _ONE_SLIP + 1:
         pairs += [(_sound(written), _sound(meant)) for written, meant in pairs]
-    return any(slips(written, meant) <= allowed for written, meant in pairs)
+    return any(
+        abs(len(written) - len(meant)) <= allowed and slips(written, meant) <= allowed for written, meant in pairs
+    )

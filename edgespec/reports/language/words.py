@@ -1,5 +1,6 @@
 """A text as words, which remember where they came from."""
 
+import bisect
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -57,7 +58,9 @@ class Words:
             for found in _WORD.finditer(text)
         ]
         self.keys = [word.key for word in self.all]
-        self._sentence_ends = [self._ends_sentence(index) for index in range(len(self.all))]
+        self._sentence_ends = [-1, *filter(self._ends_sentence, range(len(self.all))), len(self.all)]
+        commas = (index for index, key in enumerate(self.keys) if key in (",", "(", ")"))
+        self._clause_ends = sorted([*self._sentence_ends, *commas])
 
     def __len__(self) -> int:
         return len(self.all)
@@ -90,13 +93,10 @@ class Words:
         return self._between(index, self._sentence_ends)
 
     def clause(self, index: int) -> Span:
-        return self._between(
-            index, [end or key in (",", "(", ")") for end, key in zip(self._sentence_ends, self.keys, strict=True)]
-        )
+        return self._between(index, self._clause_ends)
 
-    def _between(self, index: int, breaks: list[bool]) -> Span:
-        start = next((at + 1 for at in range(index - 1, -1, -1) if breaks[at]), 0)
-        return Span(start, next((at for at in range(index + 1, len(breaks)) if breaks[at]), len(breaks)))
+    def _between(self, index: int, breaks: list[int]) -> Span:
+        return Span(breaks[bisect.bisect_left(breaks, index) - 1] + 1, breaks[bisect.bisect_right(breaks, index)])
 
     def _ends_sentence(self, index: int) -> bool:
         key, runs_on = self.keys[index], self.is_attached(index + 1) and self.key(index + 1)[:1].isalnum()

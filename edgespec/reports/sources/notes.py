@@ -190,6 +190,14 @@ class _RowReader:
                     raise InputError(f"two columns named {header!r} disagree: {cells[0]} and {cells[1]}")
                 if cells:
                     valid_text(f"column {header!r}", header + cell_text(cells[0]))
-                    given[key] = (header, cells[0])
+                    given[key] = self._specified(row, header, cells[0])
                     break
         return given
+
+    def _specified(self, row: Row, header: str, cell: Cell) -> tuple[str, Cell]:
+        """Forms follow a choice of "Other" with a column in which to say what."""
+        column = f"{header}_other"
+        if cell_text(cell).casefold() == "other" and column in self._headers:
+            text = row.cell(self._headers.index(column))
+            return (header, cell) if is_missing(text) else (column, cell_text(text))
+        return header, cell
