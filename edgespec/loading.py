@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from edgespec.backends.base import MAX_WIDTH
-from edgespec.backends.settings import BACKENDS, Provider, usual_backend
+from edgespec.backends.settings import usual_backend
 from edgespec.checks import one_of, whole_number
 from edgespec.engine import Engine
 from edgespec.errors import EdgespecError, InputError
@@ -15,15 +15,13 @@ from edgespec.home import home_folder
 from edgespec.kernels.hook import MAX_THREADS
 from edgespec.machine import default_threads
 from edgespec.model import Model, ModelOpener
+from edgespec.placing import Place, backend_of, checked_place, checked_widths
 from edgespec.power.settings import PowerSettings
-from edgespec.store import DEFAULT_MODEL, ModelStore, Progress, default_drafter
-from edgespec.store.onnx_folder import is_onnx
-from edgespec.store.references import check_backend, quant_for
+from edgespec.store import DEFAULT_MODEL, Progress, default_drafter
 
 log = logging.getLogger("edgespec")
 
 MIN_CONTEXT = 16
-_WIDEST_FIXED_PASS = 512
 
 
 def load(
@@ -89,58 +87,44 @@ def open_pair(
     model: object,
     draft: object,
     home: Path,
-    backend: str | None = None,
-    draft_backend: str | None = None,
-    provider: str = "cpu",
-    provider_options: Mapping[str, str] | None = None,
-    draft_provider: str = "cpu",
-    draft_provider_options: Mapping[str, str] | None = None,
-    widths: Sequence[int] | None = None,
     kernels: str = "auto",
     context: int | None = None,
     threads: int | None = None,
     offline: bool = False,
     progress: Progress | None = None,
+    **placing: object,
 ) -> tuple[Model, Model | None]:
-    """The verifier and its drafter, if it has one. `closer` closes them."""
+    """The verifier and its drafter, if it has one. `closer` closes them.
+
+    `placing` holds any of `load`'s options for back ends, providers and widths.
+    """
     model, draft = _name("model", model), _name("draft", draft)
-    for option, value in (("backend", backend), ("draft_backend", draft_backend)):
-        if value is not None:
-            one_of(option, value, BACKENDS)
-    on_verifier = _provider("provider", provider, provider_options)
-    on_drafter = _provider("draft_provider", draft_provider, draft_provider_options)
-    steps = _widths(widths)
+    of_verifier, of_drafter = checked_place("", placing), checked_place("draft_", placing)
+    steps = checked_widths(placing.get("widths"))
     one_of("kernels", kernels, ("auto", "stock"))
     context = None if context is None else whole_number("context", context, MIN_CONTEXT)
     threads = default_threads() if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
-    store = ModelStore(home)
 
-    def found(name: str, chosen: str | None, usual: str, on: Provider, fixed: bool) -> Path:
-        fixed = fixed or not on.is_cpu
-        quant = quant_for(name, chosen, "onnx" if fixed else usual, fixed=fixed)
-        path = store.resolve(name, offline=offline, progress=progress, quant=quant)
-        check_backend(name, _backend_of(path), chosen)
-        return path
-
-    def opened(path: Path, on: Provider) -> Model:
-        one = ModelOpener(home, kernels == "stock", threads, context, progress, on, steps).open(path)
+    def opened(path: Path, place: Place) -> Model:
+        one = ModelOpener(home, kernels == "stock", threads, context, progress, place.provider, steps).open(path)
         closer.callback(one.backend.close)
         if placement := one.backend.placement:
             log.warning("%s: %s", path.name, placement)
         return one
 
-    verifier_path = found(model, backend, usual_backend(), on_verifier, bool(steps))
-    drafter_path = _find_drafter(
-        model, draft, lambda name: found(name, draft_backend, _backend_of(verifier_path), on_drafter, False)
-    )
-    if not drafter_path and not on_drafter.is_cpu:
-        raise InputError(f"--draft-provider {draft_provider} has no drafter to run")
-    verifier = opened(verifier_path, on_verifier)
+    verifier_path = of_verifier.find(model, usual_backend(), home, offline, progress)
+    usual = backend_of(verifier_path)
+    if draft == "auto" and not of_drafter.provider.is_cpu:
+        draft = default_drafter(model) or draft  # now it has been asked for, so its absence is an error
+    drafter_path = _find_drafter(model, draft, lambda name: of_drafter.find(name, usual, home, offline, progress))
+    if not drafter_path and not of_drafter.provider.is_cpu:
+        raise InputError(f"--draft-provider {of_drafter.provider.name} has no drafter to run")
+    verifier = opened(verifier_path, of_verifier)
     _check_verifier(verifier, context, kernels)
     if draft != "none" and verifier.backend.plain_reason:
         log.warning("%s %s, so it decodes plainly", verifier_path.name, verifier.backend.plain_reason)
         return verifier, None
-    drafter = opened(drafter_path, on_drafter) if drafter_path else None
+    drafter = opened(drafter_path, of_drafter) if drafter_path else None
     if steps and not any(tuple(one.backend.widths) == steps for one in (verifier, drafter) if one):
         raise InputError("--widths is for a fixed-shape model whose width is open, such as NAME:int4_fixed")
     if drafter:
@@ -160,30 +144,6 @@ def _name(option: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"{option} must be a name or a path, not {value!r}")
     return os.fsdecode(value)
-
-
-def _backend_of(path: Path) -> str:
-    return "onnx" if is_onnx(path) else "llama"
-
-
-def _provider(option: str, name: object, options: object) -> Provider:
-    if not isinstance(name, str) or not name:
-        raise InputError(f"{option} must be a name, not {name!r}")
-    options = {} if options is None else options
-    if not isinstance(options, Mapping) or not all(isinstance(part, str) for pair in options.items() for part in pair):
-        raise InputError(f"{option}_options must map text to text, not {options!r}")
-    provider = Provider(name, dict(options))
-    if provider.is_cpu and options:
-        raise InputError(f"the CPU takes no options; name a provider with --{option.replace('_', '-')}")
-    return provider
-
-
-def _widths(widths: object) -> tuple[int, ...]:
-    if widths is None:
-        return ()
-    if isinstance(widths, str) or not isinstance(widths, Sequence) or not widths:
-        raise InputError(f"widths must be a list of whole numbers, not {widths!r}")
-    return tuple(sorted({whole_number("each width", width, 1, _WIDEST_FIXED_PASS) for width in widths}))
 
 
 def _find_drafter(model: str, draft: str, find: Callable[[str], Path]) -> Path | None:

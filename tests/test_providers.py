@@ -78,6 +78,12 @@ def test_bad_provider_options_get_one_line(tiny_onnx, arguments, reason):
     assert reason in result.err
 
 
+@pytest.mark.parametrize("option", ["--provider=abacus", "--draft-provider=abacus"])
+def test_a_missing_provider_is_found_before_its_model_is_fetched(tiny_onnx, option):
+    models = ["-m", tiny_onnx(), "--draft=smollm2-135m"] if "draft" in option else []
+    assert "no provider 'abacus'" in call("run", *models, option, "--offline", "hi").err
+
+
 def test_a_provider_that_takes_nothing_is_a_fault(load, tiny_onnx, monkeypatch):
     """Azure's provider is in every official build, starts, and takes no node."""
     monkeypatch.setattr(providers, "present_providers", lambda: {"azure": "AzureExecutionProvider"})

@@ -70,7 +70,8 @@ class OnnxOpener:
         """Once for each identity. A provider may take a node that it then computes wrongly, and say nothing."""
         calibration = Calibration(self.settings.home)
         facts = calibration.read(backend.identity)
-        if facts.get("agrees with the CPU"):
+        precompiled = any(node.op_type == "EPContext" for node in self.graph.nodes)  # which the CPU can't run
+        if precompiled or facts.get("agrees with the CPU"):
             return
         on_cpu = copy.copy(self)
         on_cpu.settings = dataclasses.replace(self.settings, provider=Provider(), widths=(1,))
