@@ -129,6 +129,9 @@ def open_pair(
         raise InputError("--widths is for a fixed-shape model whose width is open, such as NAME:int4_fixed")
     if drafter:
         _check_drafter(drafter, verifier)
+        if drafter.backend.name != verifier.backend.name:
+            verifier.backend.share_cores()
+            drafter.backend.share_cores()
     return verifier, drafter
 
 

@@ -3,6 +3,8 @@
 import itertools
 import json
 import shutil
+import time
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -14,6 +16,7 @@ from tiny_onnx import SPELLED_OUT, edited, keep_last_logits, nodes_of, set_attri
 
 from edgespec import InputError
 from edgespec.backends.folder_vocabulary import FolderVocabulary
+from edgespec.backends.llama_library import ggml
 from edgespec.backends.ort.runners import SharedBufferRunner
 from edgespec.store import ModelStore
 from edgespec.store.checkpoint import Checkpoint
@@ -42,6 +45,17 @@ def test_any_mix_of_back_ends_gives_the_verifiers_own_tokens(load, twins, verifi
         reply = engine.generate(NOTE, **SEEDED)
         assert (reply.tokens, reply.text, reply.stats.exact) == (plain.tokens, plain.text, True)
         assert reply.stats.accepted > 10 or k == "auto"
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="counts threads in /proc")
+def test_llama_cpp_leaves_no_worker_spinning_beside_onnx_runtime(load, twins):
+    mixed, alone = (load(twins["llama"], draft=draft, threads=2) for draft in (twins["onnx"], "none"))
+    counts = []
+    for engine in (alone, mixed):
+        engine._verifier.backend.feed([5])
+        time.sleep(0.05)  # a thread that has been joined may still be listed
+        counts.append(len(list(Path("/proc/self/task").iterdir())))
+    assert counts[1] == counts[0] - hasattr(ggml(), "omp_pause_resource_all")
 
 
 def test_a_folders_vocabulary_is_its_gguf_twins(load, twins):

@@ -22,7 +22,16 @@ from edgespec.backends.base import (
     grown_capacity,
 )
 from edgespec.backends.llama_devices import Offload
-from edgespec.backends.llama_library import BUILD, ggml, has_accelerator, last_error, llama, loading, logits_address
+from edgespec.backends.llama_library import (
+    BUILD,
+    dismiss_workers,
+    ggml,
+    has_accelerator,
+    last_error,
+    llama,
+    loading,
+    logits_address,
+)
 from edgespec.backends.llama_vocabulary import LlamaVocabulary
 from edgespec.errors import EdgespecError, InputError
 from edgespec.kernels.hook import GraphHook
@@ -74,7 +83,7 @@ class LlamaBackend:
         self.native_seconds = 0.0
         self.first_logits_digest = 0  # on our kernels, the same at every load
         self._verified: Sequence[int] = ()
-        self._branched = False
+        self._branched = self._shares_cores = False
         self._stock_attention_reason = ""
         self._model = self._context = None
         self._hook = GraphHook(ggml(), kernels, threads, packed.names if packed else ()) if kernels else None
@@ -181,6 +190,9 @@ class LlamaBackend:
             self.threads = count
             llama.llama_set_n_threads(self._context, count, count)
 
+    def share_cores(self) -> None:
+        self._shares_cores = True
+
     def reserve(self, length: int) -> None:
         if length <= self._capacity:
             return
@@ -230,6 +242,8 @@ class LlamaBackend:
         tokens = [token if token < self.vocabulary.size else 0 for token in tokens]
         batch, began = self._batch.fill(tokens, start, outputs), time.perf_counter()
         status = llama.llama_decode(self._context, batch)
+        if self._shares_cores:
+            dismiss_workers()
         self.native_seconds += time.perf_counter() - began
         if status:
             raise EdgespecError(f"llama.cpp failed to decode (status {status}): {last_error()}")

@@ -20,6 +20,7 @@ llama: Any = llama_cpp.llama_cpp
 # ggml's own value; the bindings' constants for log levels have not always followed it.
 _ERROR_LEVEL = 4
 _ACCELERATOR_DEVICE = 3
+_OMP_PAUSE_SOFT = 1
 _recent_errors: deque[str] = deque(maxlen=8)
 _files_loading: list[Path] = []
 _weight_buffers: list[tuple[str, float]] = []
@@ -61,6 +62,12 @@ def ggml() -> ctypes.CDLL:
 def ggml_registry() -> ctypes.CDLL:
     """The part of it that lists back ends and devices."""
     return _beside_llama("ggml")
+
+
+def dismiss_workers() -> None:
+    """OpenMP's workers spin for milliseconds after a pass. This ends them, and the next pass starts new ones."""
+    if pause := getattr(ggml(), "omp_pause_resource_all", None):
+        pause(_OMP_PAUSE_SOFT)
 
 
 def has_accelerator() -> bool:

@@ -75,6 +75,9 @@ class OnnxBackend:
     def set_threads(self, count: int) -> None:
         """A session keeps the threads that it began with."""
 
+    def share_cores(self) -> None:
+        """It always does."""
+
     def reserve(self, length: int) -> None:
         if length > self._capacity:
             capacity = grown_capacity(self._capacity, length, self.context_limit)
