@@ -20,6 +20,14 @@ settings.register_profile("repeatable", derandomize=True, deadline=None, databas
 settings.load_profile("repeatable")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_sensors(tmp_path_factory):
+    """Or a laptop's battery and heat would change the mode that every test runs in."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGESPEC_SYSFS", str(tmp_path_factory.mktemp("sysfs")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     folder = tmp_path / "home"
