@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from edgespec.backends.base import Vocabulary
+from edgespec.decoding.logprobs import Logprob, Scores
 from edgespec.decoding.loop import Origin, Round
 from edgespec.power.trace import TracedRound
 from edgespec.power.turns import Bill, Turns
@@ -25,6 +26,8 @@ class Stats:
     rounds: int = 0  # verifying passes, after the prompt's
     drafted: int = 0
     accepted: int = 0
+    prediction_accepted: int = 0  # of the prediction's tokens, those that the reply bore out
+    prediction_rejected: int = 0  # and the rest
     prompt_seconds: float = 0.0
     decode_seconds: float = 0.0  # from the first token to the last, less any wait for the reader
     cpu_seconds: float = 0.0
@@ -49,6 +52,7 @@ class Piece(str):
     """Streamed text. `origin` is "drafted", "corrected" or "verifier", after the token that completed it."""
 
     origin: Origin = "verifier"
+    logprobs: Sequence[Logprob] = ()  # if asked for, of the tokens since the last piece
 
 
 class Reply:
@@ -75,6 +79,8 @@ class Reply:
         self._measured_seconds = 0.0
         self._pieces: list[Piece] = []
         self._tokens: list[int] = []
+        self._logprobs: list[Logprob] = []
+        self._logprobs_streamed = 0
         self._finish_reason: FinishReason | None = None
 
     def cancel(self) -> None:
@@ -100,6 +106,12 @@ class Reply:
         """Without the end-of-text token, but with those that spelled a stop string."""
         self._wait()
         return list(self._tokens)
+
+    @property
+    def logprobs(self) -> list[Logprob]:
+        """One for each of `tokens`, if they were asked for."""
+        self._wait()
+        return list(self._logprobs)
 
     @property
     def finish_reason(self) -> FinishReason:
@@ -186,6 +198,8 @@ class Reply:
             if self._vocabulary.ends_reply(token):
                 return "stop"
             self._tokens.append(token)
+            if latest.scores:
+                self._logprobs.append(self._spelled(latest.scores[index]))
             stats.completion_tokens += 1
             stats.accepted += latest.origin(index) == "drafted"
             self._add_piece(self._stream.push(self._vocabulary.piece(token)), latest.origin(index))
@@ -193,8 +207,13 @@ class Reply:
                 return "stop"
         return None
 
+    def _spelled(self, scores: Scores) -> Logprob:
+        picked, *top = (Logprob(token, self._vocabulary.piece(token), value) for token, value in scores)
+        return picked._replace(top=tuple(top))
+
     def _add_piece(self, text: str, origin: Origin) -> None:
         if text:
             piece = Piece(text)
-            piece.origin = origin
+            piece.origin, piece.logprobs = origin, tuple(self._logprobs[self._logprobs_streamed :])
+            self._logprobs_streamed = len(self._logprobs)
             self._pieces.append(piece)

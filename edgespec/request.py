@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgespec.checks import valid_text, whole_number
+from edgespec.decoding.logprobs import MAX_ALTERNATIVES
 from edgespec.decoding.sampler import Sampling
 from edgespec.errors import InputError
 
@@ -16,6 +17,8 @@ class RequestOptions:
     stops: list[str]
     max_tokens: int | None
     grammar: str | None = None  # of the schema
+    logprobs: int | None = None  # how many alternatives to score beside each token
+    prediction: str | None = None
 
 
 def check_options(
@@ -26,6 +29,8 @@ def check_options(
     raw: bool,
     seed: int | None,
     schema: object,
+    logprobs: int | None = None,
+    prediction: str | None = None,
     **sampling: Any,
 ) -> RequestOptions:
     if raw and system is not None:
@@ -45,4 +50,6 @@ def check_options(
         list(stops),
         None if max_tokens is None else whole_number("max_tokens", max_tokens, 1),
         grammar,
+        None if logprobs is None else whole_number("logprobs", logprobs, 0, MAX_ALTERNATIVES),
+        None if prediction is None else valid_text("the prediction", prediction),
     )

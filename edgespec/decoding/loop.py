@@ -1,11 +1,12 @@
 """The decoding loop. Plain decoding is the same loop with an empty draft."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from edgespec.backends.base import Backend, catch_up
 from edgespec.decoding.draft import Draft, Node, Source
+from edgespec.decoding.logprobs import Scores, score
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.sampler import Sampler
 
@@ -21,6 +22,7 @@ class Round(NamedTuple):
     steps: int = 0  # of the drafter
     draft_seconds: float = 0.0
     verify_seconds: float = 0.0
+    scores: Sequence[Scores] = ()  # for each token, if log-probabilities were asked for
 
     def origin(self, index: int) -> Origin:
         return "drafted" if index < len(self.tokens) - 1 else "corrected" if self.corrected else "verifier"
@@ -33,14 +35,19 @@ def decode(
     context: list[int],
     max_tokens: int,
     cancelled: Callable[[], bool],
+    logprobs: int | None = None,
 ) -> Iterator[Round]:
-    """Extend `context` in place by up to `max_tokens`. The first round is the prompt's pass."""
+    """Extend `context` in place by up to `max_tokens`. The first round is the prompt's pass.
+
+    With `logprobs`, each token is scored, and so are that many alternatives.
+    """
     end = len(context) + max_tokens
     logits = catch_up(verifier, context, cancelled)
     if logits is None:
         return
     context.append(sampler.pick(logits, context))
-    yield Round(context[-1:], drafted=0, corrected=False)
+    scores = [] if logprobs is None else [score(logits, context[-1], logprobs)]
+    yield Round(context[-1:], drafted=0, corrected=False, scores=scores)
 
     while len(context) < end and not cancelled():
         # The cache holds all but the last token, unless another reply has used the verifier meanwhile.
@@ -56,11 +63,13 @@ def decode(
         draft_seconds, verify_seconds = drafted - began, time.perf_counter() - drafted
 
         # Follow the verifier's own picks down the draft for as long as it has guessed them.
-        path = []
+        path, scores = [], []
         row: int | None = 0
         while row is not None:
             path.append(row)
             context.append(sampler.pick(logits[row], context))
+            if logprobs is not None:
+                scores.append(score(logits[row], context[-1], logprobs))
             row = draft.child_row(row, context[-1])
         verifier.keep(path)
         corrected = path[-1] in draft.parents
@@ -70,6 +79,5 @@ def decode(
                 proposer.learn(draft.nodes[row], picked)
             proposer.corrections += corrected
             proposer.scheduler.observe_round(draft.width, verify_seconds, draft_seconds, len(path))
-        yield Round(
-            context[start:], draft.width - 1, corrected, draft.source, draft.steps, draft_seconds, verify_seconds
-        )
+        seconds = draft_seconds, verify_seconds
+        yield Round(context[start:], draft.width - 1, corrected, draft.source, draft.steps, *seconds, scores)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 
+from edgespec.memory.prediction import Prediction
 from edgespec.memory.suffix_index import BOUNDARY, Match, SuffixIndex, context_key, joined, vote
 
 # Several hundred replies. Past this, the older half is forgotten.
@@ -35,8 +36,8 @@ class PastTexts:
 class Recall:
     """One request's lookups. It follows `context`, the list that the loop extends."""
 
-    def __init__(self, context: list[int], past: PastTexts) -> None:
-        self._context, self._past = context, past
+    def __init__(self, context: list[int], past: PastTexts, prediction: Prediction | None = None) -> None:
+        self._context, self._past, self._prediction = context, past, prediction
         self._own = SuffixIndex()
         self._indexed = 0
 
@@ -45,4 +46,5 @@ class Recall:
             self._own.extend(self._context[self._indexed :])
             self._indexed = len(self._context)
         key = context_key(extended)
-        return vote(self._own.neighbours(key), self._past.neighbours(key))
+        predicted = self._prediction.neighbours(extended) if self._prediction else []
+        return vote(predicted + self._own.neighbours(key), self._past.neighbours(key))
