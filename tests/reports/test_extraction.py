@@ -67,6 +67,7 @@ def test_a_count_above_the_sample_is_flagged_and_gives_no_percentage():
         ("n=40. mites down from 24 per leaf to 3 per leaf", 40, 3),
         ("GWSS 4 adults (last wk 9), rows 14-19, 97°F at 2:30 PM", None, 4),
         ("five adult sharpshooters on 25 vines", 25, 5),
+        ("2 rows x 10 vines = 20 vines. LH 22/leaf", 20, 22),
     ],
 )
 def test_numbers_go_to_the_right_values(note, vines, count):
@@ -85,6 +86,12 @@ def test_numbers_go_to_the_right_values(note, vines, count):
         ("thrips?? looked, nope. mealybug I'll do next time", "absent"),
         ("mealybug destroyers and predatory mites everywhere", ""),
         ("I thought I had mealybug on one trunk but it's fluff so no mealybug", "absent"),
+        ("all clear for mites, thrips and mealybug", "absent absent absent"),
+        ("Looked for thrips and mites, and saw none of them. It is near bloom.", "absent absent"),
+        ("some thrips but nothing to worry about", "present"),
+        ("six had powdery and none had downy", "present absent"),
+        ("bot. none | thrips: \u2717", "absent absent"),
+        ("didn't get a chance to look for mites, and the block will be checked for thrips", ""),
     ],
 )
 def test_present_absent_and_not_checked_differ(note, statuses):

@@ -1,5 +1,6 @@
 """Reading a template's fields from a note. Every candidate is a stretch of the note, or one of the listed choices."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator
 
@@ -32,7 +33,10 @@ _MOST_TEXT_WORDS = 14
 def read_field(note: Note, field: Field, questions: Questions, taken: frozenset[int]) -> Reading:
     """`taken` holds the words that are other fields' values."""
     candidates = [NOTHING, *_CANDIDATES[field.type](note, field, taken)]
-    return weigh(questions, field.question, candidates, quoting=field.type in ("name", "text"))
+    reading = weigh(questions, field.question, candidates, quoting=field.type in ("name", "text"))
+    if field.type == "name" and reading.value is None and not reading.doubt and (cues := note.cues[field.key]):
+        return dataclasses.replace(reading, doubt=f'the note has "{note.words.quote(cues[0].span)}", but no clear name')
+    return reading
 
 
 def _dates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:

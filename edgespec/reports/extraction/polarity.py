@@ -30,6 +30,8 @@ def polarity(note: Note, mention: Mention) -> Polarity:
         [_end_of_thought(note, group), group.end + _REACH_AFTER, *(s.start for s in others if s.start >= group.end)]
     )
     before, after = words.phrase(start, group.start), words.phrase(group.end, end)
+    if end == group.end + _REACH_AFTER:
+        after = after.removesuffix(" no")  # it leads whatever the reach cut off
     if any(span.start == end for span in others):
         # "thrips yes no mites": that "no" is the next thing's.
         for pattern in (english.UNCHECKED_BEFORE, english.ABSENT_BEFORE):
@@ -59,13 +61,16 @@ def polarity(note: Note, mention: Mention) -> Polarity:
 
 
 def _end_of_thought(note: Note, group: Span) -> int:
-    """The sentence's end; or the next one's, where this one only asks or says what was looked for."""
+    """The sentence's end; or the next one's, where that answers this one."""
     words = note.words
     sentence = words.sentence(group.end - 1)
-    if words.key(sentence.end) == "?" or english.LOOKING_FOR.search(words.phrase(sentence.start, group.start)):
-        following = next((at for at in range(sentence.end, len(words)) if not words.all[at].is_mark), None)
-        return sentence.end if following is None else words.sentence(following).end
-    return sentence.end
+    following = next((at for at in range(sentence.end, len(words)) if not words.all[at].is_mark), None)
+    if following is None:
+        return sentence.end
+    asks = words.key(sentence.end) == "?" or english.LOOKING_FOR.search(words.phrase(sentence.start, group.start))
+    answer = Span(following, words.sentence(following).end)
+    denies = sentence.end == group.end and english.BARE_DENIAL.fullmatch(words.phrase(*answer))
+    return answer.end if asks or denies else sentence.end
 
 
 def _answers_the_last(note: Note, gap: Span) -> bool:

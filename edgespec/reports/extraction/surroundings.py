@@ -115,4 +115,5 @@ def around(note: Note, span: Span, reach: int = 3) -> Span:
 
 
 def is_total(note: Note, quantity: Quantity) -> bool:
-    return bool(english.TOTAL.match(note.words.phrase(quantity.span.end, quantity.span.end + 3)))
+    phrase, (start, end) = note.words.phrase, quantity.span
+    return bool(english.TOTAL.match(phrase(end, end + 3)) or english.PRODUCT.search(phrase(start - 6, start)))

@@ -154,7 +154,8 @@ def _plain_year(words: Words, keys: list[str], index: int, short: bool) -> Read:
     if key.isdecimal() and len(key) == 4 and int(key) in _YEARS:
         return int(key), start + 1
     marked = words.is_attached(start) and keys[start - 1] != ","
-    closed = start == index and (not keys[start + 1] or not keys[start + 1][0].isalnum())
+    # Neither a mark nor a capital begins a unit, so in "9 May 26 North wing" the 26 counts nothing.
+    closed = start == index and (not keys[start + 1] or not words.all[start + 1].text[0].islower())
     if key.isdecimal() and len(key) == 2 and (marked or (short and closed)):
         return int(key), start + 1
     if key == "twenty" and (rest := below_hundred(keys, start + 1 + (keys[start + 1] == "-"))) and rest[0] > 9:

@@ -54,6 +54,8 @@ WITHDRAWN = re.compile(
 
 # After a number that sums up those before it.
 TOTAL = re.compile(r"(?:\w+ )?(?:in all|in total|total|altogether|all told)\b")
+# Before one: "2 x 10 = 20".
+PRODUCT = re.compile(r"\d (?:\w+ )?[x*+\u00d7] \d+ (?:\w+ )?=$")
 # After a thing that was seen and not counted.
 UNCOUNTED = re.compile(
     r"\b(?:no (?:count|number|tally|attempt)|uncounted|(?:not|didnt|gave up)(?: \w+){0,2} (?:count\w*|number))"
@@ -93,16 +95,17 @@ HAVING = _words("with w had have has show showed showing were are infested infec
 _NOT = r"(?:not|didnt|never|wasnt|werent|havent|hasnt|hadnt|couldnt|cant|cannot|wont|dont|doesnt|isnt|arent)"
 _LOOKING = _any(
     r"(?:check|chk|look|scout|assess|inspect|examin|sampl|survey|monitor|search|test|evaluat)\w*",
-    "(?:get|got)(?: a?round)? to", "(?:have|had) (?:the )?time",
+    "(?:get|got)(?: a?round)? to", "(?:have|had|get|got) (?:the |a )?(?:time|chance)",
 )  # fmt: skip
 _SEEING = _any(
     "find", "finding", "found", "see", "seen", "saw", "seeing", "present", "evident", r"turn\w* up",
-    r"(?:spot|detect|observ|notic|show|appear|arriv)\w*",
+    r"(?:spot|detect|observ|notic|show|appear|arriv|return|recurr?)\w*", "come back", "caught",
 )  # fmt: skip
 _SKIPPING = _any(
     rf"{_NOT}(?: \w+){{0,2}}? {_LOOKING}(?! (?:any|a single|count|good|bad|great|like|too)\b)",
     rf"(?:no time|forgot|unable|no chance|too \w+|needs?|still have|yet) (?:\w+ )?to (?:be )?{_LOOKING}",
     r"too (?:early|late)(?: \w+){0,3} to (?:judge|tell)", "no time for", r"no idea(?! how)",
+    "(?:cant|cannot|couldnt|didnt) do(?! an?\\b)",
     r"skip\w*", "un(?:checked|inspected)",
 )  # fmt: skip
 _SIGN = _any(
@@ -121,21 +124,26 @@ _NO_AMOUNT = "(?:count|number|tally|idea|worse|more|bad|much|many|scored|too)"
 LOOKING_FOR = re.compile(rf"\b(?:{_LOOKING}|hunt\w*|watch\w*)(?: \w+){{0,4}} for(?: \w+){{0,2}}$")
 UNCHECKED_BEFORE = re.compile(
     rf"\b(?:{_SKIPPING}\b(?: \w+){{0,5}}|"
-    rf"(?:will|ill|gonna|(?:going|supposed|meant|planned) to) (?:{_LOOKING}|do|leave)(?: for| the)?)$"
+    rf"(?:will|ill|gonna|(?:going|supposed|meant|planned) to) (?:be )?(?:{_LOOKING}|do|leave)(?: for| the)?)$"
 )
 UNCHECKED_AFTER = re.compile(
     rf"^(?:\S+ ){{0,5}}?(?:{_SKIPPING}|next (?:time|visit|trip|round)|another day|n / [ac]|not done|not part of|"
-    r"(?:will|to) wait|left for|tbd|todo)\b"
+    rf"(?:will|to) (?:wait|be {_LOOKING})|left for|tbd|todo)\b"
 )
 ABSENT_BEFORE = re.compile(
-    r"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|clean for|neg(?:ative)? for|nothing \w+|not|"
-    rf"without {_SEEING}|"
+    r"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|cl(?:ean|ear) for|neg(?:ative)? for|nothing \w+|not|"
+    rf"without {_SEEING}|none (?:had|has|have|showed|with)|"
     rf"(?:{_NOT}(?: \w+)?|(?:none|neither) of(?: \w+){{1,3}}) {_SEEING}|{_NOT}(?= any)|"
     rf"failed to {_SEEING})(?: {_SIGN})*$"
 )
+# After "nothing", these show that there was something.
+_MILD = r"(?:of(?! (?:them|these|those|it)(?: \W|$))|like|but|else|to worry|serious|major|bad|much)"
 ABSENT_AFTER = re.compile(
-    rf"(?<!\w){_NOTHING}\b(?! (?:of|like|but|else)\b)|^(?:[^\w.] )*(?:no|non|0|not)\b(?! {_NO_AMOUNT})|(?<!\w)(?:no|0)$"
+    rf"(?<!\w){_NOTHING}\b(?! {_MILD}\b)|^(?:[^\w.] )*(?:no|non|0|not)\b(?! {_NO_AMOUNT})|(?<!\w)(?:no|0)$|"
+    r"^(?:[:=] )?[\u2717\u2718\u274c\u00d8\u00f8]|^[:=] [-\u2013\u2014]$"
 )
+# A whole sentence that answers the one before it.
+BARE_DENIAL = re.compile(rf"(?:(?:i|we|there|but|was|were|did|could) )*(?:{_NOTHING}|no)(?: (?:any|at all|{_SEEING}))*")
 PRESENT_AFTER = re.compile(
     r"^(?:[^\w] |(?:also|both|is|are|was|were) )*(?:yes|present|pos|positive|\+ ve|confirmed|everywhere)\b"
 )
