@@ -60,9 +60,11 @@ class Engine:
         memory: bool,
         remember: bool,
         power: PowerSettings | None = None,
+        reopen: Callable[[contextlib.ExitStack], tuple[Model, Model | None]] | None = None,
     ) -> None:
         """`k` is None to let the scheduler choose, and 0 for plain decoding."""
         self._verifier, self._drafter, self._k = verifier, drafter, k
+        self._reopen = reopen
         self._vocabulary = verifier.backend.vocabulary
         self._encoder = PromptEncoder(self._vocabulary)
         self._prefixes = PrefixStore(home) if memory else None

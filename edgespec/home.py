@@ -6,14 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from edgespec.errors import InputError
+
 
 def home_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
     """The caller's choice, else EDGESPEC_HOME, else the platform's data folder."""
     named = chosen or os.environ.get("EDGESPEC_HOME")
     if named:
         return Path(os.path.expanduser(named)).absolute()  # noqa: PTH111  (Path's own raises for an unknown user)
-    import platformdirs
-
+    try:
+        import platformdirs
+    except ModuleNotFoundError:
+        raise InputError("name a folder for edgespec's files, with home= or EDGESPEC_HOME") from None
     return platformdirs.user_data_path("edgespec", appauthor=False)
 
 

@@ -77,6 +77,14 @@ def has_accelerator() -> bool:
     return bool(find(_ACCELERATOR_DEVICE))
 
 
+def insist_on_mapping(params: Any) -> None:
+    """Have these model parameters map the file. The field has changed between the versions that we support."""
+    if hasattr(params, "load_mode"):
+        params.load_mode = llama.LLAMA_LOAD_MODE_MMAP
+    else:
+        params.use_mmap = True
+
+
 class _GgufParams(ctypes.Structure):
     _fields_ = (("no_alloc", ctypes.c_bool), ("context", ctypes.c_void_p))
 

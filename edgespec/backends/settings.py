@@ -1,16 +1,15 @@
 """How a model is to be opened, whichever back end runs it."""
 
 import importlib.util
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edgespec.errors import EdgespecError
+from edgespec.packages import needing_packages
 from edgespec.store.progress import Progress
 
 BACKENDS = ("llama", "onnx")
-_PACKAGES = {"llama_cpp": "llama-cpp-python", "onnxruntime": "onnxruntime", "onnx": "onnx", "gguf": "gguf"}
 
 
 def usual_backend() -> str:
@@ -18,15 +17,9 @@ def usual_backend() -> str:
     return "onnx" if not importlib.util.find_spec("llama_cpp") and importlib.util.find_spec("onnxruntime") else "llama"
 
 
-@contextmanager
-def importing_backend() -> Iterator[None]:
+def importing_backend() -> AbstractContextManager[None]:
     """A phone's build may have only one back end."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        if (package := _PACKAGES.get((error.name or "").partition(".")[0])) is None:
-            raise
-        raise EdgespecError(f"this model needs the {package} package, which is not installed") from error
+    return needing_packages("this model")
 
 
 @dataclass(frozen=True)

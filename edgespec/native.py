@@ -1,0 +1,80 @@
+"""Finding shared libraries, which an app keeps apart from the Python packages that they came in."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from edgespec.errors import InputError
+
+KERNELS, LLAMA = "edgespec_kernels", "llama"
+
+# A process can't unload a library, so the choice is the process's and not an engine's.
+_named_folder: Path | None = None
+_opened: dict[str, str] = {}
+
+
+def on_phone() -> bool:
+    # Before 3.13, Python calls Android "linux".
+    return sys.platform in ("android", "ios") or hasattr(sys, "getandroidapilevel")
+
+
+def named_folder() -> Path | None:
+    return _named_folder
+
+
+def use_library_folder(chosen: object) -> None:
+    """Look here first from now on. None changes nothing."""
+    global _named_folder
+    if chosen is None:
+        return
+    if not isinstance(chosen, str | os.PathLike):
+        raise InputError(f"libraries must be a folder's path, not {chosen!r}")
+    folder = Path(os.fsdecode(chosen)).absolute()
+    held = {name: file for name in (KERNELS, LLAMA) if (file := _file_in([folder], name))}
+    if not held:
+        wanted = " nor ".join(_file_names(name)[0] for name in (KERNELS, LLAMA))
+        raise InputError(f"libraries is {folder}, which holds neither {wanted}")
+    for name, file in held.items():
+        if os.path.realpath(_opened.get(name, file)) != os.path.realpath(file):
+            raise InputError(f"libraries is {folder}, but this process has already loaded {_opened[name]}")
+    _named_folder = folder
+
+
+def _file_names(name: str) -> list[str]:
+    platform: str = sys.platform
+    if platform == "win32":
+        return [f"lib{name}.dll", f"{name}.dll"]
+    if platform in ("darwin", "ios"):
+        # An iOS app's libraries are signed frameworks. A .fwork file points to one, and ctypes follows it.
+        frameworks = [f"{stem}.framework/{stem}" for stem in (f"lib{name}", name)]
+        return [f"lib{name}.dylib", f"lib{name}.fwork", *frameworks, f"lib{name}.so"]
+    return [f"lib{name}.so"]
+
+
+def _file_in(folders: Iterable[Path], name: str) -> str | None:
+    files = (str(folder / file) for folder in folders for file in _file_names(name))
+    return next(filter(os.path.isfile, files), None)
+
+
+def open_library(name: str, usual_folders: Iterable[Path], needs: Iterable[str] = ()) -> ctypes.CDLL:
+    """Raises OSError. `needs` are the libraries beside it that it links to, each before those that use it."""
+    folders = [*filter(None, [_named_folder]), *usual_folders]
+    folder = next((folder for folder in folders if _file_in([folder], name)), None)
+    if folder is None and not on_phone():
+        raise FileNotFoundError(f"{_file_names(name)[0]} was not found")
+    beside = [folder] if folder else []
+    # A phone's linker doesn't look beside a library for those that it needs, but uses any that are loaded.
+    for file in filter(None, (_file_in(beside, needed) for needed in needs)):
+        ctypes.CDLL(file)
+    # Android may leave libraries inside the app's archive, where only their bare names find them.
+    file = _file_in(beside, name) or _file_names(name)[0]
+    library = ctypes.CDLL(file)
+    _opened[name] = file
+    return library
+
+
+def note_opened(name: str, library: ctypes.CDLL) -> None:
+    """For a library that its own package loaded."""
+    _opened.setdefault(name, library._name)
