@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from edgespec.backends.base import reusable_length
+from edgespec.backends.base import encode_within_text, reusable_length
 from edgespec.checks import valid_text
 from edgespec.decoding.drafter import ModelDrafter
 from edgespec.decoding.loop import Round, decode
@@ -20,6 +20,7 @@ from edgespec.decoding.sampler import Sampler, Sampling
 from edgespec.decoding.scheduler import Scheduler
 from edgespec.errors import EdgespecError, InputError
 from edgespec.machine import sysfs
+from edgespec.memory.prediction import Prediction
 from edgespec.memory.recall import PastTexts, Recall
 from edgespec.memory.store import MemoryStore
 from edgespec.memory.stored_index import load_past_texts
@@ -69,7 +70,7 @@ class Engine:
         self._encoder = PromptEncoder(self._vocabulary)
         self._prefixes = PrefixStore(home) if memory else None
         self._store = MemoryStore(home)
-        self._learns_replies, self._remembers = memory, remember
+        self._shares_text, self._remembers = memory, remember
         self._cancellations: weakref.WeakSet[threading.Event] = weakref.WeakSet()
         self._closed = False
         self._past = PastTexts()
@@ -110,6 +111,8 @@ class Engine:
         repeat_penalty: float = 1.0,
         presence_penalty: float = 0.0,
         frequency_penalty: float = 0.0,
+        logprobs: int | None = None,
+        prediction: str | None = None,
     ) -> Reply:
         """Start a reply to text or to chat messages. Bad input raises here; the work is done as it is read."""
         options = check_options(
@@ -126,6 +129,8 @@ class Engine:
             presence_penalty=presence_penalty,
             frequency_penalty=frequency_penalty,
             seed=seed,
+            logprobs=logprobs,
+            prediction=prediction,
         )
         with self._turn():
             context, prefix = self._encode(prompt, system, raw)
@@ -176,6 +181,7 @@ class Engine:
         stats = Stats(prompt_tokens=len(context), seed=sampling.seed if sampling.temperature else None)
         stats.kernels, stats.exact = backend.kernels, not backend.inexact_reason
         constraint = self._constraint(options.grammar, len(context)) if options.grammar else None
+        prediction = self._prediction(options.prediction, context) if options.prediction else None
         self._cancellations.add(cancellation)
         sampler = Sampler(sampling, len(context), constraint.allowed if constraint else None)
 
@@ -186,12 +192,12 @@ class Engine:
             self._turns.pause()
             return cancellation.is_set()
 
-        proposer = self._proposer(context, sampler, constraint, cancellation.is_set, prepare)
+        proposer = self._proposer(context, sampler, constraint, prediction, cancellation.is_set, prepare)
 
         def rounds() -> Iterator[Round]:
             computed = prepare(self._verifier, pause_or_stop)
             stats.cached_tokens = max(0, reusable_length(backend, context) - computed)
-            for latest in decode(backend, sampler, proposer, context, room, pause_or_stop):
+            for latest in decode(backend, sampler, proposer, context, room, pause_or_stop, options.logprobs):
                 stats.exact = not backend.inexact_reason
                 yield latest
 
@@ -203,9 +209,14 @@ class Engine:
             cancellation=cancellation,
             turns=self._turns,
             interrupted=lambda: cancellation.is_set() or job_cancelled(),
-            on_ending=lambda: self._judge_drafting(proposer, stats),
+            on_ending=lambda: self._judge_drafting(proposer, prediction, stats),
             on_finish=lambda reply: self._learn_reply(lead_in, reply),
         )
+
+    def _prediction(self, text: str, context: list[int]) -> Prediction:
+        if not self._scheduler:
+            raise InputError("a prediction is a draft, and this model is decoding without drafts")
+        return Prediction(encode_within_text(self._vocabulary, text), context)
 
     def _constraint(self, grammar: str, reply_start: int) -> "SchemaConstraint":
         from edgespec.decoding.schema import SchemaConstraint
@@ -231,13 +242,14 @@ class Engine:
                 f"the prompt has {len(tokens)} tokens, and the context holds {backend.context_limit}, "
                 f"reply included; {advice}"
             )
-        return tokens, self._encoder.system_prefix(messages, tokens) if messages and self._prefixes else []
+        return tokens, self._encoder.system_prefix(messages, tokens) if messages and self._shares_text else []
 
     def _proposer(
         self,
         context: list[int],
         sampler: Sampler,
         constraint: "SchemaConstraint | None",
+        prediction: Prediction | None,
         cancelled: Callable[[], bool],
         prepare: Callable[[Model], object],
     ) -> Proposer | None:
@@ -246,11 +258,13 @@ class Engine:
         drafter = None
         if small := self._drafter:
             drafter = ModelDrafter(small.backend, scheduler.observe_step, sampler, cancelled, lambda: prepare(small))
-        remembered, can_branch = Recall(context, self._past), self._verifier.backend.can_branch
+        remembered, can_branch = Recall(context, self._past, prediction), self._verifier.backend.can_branch
         recall = constraint.guiding(remembered) if constraint else remembered
         return Proposer(scheduler, self._odds, recall, drafter, self._vocabulary.size, can_branch, self._k)
 
-    def _judge_drafting(self, proposer: Proposer | None, stats: Stats) -> None:
+    def _judge_drafting(self, proposer: Proposer | None, prediction: Prediction | None, stats: Stats) -> None:
+        if prediction:
+            stats.prediction_accepted, stats.prediction_rejected = prediction.tally(stats.completion_tokens)
         if not proposer or not stats.rounds:
             return
         scheduler = proposer.scheduler
@@ -270,7 +284,7 @@ class Engine:
     def _learn_reply(self, lead_in: list[int], reply: Reply) -> None:
         if reply.finish_reason == "cancelled" or not reply.text.strip():
             return
-        if self._learns_replies and self._scheduler:
+        if self._shares_text and self._scheduler:
             self._past.add(lead_in + reply.tokens)
         if self._remembers:
             try:
@@ -303,6 +317,11 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def keep_requests_apart(engine: Engine) -> None:
+    """For the server: from now on no reply drafts a later one, and no system message's state goes to disk."""
+    engine._shares_text = False
 
 
 def reader_of(engine: Engine, cancellation: threading.Event | None = None) -> Reader:
