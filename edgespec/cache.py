@@ -6,6 +6,7 @@ import mmap
 import os
 import re
 import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -13,13 +14,15 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from edgespec.disk import claim, remove_if_abandoned
 from edgespec.home import cache_folder, replacing
 
 FORMAT_VERSION = 1
 # It follows the data, so that a cached model is still a file that llama.cpp can open.
 _FOOTER = struct.Struct("<8sQQQ16s")  # magic, format version, length, checksum, digest of the stamp
 _MAGIC = b"edgespec"
-_PIECE_BYTES = 1 << 20
+_PAGE_BYTES = 4096
+_PIECE_BYTES = 256 * _PAGE_BYTES
 # The home may be a folder that the user has other uses for, so nothing is deleted unless it is named like this.
 _FILE_NAME = re.compile(r"[0-9a-f]{32}|\.[0-9a-f]{32}\..*\.partial")
 
@@ -34,14 +37,15 @@ def cached_files(home: Path, name: str = "*") -> dict[Path, os.stat_result]:
     return files
 
 
-def _checksum(data: NDArray[np.uint8]) -> int:
-    """A sum of words. It finds torn and rotted files at memory speed, where a hash would slow the start."""
-    whole = len(data) // 8 * 8
-    return int(data[:whole].view(np.uint64).sum()) + int.from_bytes(data[whole:].tobytes())
+def _checksum(data: NDArray[np.uint8], so_far: int = 0) -> int:
+    """A CRC of each page's sum. It finds torn, rotted and misplaced pages at memory speed; a hash would slow starts."""
+    whole = len(data) // _PAGE_BYTES * _PAGE_BYTES
+    sums = data[:whole].view(np.uint64).reshape(-1, _PAGE_BYTES // 8).sum(axis=1)
+    return zlib.crc32(data[whole:].data, zlib.crc32(sums.data, so_far))
 
 
 def _footer(length: int, checksum: int, stamp: str) -> bytes:
-    return _FOOTER.pack(_MAGIC, FORMAT_VERSION, length, checksum % 2**64, _digest(stamp))
+    return _FOOTER.pack(_MAGIC, FORMAT_VERSION, length, checksum, _digest(stamp))
 
 
 def _digest(text: str) -> bytes:
@@ -83,14 +87,18 @@ class Cache:
         self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._make_room(size + _FOOTER.size, path)
         with replacing(path, sync=False) as scratch, scratch.open("wb+") as file:
+            claim(file)
             yield file
             length, checksum = file.tell(), 0
             file.seek(0)
             while piece := file.read(_PIECE_BYTES):  # not mapped: that would hold a model in memory twice
-                checksum += _checksum(np.frombuffer(piece, np.uint8))
+                checksum = _checksum(np.frombuffer(piece, np.uint8), checksum)
             file.write(_footer(length, checksum, stamp))
 
     def _make_room(self, needed: int, replaced: Path) -> None:
+        for path in cached_files(self._home, self._folder.name):
+            if path.suffix == ".partial":
+                remove_if_abandoned(path)
         files = cached_files(self._home, self._folder.name)
         files.pop(replaced, None)
         for path, status in sorted(files.items(), key=lambda file: -file[1].st_mtime):

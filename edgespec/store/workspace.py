@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import filelock
-
+from edgespec.disk import locked, sync_folder
 from edgespec.errors import EdgespecError
 from edgespec.store.gguf_check import check_gguf
 from edgespec.store.progress import Progress, format_bytes
@@ -35,6 +34,8 @@ class Workspace:
         for path in filter(Path.is_file, [finished, *finished.rglob("*")]):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
+        if finished.is_dir():
+            sync_folder(finished)
         return self._shelf.add(finished, name, source, revision)
 
 
@@ -48,20 +49,14 @@ def open_workspace(shelf: Shelf, progress: Progress) -> Iterator[Workspace]:
     workspace = Workspace(shelf)
     try:
         shelf.folder.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(shelf.folder / "lock")
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            progress("Waiting for another pull to finish", 0, 0)
-            lock.acquire()
-        try:
-            shutil.rmtree(workspace.folder, ignore_errors=True)
-            shelf.sweep()
-            workspace.folder.mkdir()
-            yield workspace
-        finally:
-            shutil.rmtree(workspace.folder, ignore_errors=True)
-            lock.release()
+        with locked(shelf.folder / "lock", lambda: progress("Waiting for another pull to finish", 0, 0)):
+            try:
+                shutil.rmtree(workspace.folder, ignore_errors=True)
+                shelf.sweep()
+                workspace.folder.mkdir()
+                yield workspace
+            finally:
+                shutil.rmtree(workspace.folder, ignore_errors=True)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise EdgespecError(f"ran out of disk space in {shelf.folder}; nothing was installed") from error

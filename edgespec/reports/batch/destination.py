@@ -7,8 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import filelock
-
+from edgespec.disk import locked
 from edgespec.errors import InputError
 from edgespec.reports.batch.files import digest_of, distinct_stems, free_path, write_whole
 from edgespec.reports.batch.journal import Journal, Setup
@@ -34,15 +33,12 @@ def open_destination(
 ) -> Iterator["Destination"]:
     target.make_folder()
     journal = target.folder / (".edgespec-journal" if target.is_folder else f".{target.path.name}.edgespec-journal")
-    lock = filelock.FileLock(f"{journal}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another batch is writing to {target.path}") from None
-    try:
+
+    def refuse() -> None:
+        raise InputError(f"another batch is writing to {target.path}")
+
+    with locked(Path(f"{journal}.lock"), refuse):
         yield Destination(target, Journal(journal), template, rows, input_name)
-    finally:
-        lock.release()
 
 
 class Destination:
