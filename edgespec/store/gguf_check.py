@@ -37,6 +37,13 @@ _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 class GgufSummary(NamedTuple):
     file_type: int | None
     parts: int  # More than 1 if the model is split over several files.
+    part: int  # Which of them this is, from 0.
+    # Where each entry of the header starts and ends in the file. A tensor's last 8 bytes are its offset in the data.
+    key_spans: dict[bytes, tuple[int, int]]
+    tensor_spans: list[tuple[int, int]]
+    data_start: int
+    data_bytes: int
+    alignment: int
 
 
 class _DamagedError(Exception):
@@ -78,6 +85,8 @@ class _Header:
         self._data = data
         self._position = 0
         self._strings_left = _MOST_STRINGS
+        self._key_spans: dict[bytes, tuple[int, int]] = {}
+        self._tensor_spans: list[tuple[int, int]] = []
 
     def walk(self) -> GgufSummary:
         if self._data[:4] != b"GGUF":
@@ -96,14 +105,18 @@ class _Header:
 
         data_bytes = max((self._tensor_end() for _ in range(tensors)), default=0)
         padding = -self._position % alignment if tensors else 0
-        if (needed := self._position + padding + data_bytes) > len(self._data):
+        data_start = self._position + padding
+        if (needed := data_start + data_bytes) > len(self._data):
             raise _DamagedError(f"is truncated: it has {len(self._data):,} of {needed:,} bytes")
-        return GgufSummary(numbers.get(b"general.file_type"), parts)
+        file_type, part = numbers.get(b"general.file_type"), numbers.get(b"split.no", 0)
+        spans = self._key_spans, self._tensor_spans
+        return GgufSummary(file_type, parts, part, *spans, data_start, data_bytes, alignment)
 
     def _walk_keys(self, keys: int) -> dict[bytes, int]:
         """Pass every key, and return the scalar values, read as unsigned integers."""
         numbers = {}
         for _ in range(keys):
+            start = self._position
             key = self._take(self._count(_LONGEST_KEY, "bytes in a key"))
             kind, count = self._read(_U32), None
             if kind == _ARRAY:
@@ -116,15 +129,18 @@ class _Header:
                 numbers[key] = int.from_bytes(self._take(_SCALAR_BYTES[kind]), "little")
             else:
                 self._position += count * _SCALAR_BYTES[kind]
+            self._key_spans[key] = start, self._position
         return numbers
 
     def _tensor_end(self) -> int:
         """Pass one tensor's entry, and return where its data ends."""
+        start = self._position
         self._skip_strings(1)
         if (dimensions := self._read(_U32)) > 4:
             raise _DamagedError(f"is damaged: a tensor has {dimensions} dimensions")
         values = math.prod([self._read(_U64) for _ in range(dimensions)])
         ggml_type, offset = self._read(_U32), self._read(_U64)
+        self._tensor_spans.append((start, self._position))
         if ggml_type not in BLOCK_SIZES:
             return offset  # llama.cpp may know a newer type, and says so if it doesn't.
         block_values, block_bytes = BLOCK_SIZES[ggml_type]
