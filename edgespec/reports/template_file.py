@@ -49,7 +49,11 @@ def template_path(name: str | os.PathLike[str]) -> Path:
 
 def load_template(name: str | os.PathLike[str]) -> Template:
     path = template_path(name)
-    text = read_text(path)
+    return parse_template(read_text(path), path)
+
+
+def parse_template(text: str, path: Path) -> Template:
+    """`path` names the template, and is not read."""
     if len(text) > MAX_TEMPLATE_CHARACTERS:
         raise InputError(f"{path} is longer than {MAX_TEMPLATE_CHARACTERS:,} characters")
     try:
