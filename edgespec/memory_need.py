@@ -1,0 +1,55 @@
+"""Whether models fit in memory, judged from their files before any is loaded."""
+
+import contextlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from edgespec.errors import EdgespecError
+from edgespec.machine import memory_bytes
+from edgespec.store.onnx_folder import OnnxFolder, is_onnx
+from edgespec.store.progress import format_bytes
+
+log = logging.getLogger("edgespec")
+
+# The first cache and a pass's buffers grow far less than the weights. These err low, so that what fits isn't refused.
+_WORKING_SHARE, _MOST_WORKING_BYTES = 0.15, 250_000_000
+_RUNTIME_BYTES = 80_000_000
+
+
+def require_memory(models: Sequence[Path]) -> None:
+    """Raise if these can't be held together. If they can only once other programs give way, warn."""
+    sizes = [_weight_bytes(path) for path in models]
+    needed = _RUNTIME_BYTES + sum(size + min(int(size * _WORKING_SHARE), _MOST_WORKING_BYTES) for size in sizes)
+    need = f"{' with '.join(path.name for path in models)} needs about {format_bytes(needed)} of memory"
+    total, available = memory_bytes() or (needed, needed)
+    for room, holder in ((total, "this device has"), (_address_space_left(), "this process's limit leaves")):
+        if room is not None and needed > room:
+            advice = "use --draft memory, or a smaller model" if len(models) > 1 else "use a smaller model"
+            raise EdgespecError(f"{need}, and {holder} {format_bytes(room)}; {advice}")
+    if needed > available:
+        log.warning("%s, and only %s is free, so it may be slow", need, format_bytes(available))
+
+
+def _weight_bytes(path: Path) -> int:
+    if not is_onnx(path):
+        return path.stat().st_size
+    # Exporters name the weights after the graph: model.onnx.data, model.onnx_data_1.
+    graph = OnnxFolder.at(path).graph
+    files = [file for file in graph.parent.iterdir() if file.name.startswith(graph.name) and file.is_file()]
+    return sum(file.stat().st_size for file in files)
+
+
+def _address_space_left() -> int | None:
+    """Under `ulimit -v`, which only Linux enforces."""
+    if sys.platform == "linux":
+        import resource
+
+        limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if limit != resource.RLIM_INFINITY:
+            with contextlib.suppress(OSError):
+                pages = int(Path("/proc/self/statm").read_text().split()[0])
+                return max(0, limit - pages * os.sysconf("SC_PAGE_SIZE"))
+    return None
