@@ -19,18 +19,32 @@ _WORKING_SHARE, _MOST_WORKING_BYTES = 0.15, 250_000_000
 _RUNTIME_BYTES = 80_000_000
 
 
+def fits(models: Sequence[Path]) -> bool:
+    return not _shortfall(_needed(models))
+
+
 def require_memory(models: Sequence[Path]) -> None:
     """Raise if these can't be held together. If they can only once other programs give way, warn."""
-    sizes = [_weight_bytes(path) for path in models]
-    needed = _RUNTIME_BYTES + sum(size + min(int(size * _WORKING_SHARE), _MOST_WORKING_BYTES) for size in sizes)
+    needed = _needed(models)
     need = f"{' with '.join(path.name for path in models)} needs about {format_bytes(needed)} of memory"
-    total, available = memory_bytes() or (needed, needed)
-    for room, holder in ((total, "this device has"), (_address_space_left(), "this process's limit leaves")):
-        if room is not None and needed > room:
-            advice = "use --draft memory, or a smaller model" if len(models) > 1 else "use a smaller model"
-            raise EdgespecError(f"{need}, and {holder} {format_bytes(room)}; {advice}")
-    if needed > available:
-        log.warning("%s, and only %s is free, so it may be slow", need, format_bytes(available))
+    if shortfall := _shortfall(needed):
+        advice = "use --draft memory, or a smaller model" if len(models) > 1 else "use a smaller model"
+        raise EdgespecError(f"{need}, and {shortfall}; {advice}")
+    if (memory := memory_bytes()) and needed > memory[1]:
+        log.warning("%s, and only %s is free, so it may be slow", need, format_bytes(memory[1]))
+
+
+def _needed(models: Sequence[Path]) -> int:
+    sizes = map(_weight_bytes, models)
+    return _RUNTIME_BYTES + sum(size + min(int(size * _WORKING_SHARE), _MOST_WORKING_BYTES) for size in sizes)
+
+
+def _shortfall(needed: int) -> str:
+    if (memory := memory_bytes()) and needed > memory[0]:
+        return f"this device has {format_bytes(memory[0])}"
+    if (left := _address_space_left()) is not None and needed > left:
+        return f"this process's limit leaves {format_bytes(left)}"
+    return ""
 
 
 def _weight_bytes(path: Path) -> int:
