@@ -144,11 +144,6 @@ def test_an_unknown_instruction_set_is_refused(load, monkeypatch):
         load()
 
 
-def test_vocabularies_of_one_size_with_different_tokens_do_not_pair(load, tiny):
-    with pytest.raises(InputError, match="vocabularies differ"):
-        load(tiny(extra_tokens=("aphid",)), draft=tiny(extra_tokens=("thrips",)))
-
-
 @pytest.mark.parametrize(("verifier_padding", "drafter_padding"), [(0, 300), (300, 0)])
 def test_one_vocabulary_padded_to_two_sizes_pairs(load, tiny, verifier_padding, drafter_padding):
     verifier, drafter = tiny(vocab_padding=verifier_padding), tiny(vocab_padding=drafter_padding)

@@ -19,6 +19,7 @@ Message = Mapping[str, str]
 ROLES = ("system", "user", "assistant")
 # Unicode's last private-use plane, from which a character is borrowed to break up spelled markers.
 _PRIVATE_USE = range(0x100000, 0x10FFFE)
+_THOUGHT, _END_OF_THOUGHT = "<think>", "\n</think>\n\n"
 
 
 def checked_messages(prompt: object, system: str | None) -> list[Message]:
@@ -55,13 +56,14 @@ class PromptEncoder:
         """The caller is writing the template by hand here, so special tokens count."""
         return self._with_beginning(self._vocabulary.encode(text, markers=True))
 
-    def chat(self, messages: Sequence[Message]) -> list[int]:
+    def chat(self, messages: Sequence[Message], thinking: bool | None = False) -> list[int]:
+        """`thinking` is None to leave that to the template."""
         used = set("".join(message["content"] for message in messages))
         guard = next((char for char in map(chr, _PRIVATE_USE) if char not in used), None)
         if guard is None:
             raise InputError("the messages use every character of Unicode's last private-use plane")
         guarded = [{**message, "content": self._break_markers(message["content"], guard)} for message in messages]
-        parts = self._marker_pattern.split(self._render(guarded))  # text, marker, text, ..., text
+        parts = self._marker_pattern.split(self._render(guarded, thinking))  # text, marker, text, ..., text
         markers = [self._vocabulary.markers[spelling] for spelling in parts[1::2]]
         tokens: list[int] = []
         for index, part in enumerate(parts[::2]):
@@ -73,13 +75,15 @@ class PromptEncoder:
             tokens += self._vocabulary.encode(text) + markers[index : index + 1]
         return self._with_beginning(tokens)
 
-    def system_prefix(self, messages: Sequence[Message], tokens: list[int]) -> list[int]:
+    def system_prefix(self, messages: Sequence[Message], tokens: list[int], thinking: bool | None = False) -> list[int]:
         """The start of `tokens` that depends on the system message alone, and so holds nothing of the user's."""
-        return self.shared_prefix([message for message in messages[:1] if message["role"] == "system"], tokens)
+        return self.shared_prefix(
+            [message for message in messages[:1] if message["role"] == "system"], tokens, thinking
+        )
 
-    def shared_prefix(self, opening: Sequence[Message], tokens: list[int]) -> list[int]:
+    def shared_prefix(self, opening: Sequence[Message], tokens: list[int], thinking: bool | None = False) -> list[int]:
         """The start of `tokens` that is the same whatever the user says after the `opening` messages."""
-        probes = (self.chat([*opening, {"role": "user", "content": text}]) for text in ("a", "1"))
+        probes = (self.chat([*opening, {"role": "user", "content": text}], thinking) for text in ("a", "1"))
         return tokens[: min(len(tokens) - 1, *(shared_length(tokens, probe) for probe in probes))]
 
     def _with_beginning(self, tokens: list[int]) -> list[int]:
@@ -98,7 +102,7 @@ class PromptEncoder:
     def _template(self) -> SandboxedTemplate:
         return SandboxedTemplate(self._vocabulary.chat_template or "")
 
-    def _render(self, messages: Sequence[Message]) -> str:
+    def _render(self, messages: Sequence[Message], thinking: bool | None) -> str:
         if not self._vocabulary.chat_template:
             raise InputError("this model has no chat template; use --raw (raw=True) to have it continue plain text")
         variables: dict[str, Any] = {
@@ -109,9 +113,13 @@ class PromptEncoder:
             "raise_exception": _refuse,
             "strftime_now": lambda layout: datetime.datetime.now().strftime(layout),
         }
+        if thinking is not None:
+            variables["enable_thinking"] = thinking
         try:
-            return self._template.render(variables, sum(len(message["content"]) for message in messages))
+            text = self._template.render(variables, sum(len(message["content"]) for message in messages))
         except _Refusal as refusal:
             raise InputError(f"the model's chat template refuses these messages: {_one_line(refusal)}") from None
         except Exception as error:  # it is a stranger's program, and can fail in any way
             raise InputError(f"the model's chat template failed: {type(error).__name__}: {_one_line(error)}") from None
+        # Some templates have no switch, and always open a thought.
+        return text + _END_OF_THOUGHT if thinking is False and text.rstrip().endswith(_THOUGHT) else text
