@@ -112,8 +112,8 @@ def test_names_are_kept_as_written(note, block):
 
 
 def test_the_verifier_finds_a_name_that_the_template_does_not_know():
-    note = "block 4 zibibbo twenty vines"
-    assert read(note, variety="zibibbo").record["variety"] == "zibibbo"
+    note = "block 4 pecorino twenty vines"
+    assert read(note, variety="pecorino").record["variety"] == "pecorino"
     assert read(note).record["variety"] is None
 
 

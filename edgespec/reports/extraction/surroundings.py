@@ -15,7 +15,7 @@ def cue_before(note: Note, cues: list[Mention], start: int) -> Mention | None:
     for cue in cues:
         gap = note.words.keys[cue.span.end : start]
         if 0 <= start - cue.span.end <= 2 and _LINKS.issuperset(gap):
-            # "the east block. Seven vines" is two sentences, but "blk. 7" is one.
+            # "the east room. Seven shelves" is two sentences, but "rm. 7" is one.
             abbreviated = note.words.all[cue.span.end - 1].key != note.words.keys[cue.span.end - 1]
             if "." not in gap or abbreviated or gap[0] == "no":
                 return cue
