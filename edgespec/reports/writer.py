@@ -13,6 +13,7 @@ from edgespec.reports.template_file import DEFAULT_TEMPLATE, load_template
 
 if TYPE_CHECKING:
     from edgespec.engine import Engine
+    from edgespec.reports.watching import Watcher
 
 
 def check_note(note: str) -> None:
@@ -32,6 +33,20 @@ def write_report(
     cancel: threading.Event | None = None,
 ) -> Report:
     """Turn a note into a record and a report. `given` holds fields that are known already, by key."""
+    template = template if isinstance(template, Template) else load_template(template)
+    return write_watched(engine, note, template, None, id=id, given=given, cancel=cancel)
+
+
+def write_watched(
+    engine: "Engine",
+    note: str,
+    template: Template,
+    watcher: "Watcher | None",
+    *,
+    id: str | int | None = None,
+    given: Mapping[str, Any] | None = None,
+    cancel: threading.Event | None = None,
+) -> Report:
     # These bring numpy and a back end with them, which a note that is refused shouldn't wait for.
     from edgespec.engine import reader_of
     from edgespec.reports.drafting.prose import draft_sections
@@ -41,15 +56,22 @@ def write_report(
     from edgespec.reports.extraction.questions import Questions
     from edgespec.reports.extraction.record import extract
     from edgespec.reports.extraction.subject import check_subject
+    from edgespec.reports.watching import WatchedQuestions
 
-    template = template if isinstance(template, Template) else load_template(template)
     known = given_values(template, {} if given is None else given)
     if valid_text("the note", note).strip() or not known.record:
         check_note(note)
     marked = Note(note, template, Lexicon(template))
-    questions = Questions(reader_of(engine, cancel), marked.plain())
+    reader, plain = reader_of(engine, cancel), marked.plain()
+
+    def so_far() -> Report:
+        return Report(id, note, template, known.record, known.evidence, known.flags, {})
+
+    questions = WatchedQuestions(reader, plain, watcher, so_far) if watcher else Questions(reader, plain)
     if not known.record:
         check_subject(marked, questions)
     found = extract(marked, questions, known)
     prose = draft_sections(marked, questions, found)
+    if isinstance(questions, WatchedQuestions):
+        questions.end_draft()
     return Report(id, note, template, found.record, found.evidence, found.flags, prose)

@@ -1,0 +1,75 @@
+"""`edgespec serve`: the API and the field page."""
+
+import os
+import signal
+from typing import Any
+
+import click
+
+import edgespec
+from edgespec.cli.models import progress_bars
+from edgespec.cli.options import engine_options, take_load_options
+from edgespec.errors import InputError
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="Any address but loopback needs a key.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, metavar="N", help="0 takes any. [default: 8080]")
+@click.option("--api-key", envvar="EDGESPEC_API_KEY", metavar="KEY", help="Demand this key. [or EDGESPEC_API_KEY]")
+@click.option("--allow-host", "hosts", multiple=True, metavar="NAME", help="Answer to this name too. Repeatable.")
+@click.option("--allow-origin", "origins", multiple=True, metavar="URL", help="Let this site's pages call. Repeatable.")
+@click.option(
+    "--queue", type=click.IntRange(0, 256), default=16, metavar="N", help="Requests that may wait. [default: 16]"
+)
+@click.option("--share-drafts", is_flag=True, help="Let one request's reply draft another's. --remember does too.")
+@click.option(
+    "--template", "templates", multiple=True, metavar="NAME|FILE", help="Offer only these templates. Repeatable."
+)
+@engine_options
+def serve(
+    host: str,
+    port: int,
+    api_key: str | None,
+    hosts: tuple[str, ...],
+    origins: tuple[str, ...],
+    queue: int,
+    share_drafts: bool,
+    templates: tuple[str, ...],
+    **options: Any,
+) -> None:
+    """Serve an OpenAI-compatible API at /v1, and a page for field reports at /."""
+    from edgespec.engine import keep_requests_apart
+    from edgespec.home import home_folder
+    from edgespec.server.access import Access
+    from edgespec.server.app import make_app
+    from edgespec.server.field.store import ReportStore
+    from edgespec.server.running import Server, bind, resolve, url_of
+    from edgespec.server.service import Service, model_names, served_templates
+    from edgespec.server.worker import Worker
+
+    loading, home, address = take_load_options(options), home_folder(), resolve(host, port)
+    if share_drafts and not loading["memory"]:
+        raise InputError("--share-drafts uses draft memory, which --no-memory turns off")
+    access, offered = Access(host, address.where[0], api_key, hosts, origins), served_templates(templates)
+    with bind(address) as listener:
+        with progress_bars() as progress:
+            engine = edgespec.load(**loading, progress=progress)
+        with engine:
+            if not (share_drafts or loading["remember"]):
+                keep_requests_apart(engine)
+            names = model_names(loading["model"], engine, home)
+            service = Service(engine, names, offered, Worker(queue), loading["power"])
+            server = Server(make_app(service, ReportStore(home), access), service)
+            received: list[int] = []
+
+            def stop(number: int, frame: object) -> None:
+                if received:  # asked twice
+                    os._exit(128 + number)
+                received.append(number)
+                server.stop()
+
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, stop)
+            server.work(listener, lambda: click.echo(f"serving {service.model} at {url_of(listener)}", err=True))
+    if signal.SIGINT in received:
+        raise KeyboardInterrupt

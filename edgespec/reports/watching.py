@@ -1,0 +1,53 @@
+"""Showing a report while it is being written."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
+
+from edgespec.reading import Reader
+from edgespec.reply import Reply, Stats
+from edgespec.reports.extraction.questions import Questions
+from edgespec.reports.report import Report
+
+
+class Watcher(Protocol):
+    def values_read(self, so_far: Report) -> None:
+        """Its record lacks the fields that are still to come, and changes once this returns."""
+
+    def draft_begun(self) -> None: ...
+
+    def piece_drafted(self, piece: str) -> None:
+        """The fact check has not seen it yet, and may yet throw the draft away."""
+
+    def draft_ended(self, stats: Stats) -> None: ...
+
+
+class WatchedQuestions(Questions):
+    """Each question is a wait for the verifier, so that is when the watcher is brought up to date."""
+
+    def __init__(self, reader: Reader, note: str, watcher: Watcher, so_far: Callable[[], Report]) -> None:
+        def write(context: list[int], prefix: list[int], max_tokens: int, stops: Sequence[str]) -> Reply:
+            self._reply = reader.write(context, prefix, max_tokens, stops)
+            return self._reply
+
+        super().__init__(dataclasses.replace(reader, write=write), note)
+        self._watcher, self._so_far = watcher, so_far
+        self._reply: Reply | None = None
+
+    def chances(self, question: str, answers: Sequence[str], *, quoting: bool = False) -> list[float]:
+        self._watcher.values_read(self._so_far())
+        return super().chances(question, answers, quoting=quoting)
+
+    def draft(self, instruction: str, facts: str) -> Iterator[str]:
+        self.end_draft()
+        self._watcher.values_read(self._so_far())
+        self._watcher.draft_begun()
+        for piece in super().draft(instruction, facts):
+            self._watcher.piece_drafted(piece)
+            yield piece
+
+    def end_draft(self) -> None:
+        if reply := self._reply:
+            self._reply = None
+            reply.cancel()  # if the fact check broke it off, its stats would wait for the rest
+            self._watcher.draft_ended(reply.stats)

@@ -1,0 +1,1 @@
+"""`edgespec serve`: an OpenAI-compatible API, reports and redaction, and the field page."""

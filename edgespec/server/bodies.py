@@ -1,0 +1,75 @@
+"""Reading a request's JSON, within its limits, into a model that refuses whatever it doesn't know."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
+
+import pydantic
+import pydantic_core
+from starlette.requests import Request
+
+from edgespec.server.failures import Failure
+
+MAX_BODY_BYTES = 1_000_000
+BODY_SECONDS = 30.0
+
+
+class Body(pydantic.BaseModel):
+    """A null is the same as leaving the key out."""
+
+    model_config = pydantic.ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+    # Options that we lack, each with the values that ask for just what we do anyway.
+    neutral: ClassVar[Mapping[str, tuple[object, ...]]] = {}
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _without_what_asks_nothing(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value not in (None, *cls.neutral.get(key, ()))}
+
+
+Wanted = TypeVar("Wanted", bound=Body)
+
+
+async def read_body(request: Request, kind: type[Wanted]) -> Wanted:
+    try:
+        content = pydantic_core.from_json(await _read(request), allow_inf_nan=False)
+    except ValueError as error:
+        raise Failure(400, "invalid_json", f"the body is not valid JSON: {error}") from None
+    try:
+        return kind.model_validate(content)
+    except pydantic.ValidationError as error:
+        raise _refusal(error.errors()[0]) from None
+
+
+async def _read(request: Request) -> bytes:
+    too_large = Failure(413, "request_too_large", f"a request's body holds at most {MAX_BODY_BYTES:,} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except TimeoutError:
+        message = f"the body did not arrive within {BODY_SECONDS:g} seconds"
+        raise Failure(408, "request_timeout", message, headers={"Connection": "close"}) from None
+    return bytes(body)
+
+
+def _refusal(fault: Mapping[str, Any]) -> Failure:
+    param = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).removeprefix(".")
+    match fault["type"]:
+        case "extra_forbidden":
+            return Failure(400, "unsupported_parameter", f"{param} is not supported by this server", param=param)
+        case "missing":
+            return Failure(400, "missing_required_parameter", f"{param} is required", param=param)
+        case "model_type":
+            reason = "it must be a JSON object"
+        case _:
+            reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    message = f"{param or 'the body'} can't be used: {reason[:1].lower()}{reason[1:]}"
+    return Failure(400, "invalid_value", message, param=param or None)

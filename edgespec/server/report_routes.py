@@ -1,0 +1,80 @@
+"""Templates, reports and redaction. None of these stores anything."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from edgespec import redaction
+from edgespec.errors import InputError
+from edgespec.reports.extraction.given import given_values
+from edgespec.reports.report import Report
+from edgespec.reports.template import Template
+from edgespec.reports.watching import Watcher
+from edgespec.reports.writer import check_note, write_watched
+from edgespec.server.bodies import Body, read_body
+from edgespec.server.job_response import JobResponse
+from edgespec.server.service import Service
+from edgespec.server.worker import Event, Job
+
+
+class ReportRequest(Body):
+    model: str | None = None
+    note: str
+    template: str | None = None
+    id: str | int | None = None
+    given: dict[str, Any] = Field(default_factory=dict)
+
+    def check(self, template: Template) -> None:
+        if not given_values(template, self.given).record or self.note.strip():
+            check_note(self.note)
+
+    def write(self, service: Service, template: Template, job: Job, watcher: Watcher | None = None) -> Report:
+        options: dict[str, Any] = {"id": self.id, "given": self.given, "cancel": job.cancelled}
+        try:
+            return write_watched(service.engine, self.note, template, watcher, **options)
+        except InputError as error:
+            raise InputError(str(error).replace("see --template", "is the template the right one?")) from None
+
+
+class RedactionRequest(Body):
+    model: str | None = None
+    text: str
+
+
+def report_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/v1")
+
+    @router.get("/templates")
+    async def templates() -> Event:
+        return {"object": "list", "data": [_listed(served.template) for served in service.templates.values()]}
+
+    @router.post("/reports")
+    async def report(request: Request) -> Response:
+        wanted = await read_body(request, ReportRequest)
+        service.check_model(wanted.model)
+        template = service.template(wanted.template)
+
+        def work(job: Job) -> Iterator[Event]:
+            yield wanted.write(service, template, job).as_json()
+
+        return JobResponse(service, lambda: wanted.check(template), work, stream=False)
+
+    @router.post("/redactions")
+    async def redact(request: Request) -> Response:
+        wanted = await read_body(request, RedactionRequest)
+        service.check_model(wanted.model)
+
+        def work(job: Job) -> Iterator[Event]:
+            yield dataclasses.asdict(redaction.redact(service.engine, wanted.text, cancel=job.cancelled))
+
+        return JobResponse(service, lambda: redaction.check_source(wanted.text), work, stream=False)
+
+    return router
+
+
+def _listed(template: Template) -> Event:
+    fields = [{"key": field.key, "label": field.label, "type": field.type} for field in template.fields]
+    return {"id": template.name, "title": template.title, "subject": template.subject, "fields": fields}
