@@ -42,7 +42,7 @@ def diagnose(home: Path, model: str, threads: int | None, draft: str = "auto") -
         "passes": None,
         "drafting": None,
         **survey_power(threads),  # before any timing has warmed the device
-        **catalogue_fit(home),
+        **catalogue_fit(),
         "notes": [],
     }
     try:

@@ -12,6 +12,7 @@ from edgespec.backends.settings import BACKENDS, usual_backend
 from edgespec.checks import one_of
 from edgespec.home import home_folder
 from edgespec.store import ModelStore, Progress
+from edgespec.store.catalogue import catalogue
 from edgespec.store.progress import format_bytes
 from edgespec.store.references import quant_for
 
@@ -40,8 +41,12 @@ def pull(model: str, backend: str | None) -> None:
 
 @click.command("list")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array of name, path and bytes.")
-def list_models(as_json: bool) -> None:
+@click.option("--catalogue", "of_catalogue", is_flag=True, help="Show the models that can be pulled by name instead.")
+def list_models(as_json: bool, of_catalogue: bool) -> None:
     """Show the installed models."""
+    if of_catalogue:
+        _list_catalogue(as_json)
+        return
     models = ModelStore(home_folder()).installed()
     if as_json:
         click.echo(json.dumps([{"name": one.name, "path": str(one.path), "bytes": one.bytes} for one in models]))
@@ -51,6 +56,24 @@ def list_models(as_json: bool) -> None:
         name_width = max(len(one.name) for one in models)
         for one in models:
             click.echo(f"{one.name:<{name_width}}  {format_bytes(one.bytes):>8}  {one.path}")
+
+
+def _list_catalogue(as_json: bool) -> None:
+    from edgespec.bench.fit import needed_bytes
+    from edgespec.bench.tables import table
+
+    keys = ("repository", "licence", "drafter", "tested")
+    entries = [
+        {"name": name, "bytes": entry.file_mb * 10**6, "memory_bytes": None if entry.companion else needed_bytes(name)}
+        | {key: getattr(entry, key) for key in keys}
+        for name, entry in catalogue().items()
+    ]
+    rows = [["name", "file", "drafter", "memory with it", "tested", "licence"]]
+    for name, entry in catalogue().items():
+        memory = "-" if entry.companion else f"{needed_bytes(name) / 1e9:.1f} GB"
+        size, tested = format_bytes(entry.file_mb * 10**6), "yes" if entry.tested else "no"
+        rows.append([name, size, entry.drafter or "-", memory, tested, entry.licence])
+    click.echo(json.dumps(entries) if as_json else table(rows))
 
 
 @click.command()

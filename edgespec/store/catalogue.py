@@ -11,7 +11,11 @@ DEFAULT_MODEL = "smollm2-1.7b"
 class CatalogueEntry(NamedTuple):
     repository: str
     licence: str
+    file_mb: int  # in the default quantization
+    cache_mb: int  # for the default context
+    tested: bool  # whether its real weights have been run
     drafter: str | None = None
+    companion: str = ""  # how its files' names start, if it shares a repository with its verifier
 
 
 @cache

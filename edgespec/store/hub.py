@@ -85,14 +85,21 @@ class Repository:
     def _explain(self, error: BaseException) -> EdgespecError:
         if isinstance(error, hub_errors.LocalEntryNotFoundError) and error.__cause__:
             error = error.__cause__
+        status, signed = 0, False
+        if isinstance(error, hub_errors.HfHubHTTPError):
+            status, signed = error.response.status_code, "authorization" in error.response.request.headers
+        if signed and status == 401:
+            return InputError(f"the hub refused your token for {self.name}; check HF_TOKEN, or run `hf auth login`")
         if isinstance(error, hub_errors.GatedRepoError):
-            return InputError(f"{self.name} is gated: accept its terms on the hub, then set HF_TOKEN")
+            page = f"{huggingface_hub.constants.ENDPOINT}/{self.name}"
+            if signed:
+                return InputError(f"{self.name} is gated, and your token has no access yet: ask for it at {page}")
+            return InputError(f"{self.name} is gated: accept its terms at {page}, then set HF_TOKEN")
         if isinstance(error, hub_errors.RepositoryNotFoundError | hub_errors.HFValidationError):
             return InputError(f"{self.name} is neither on disk nor on the hub; if it is private, set HF_TOKEN")
         if isinstance(error, hub_errors.OfflineModeIsEnabled):
             return EdgespecError(f"can't download {self.name}: HF_HUB_OFFLINE is set")
-        if isinstance(error, hub_errors.HfHubHTTPError):
-            status = error.response.status_code
+        if status:
             kind = InputError if status in (401, 403, 404) else EdgespecError
             return kind(f"the hub did not give {self.name}: it answered HTTP {status}")
         cause = str(error).strip().partition("\n")[0] or type(error).__name__

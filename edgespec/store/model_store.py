@@ -8,9 +8,10 @@ import zlib
 from pathlib import Path
 
 from edgespec.errors import EdgespecError, InputError
+from edgespec.packages import needing_packages
 from edgespec.store.catalogue import catalogue
-from edgespec.store.gguf_check import check_gguf
 from edgespec.store.onnx_folder import is_onnx
+from edgespec.store.parts import checked_parts, model_files, stated_quant
 from edgespec.store.progress import Progress, no_progress
 from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_BITS, ONNX_QUANTS, QUANTS
 from edgespec.store.references import (
@@ -42,9 +43,7 @@ class ModelStore:
             return self._named(reference, quant, offline, progress or no_progress).path
         if reference.is_checkpoint:
             return self._local(reference, quant, progress or no_progress).path
-        if not is_onnx(reference.path):
-            check_gguf(reference.path)
-        return reference.path
+        return reference.path if is_onnx(reference.path) else next(iter(checked_parts(reference.path)))
 
     def pull(self, model: str, progress: Progress | None = None, quant: str = DEFAULT_QUANT) -> InstalledModel:
         """Install a model, unless it is installed already. A GGUF file or an ONNX model on disk is copied."""
@@ -87,12 +86,13 @@ class ModelStore:
         if offline:
             raise InputError(f"{model} is not installed, and offline mode is on; run: edgespec pull {model}")
 
-        from edgespec.store.pulling import pull_from_hub
-        from edgespec.store.workspace import open_workspace
+        with needing_packages(f"{model} is not installed, and fetching it"):
+            from edgespec.store.pulling import pull_from_hub
+            from edgespec.store.workspace import open_workspace
 
-        with open_workspace(self._shelf, progress) as workspace:
-            # Another process may have pulled it while this one waited.
-            return self._find(model) or pull_from_hub(model, model.repository, workspace, progress)
+            with open_workspace(self._shelf, progress) as workspace:
+                # Another process may have pulled it while this one waited.
+                return self._find(model) or pull_from_hub(model, model.repository, workspace, progress)
 
     def _find(self, model: NamedModel, preferred: str = DEFAULT_QUANT) -> InstalledModel | None:
         by_quant = {_split(one).quant: one for one in self.installed() if _answers_to(one, model)}
@@ -108,9 +108,8 @@ class ModelStore:
         elif is_onnx(path):
             quant = COPIED_ONNX
         else:
-            from edgespec.store.pulling import stated_quant
-
-            quant = stated_quant(path, str(path))
+            parts = checked_parts(path)
+            path, quant = next(iter(parts)), stated_quant(parts)
         revision = _revision_on_disk(path)
 
         def up_to_date() -> InstalledModel | None:
@@ -120,12 +119,13 @@ class ModelStore:
         if found := up_to_date():
             return found
 
-        from edgespec.store.pulling import import_local
-        from edgespec.store.workspace import open_workspace
+        with needing_packages(f"importing {path}"):
+            from edgespec.store.pulling import import_local
+            from edgespec.store.workspace import open_workspace
 
-        with open_workspace(self._shelf, progress) as workspace:
-            model = NamedModel(self._import_name(path), quant)
-            return up_to_date() or import_local(path, model, revision, workspace, progress)
+            with open_workspace(self._shelf, progress) as workspace:
+                model = NamedModel(self._import_name(path), quant)
+                return up_to_date() or import_local(path, model, revision, workspace, progress)
 
     def _import_name(self, path: Path) -> str:
         """The name that `path` already has, or one that hides no other model."""
@@ -151,7 +151,7 @@ def _answers_to(model: InstalledModel, wanted: NamedModel) -> bool:
 def _revision_on_disk(path: Path) -> str:
     """Changes when the file, or one of the checkpoint's files, does."""
     try:
-        files = [path]
+        files = [path] if path.is_dir() or is_onnx(path) else model_files(path)
         if path.is_dir():
             files = sorted(file for file in (*path.iterdir(), *path.glob("onnx/*")) if file.suffix in _SOURCE_SUFFIXES)
         stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING
 
 from edgespec.backends.settings import importing_backend
 from edgespec.errors import InputError
+from edgespec.store.catalogue import catalogue
 from edgespec.store.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, SINGLE_FILE, Checkpoint
-from edgespec.store.gguf_check import summarize_gguf
+from edgespec.store.gguf_check import GgufSummary
 from edgespec.store.hub import Repository
 from edgespec.store.onnx_folder import OnnxFolder
+from edgespec.store.parts import checked_parts, join_parts, part_names, stated_quant
 from edgespec.store.progress import Progress, no_progress
-from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUANTS, quant_of_file_type
+from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUANTS
 from edgespec.store.references import NamedModel, suggestion
 from edgespec.store.shelf import InstalledModel
 from edgespec.store.workspace import Workspace
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
     from edgespec.store.onnx_export import OnnxExport
 
 _COPY_CHUNK_BYTES = 2**23
-_SPLIT_PART = re.compile(r"-\d{5}-of-\d{5}\.gguf$")
+# GGUF files that are published beside a model, and are no use without it: projectors and drafting heads.
+_COMPANION = re.compile(r"mmproj|(?:^|/)(?:mtp|dflash|dspark|eagle3)[-/]", re.IGNORECASE)
 
 
 def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace, progress: Progress) -> InstalledModel:
@@ -36,24 +39,40 @@ def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace,
         return _convert_from_hub(repository, model, workspace, progress)
     if model.hub_file:
         file, quant = model.hub_file, None
-    elif offered := _pick_gguf(repository, model.quant):
+    elif offered := _pick_gguf(repository, model):
         file, quant = offered
     else:
         return _convert_from_hub(repository, model, workspace, progress)
 
-    if file not in repository.files:
-        raise InputError(f"{repository.name} has no file {file}{suggestion(file, repository.files)}")
-    if _SPLIT_PART.search(file):
-        raise _split_error(f"{repository.name}/{file}")
-    workspace.require_space(repository.size(file), str(model))
-    if cached := repository.cached(file):
-        finished = _copy(cached, workspace, f"Copying {file}", progress)
-    else:
-        finished = repository.download(file, workspace.folder, progress)
-    stated = stated_quant(finished, f"{repository.name}/{file}")
+    finished, stated = _fetch_gguf(repository, file, str(model), workspace, progress)
     if model.hub_file and model.quant not in (None, stated):
         raise InputError(f"{model.name} is {stated}, not {model.quant}")
     return workspace.install(finished, f"{model.name}:{quant or stated}", repository.name, repository.revision)
+
+
+def _fetch_gguf(
+    repository: Repository, file: str, name: str, workspace: Workspace, progress: Progress
+) -> tuple[Path, str]:
+    """One file, however many parts the model is published in, and the quantization that it states."""
+    if file not in repository.files:
+        raise InputError(f"{repository.name} has no file {file}{suggestion(file, repository.files)}")
+    files = part_names(file)
+    sizes = [repository.size(one) for one in files]
+    workspace.require_space(sum(sizes) + (max(sizes) if len(files) > 1 else 0), name)
+    folder = workspace.folder / "parts"
+    for one in files:
+        _fetch(repository, one, folder, progress)
+    parts = checked_parts(folder / file, f"{repository.name}/{file}")
+    return _as_one_file(parts, workspace, progress, consume=True), stated_quant(parts)
+
+
+def _as_one_file(parts: dict[Path, GgufSummary], workspace: Workspace, progress: Progress, *, consume: bool) -> Path:
+    """`consume` says that the parts are the workspace's own, or its links to the user's Hugging Face cache."""
+    first = next(iter(parts))
+    if len(parts) > 1:
+        join_parts(parts, workspace.folder / "joined.gguf", progress, consume=consume)
+        return workspace.folder / "joined.gguf"
+    return first if consume and not first.is_symlink() else _copy(first, workspace, f"Copying {first.name}", progress)
 
 
 def import_local(
@@ -68,8 +87,9 @@ def import_local(
         finished = workspace.folder / f"converted{conversion.suffix}"
         conversion.write(finished, progress)
     else:
-        workspace.require_space(path.stat().st_size, str(model))
-        finished = _copy(path, workspace, f"Copying {path.name}", progress)
+        parts = checked_parts(path)
+        workspace.require_space(sum(part.stat().st_size for part in parts), str(model))
+        finished = _as_one_file(parts, workspace, progress, consume=False)
     return workspace.install(finished, str(model), str(path), revision)
 
 
@@ -100,35 +120,24 @@ def _copy_onnx(path: Path, name: str, workspace: Workspace, progress: Progress) 
     return folder
 
 
-def stated_quant(path: Path, label: str) -> str:
-    """Check a GGUF file that is to be stored, and return the quantization that its header states."""
-    summary = summarize_gguf(path, label)
-    if summary.parts > 1:
-        raise _split_error(label)
-    return quant_of_file_type(summary.file_type)
-
-
-def _split_error(label: str) -> InputError:
-    return InputError(
-        f"{label} is one part of a split model, which the store can't hold; "
-        "keep the parts in one folder and give the first part's path as the model"
-    )
-
-
-def _pick_gguf(repository: Repository, quant: str | None) -> tuple[str, str | None] | None:
+def _pick_gguf(repository: Repository, model: NamedModel) -> tuple[str, str | None] | None:
     """The GGUF file to take and the quantization in its name; None if there is a checkpoint to convert."""
-    # A vision model's projector is a GGUF file too.
-    files = [file for file in repository.files if file.lower().endswith(".gguf") and "mmproj" not in file.lower()]
+    quant, entry = model.quant, catalogue().get(model.name)
+    files = [file for file in repository.files if file.lower().endswith(".gguf") and part_names(file)[0] == file]
+    if entry and entry.companion:
+        files = [file for file in files if file.startswith(entry.companion)]
+    else:
+        files = [file for file in files if not _COMPANION.search(file)]
     for wanted in [quant] if quant else QUANTS:
         named = re.compile(rf"(?:^|[-._]){wanted}(?:$|[-.])", re.IGNORECASE)
         matching = [file for file in files if named.search(PurePosixPath(file).name)]
-        whole = [file for file in matching if not _SPLIT_PART.search(file)]
-        if len(whole) > 1:
+        matching = [file for file in matching if len(part_names(file)) == 1] or matching
+        if len(matching) > 1:
             raise InputError(
-                f"{repository.name} has several {wanted} files; name one, as in {_example(repository, whole)}"
+                f"{repository.name} has several {wanted} files; name one, as in {_example(repository, matching)}"
             )
         if matching:
-            return (whole or matching)[0], wanted
+            return matching[0], wanted
     if SINGLE_FILE in repository.files or SHARD_INDEX in repository.files:
         return None
     if len(files) == 1 and quant is None:
@@ -171,6 +180,7 @@ def _fetch(repository: Repository, file: str, folder: Path, progress: Progress) 
     if cached is None:
         repository.download(file, folder, progress)
         return
+    (folder / file).parent.mkdir(parents=True, exist_ok=True)
     try:
         (folder / file).symlink_to(cached.absolute())
     except OSError:  # Memory cards and some Windows accounts have no symbolic links.

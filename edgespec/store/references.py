@@ -9,6 +9,7 @@ from typing import NamedTuple
 from edgespec.errors import InputError
 from edgespec.store.catalogue import catalogue
 from edgespec.store.onnx_folder import is_onnx
+from edgespec.store.parts import without_part_number
 from edgespec.store.recipes import DEFAULT_QUANT, FIXED_QUANT, ONNX_QUANT, ONNX_QUANTS, QUANTS
 
 # No part starts with a dot, so no name can climb out of a folder.
@@ -102,7 +103,7 @@ def parse_name(model: str) -> NamedModel:
 
 def name_for_path(path: Path) -> str:
     """The name under which a file or folder is imported."""
-    stem = path.name.lower().removesuffix(".gguf").removesuffix(".onnx")
+    stem = without_part_number(path.name).lower().removesuffix(".gguf").removesuffix(".onnx")
     return "-".join(re.findall(r"[a-z0-9_]+(?:\.[a-z0-9_]+)*", stem))[:100].rstrip(".") or "model"
 
 

@@ -18,6 +18,7 @@ class MockHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repositories = {}  # name -> file name -> content
         self.gated = set()
+        self.tokens = {}  # token -> the gated repositories that it opens
         self.lists_sizes = True
         self.corrupts = False
         self.downloads = []
@@ -40,14 +41,17 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         name, _, file = path.removeprefix("/api/models").strip("/").partition(f"/resolve/{COMMIT}/")
+        token = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if token and token not in hub.tokens:
+            return self.answer(401, b"{}", {"X-Error-Message": "Invalid credentials in Authorization header"})
         if name not in hub.repositories:
             return self.answer(404, b"{}", {"X-Error-Code": "RepoNotFound"})
         files = hub.repositories[name]
         if not file:
             siblings = [hub.describe(*entry) for entry in files.items()]
             return self.answer(200, json.dumps({"id": name, "sha": COMMIT, "siblings": siblings}).encode(), {})
-        if name in hub.gated:
-            return self.answer(403, b"{}", {"X-Error-Code": "GatedRepo"})
+        if name in hub.gated and name not in hub.tokens.get(token, ()):
+            return self.answer(403 if token else 401, b"{}", {"X-Error-Code": "GatedRepo"})
         content = files[file]
         headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
         if self.command == "GET":

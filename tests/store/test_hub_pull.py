@@ -93,7 +93,7 @@ def test_without_q4_0_another_quantization_is_taken(store, ggufs):
     [
         ("Acme/Tiny:f16", "has no f16 file"),
         ("Acme/Tiny:q5_0", "several q5_0 files"),
-        ("Acme/Tiny:q6_k", "split model"),
+        ("Acme/Tiny:q6_k", "has no file Tiny-Q6_K-00002-of-00002.gguf"),
         ("Acme/Tiny/Tiny-Q4.gguf", "did you mean Tiny-Q4_0.gguf"),
         ("Acme/Tiny/Tiny-Q8_0.gguf:q4_0", "is q8_0, not q4_0"),
         ("Acme/Tiny/cut.gguf", "Acme/Tiny/cut.gguf is truncated"),
@@ -110,7 +110,28 @@ def test_what_a_repository_cannot_give_is_named(store, home, hub, ggufs, model, 
 
 def test_a_gated_repository(store, home, hub, ggufs):
     hub.gated.add("Acme/Tiny")
-    assert_fails(store, home, "Acme/Tiny", InputError, "is gated")
+    assert_fails(store, home, "Acme/Tiny", InputError, f"is gated: accept its terms at {hub.url}/Acme/Tiny.*HF_TOKEN")
+
+
+def test_hf_token_opens_a_gated_repository_and_is_kept_nowhere(store, home, hub, ggufs, monkeypatch):
+    hub.gated.add("Acme/Tiny")
+    hub.tokens = {"hf_invented_granted": {"Acme/Tiny"}, "hf_invented_waiting": set()}
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    for token, cause in (("hf_invented_waiting", "has no access yet"), ("hf_invented_revoked", "refused your token")):
+        monkeypatch.setenv("HF_TOKEN", token)
+        assert_fails(store, home, "Acme/Tiny", InputError, f"^(?!.*hf_invented).*{cause}")
+    monkeypatch.setenv("HF_TOKEN", "hf_invented_granted")
+    assert store.pull("Acme/Tiny").path.read_bytes() == ggufs["Tiny-Q4_0.gguf"]
+    assert not any(b"hf_invented" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+def test_a_verifier_and_its_assistant_are_told_apart_in_one_repository(store, hub, ggufs):
+    names = [f"{start}gemma-4-E2B-it-{kind}.gguf" for start in ("", "mtp-", "mmproj-") for kind in ("Q4_0", "Q8_0")]
+    repository = catalogue()["gemma-4-e2b"].repository
+    hub.repositories[repository] = dict.fromkeys(names, ggufs["Tiny-Q4_0.gguf"])
+    for model in ("gemma-4-e2b", catalogue()["gemma-4-e2b"].drafter, f"{repository}:q8_0"):
+        store.pull(model)
+    assert hub.downloads == ["gemma-4-E2B-it-Q4_0.gguf", "mtp-gemma-4-E2B-it-Q4_0.gguf", "gemma-4-E2B-it-Q8_0.gguf"]
 
 
 def test_a_damaged_download(store, home, hub, ggufs):

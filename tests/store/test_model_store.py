@@ -138,10 +138,9 @@ def test_a_quantization_that_cannot_be_had_is_refused(store, tmp_path, checkpoin
         store.resolve(f"{checkpoint}:iq2_xs")
 
 
-@pytest.mark.parametrize("suffix", [".gguf", ".json"])
-def test_a_stored_model_that_was_cut_is_not_trusted_and_is_made_again(store, checkpoint, suffix):
+def test_a_stored_model_that_was_cut_is_not_trusted_and_is_made_again(store, checkpoint):
     model = store.pull(checkpoint)
-    os.truncate(model.path.with_suffix(suffix), 20)
+    os.truncate(model.path, 20)
     assert store.installed() == []
     assert store.pull(checkpoint) == model
     check_gguf(model.path)
