@@ -6,7 +6,6 @@ import socket
 
 import pytest
 from commands import call, finish, start
-from tiny_models import write_tiny_gguf
 
 from edgespec import Stats
 from edgespec.cli.stats import describe
@@ -60,7 +59,7 @@ def test_json_is_one_object_of_the_documented_shape(run, fair_drafter):
         "stats": dict,
     }
     assert {key: type(value) for key, value in reply["stats"].items()} == {
-        **dict.fromkeys(COUNTS, int),
+        **dict.fromkeys((*COUNTS, "prediction_accepted", "prediction_rejected"), int),
         **dict.fromkeys(SECONDS, float),
         "exact": bool,
         "kernels": str,
@@ -242,10 +241,10 @@ def test_a_missing_model_gets_one_line(run, tmp_path):
     assert "absent.gguf" in result.err
 
 
-def test_a_drafter_that_does_not_fit_gets_one_line(run, tmp_path):
-    result = run("--draft", write_tiny_gguf(tmp_path / "other.gguf", extra_tokens=["aphid"]), NOTE)
+def test_heads_that_the_verifier_lacks_get_one_line(run):
+    result = run("--draft", "mtp", NOTE)
     assert result.is_refusal()
-    assert "other.gguf" in result.err
+    assert "tiny.gguf" in result.err
 
 
 def test_weights_that_are_not_numbers_get_one_line(run, tiny, tmp_path):

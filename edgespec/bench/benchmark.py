@@ -12,7 +12,7 @@ from edgespec.bench.passes import measure_passes
 from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed_ratio, summarise
 from edgespec.bench.start import measure_start
 from edgespec.bench.suite import Case
-from edgespec.loading import open_pair, open_stock
+from edgespec.loading import open_pair, open_stock, source_of
 from edgespec.machine import cpu_name
 from edgespec.model import Model
 
@@ -87,7 +87,7 @@ def _run_suite(
 
 
 def _run_arguments(verifier: Model, drafter: Model | None, options: dict[str, Any]) -> list[str]:
-    draft = drafter.backend.path if drafter else "none" if options["draft"] == "none" else "memory"
+    draft = "none" if options["draft"] == "none" else source_of(drafter, verifier)
     passed_on = [f"--{name}={options[name]}" for name in ("kernels", "context", "threads") if options.get(name)]
     if options.get("widths"):
         passed_on.append(f"--widths={','.join(map(str, options['widths']))}")

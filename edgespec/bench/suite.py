@@ -1,6 +1,7 @@
 """Benchmark suites: JSON Lines of {"id", "category", "messages", "max_tokens"}."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,21 @@ class Case:
     category: str
     messages: list[Message]
     max_tokens: int
+
+
+def load_suites(suites: Sequence[str]) -> dict[str, list[Case]]:
+    """By their short names, if those differ. With none given, the built-in ones."""
+    suites = suites or BUILT_IN
+    names = [Path(suite).stem for suite in suites]
+    return dict(zip(names if len(set(names)) == len(names) else suites, map(load_suite, suites), strict=True))
+
+
+def cases_for(prompts: Sequence[str]) -> list[Case]:
+    """A prompt that comes twice is taken once, as draft memory would just replay its reply."""
+    if not all(prompt.strip() for prompt in prompts):
+        raise InputError("a prompt is empty")
+    numbered = enumerate(dict.fromkeys(prompts), 1)
+    return [Case(f"prompt {n}", "all", checked_messages(prompt, None), _DEFAULT_MAX_TOKENS) for n, prompt in numbered]
 
 
 def load_suite(name: str) -> list[Case]:

@@ -36,16 +36,13 @@ def bench(
     """Measure plain decoding, fixed K and auto on this machine, in turns. Your draft memory is not used."""
     from edgespec.backends.base import MAX_WIDTH
     from edgespec.bench.benchmark import run_benchmark
-    from edgespec.bench.suite import BUILT_IN, load_suite
+    from edgespec.bench.suite import load_suites
     from edgespec.bench.tables import describe_benchmark
     from edgespec.checks import whole_number
 
     if chart:
         _check_chart(chart)
-    names = [Path(suite).stem for suite in suites or BUILT_IN]
-    if len(set(names)) < len(names):
-        names = list(suites)
-    cases = {name: load_suite(suite)[:limit] for name, suite in zip(names, suites or BUILT_IN, strict=True)}
+    cases = {name: suite[:limit] for name, suite in load_suites(suites).items()}
     with progress_bars() as progress:
         result = run_benchmark(
             cases,

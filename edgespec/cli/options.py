@@ -58,14 +58,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-model_options = _together(
-    click.option("-m", "--model", default=DEFAULT_MODEL, show_default=True, metavar="MODEL", help="The verifier."),
-    click.option(
-        "--draft",
-        default="auto",
-        metavar="auto|none|memory|MODEL",
-        help="Where drafts come from. auto is the catalogue's drafter and draft memory.",
-    ),
+opening_options = _together(
     click.option("--backend", metavar="llama|onnx", help="What runs the verifier. [default: llama, or as MODEL needs]"),
     click.option("--draft-backend", metavar="llama|onnx", help="What runs the drafter. [default: the verifier's]"),
     *_provider_options("", "verifier"),
@@ -82,6 +75,17 @@ model_options = _together(
     click.option("--context", type=int, metavar="N", help="Fix the context, which otherwise grows from 2048 tokens."),
     click.option("--threads", type=int, metavar="N", help="[default: the physical cores, up to 8]"),
     click.option("--offline", is_flag=True, help="Never download a model."),
+)
+
+model_options = _together(
+    click.option("-m", "--model", default=DEFAULT_MODEL, show_default=True, metavar="MODEL", help="The verifier."),
+    click.option(
+        "--draft",
+        default="auto",
+        metavar="auto|none|memory|mtp|MODEL",
+        help="What drafts beside draft memory. auto is `pair`'s choice, or else the catalogue's.",
+    ),
+    opening_options,
 )
 
 drafting_options = _together(

@@ -7,7 +7,7 @@ from edgespec.backends.base import Backend, catch_up, reusable_length
 from edgespec.decoding.sampler import Sampler
 
 # Beyond the first few, the drafter's runners-up are too unlikely to earn a row.
-_GUESSES = 4
+GUESSES = 4
 
 
 class ModelDrafter:
@@ -42,6 +42,6 @@ class ModelDrafter:
         logits = catch_up(self._backend, context, self._cancelled)
         if logits is None:
             return []
-        guesses = self._sampler.rank(logits, context, _GUESSES)
+        guesses = self._sampler.rank(logits, context, GUESSES)
         self._on_step(width, time.perf_counter() - began)
         return guesses

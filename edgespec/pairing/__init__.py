@@ -1,0 +1,1 @@
+"""Finding the best drafter for a verifier on this device, and keeping the answer."""
