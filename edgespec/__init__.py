@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from edgespec.errors import EdgespecError, InputError
 
 if TYPE_CHECKING:
+    from edgespec.cancellation import Cancelled
     from edgespec.engine import Engine
     from edgespec.loading import load
     from edgespec.redaction import Redaction, redact
@@ -14,11 +15,13 @@ if TYPE_CHECKING:
     from edgespec.reports.writer import write_report
 
 __all__ = [
-    "EdgespecError", "Engine", "InputError", "Redaction", "Reply", "Report", "Stats", "load", "redact", "write_report",
+    "Cancelled", "EdgespecError", "Engine", "InputError", "Redaction", "Reply", "Report", "Stats",
+    "load", "redact", "write_report",
 ]  # fmt: skip
 
 # Imported on first use, so that commands which run no model don't wait for numpy and llama.cpp.
 _MODULES = {
+    "Cancelled": "cancellation",
     "Engine": "engine",
     "load": "loading",
     "Reply": "reply",

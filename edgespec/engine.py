@@ -1,16 +1,15 @@
 """The engine: a verifier, its draft sources, and what has been learned about them."""
 
 import contextlib
-import functools
 import logging
 import threading
 import time
-import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from edgespec.backends.base import encode_within_text, reusable_length
+from edgespec.cancellation import Cancellation, Cancelled
 from edgespec.checks import valid_text
 from edgespec.decoding.drafter import ModelDrafter
 from edgespec.decoding.loop import Round, decode
@@ -63,17 +62,21 @@ class Engine:
         power: PowerSettings | None = None,
         reopen: Callable[[contextlib.ExitStack], tuple[Model, Model | None]] | None = None,
     ) -> None:
-        """`k` is None to let the scheduler choose, and 0 for plain decoding."""
-        self._verifier, self._drafter, self._k = verifier, drafter, k
-        self._reopen = reopen
-        self._vocabulary = verifier.backend.vocabulary
-        self._encoder = PromptEncoder(self._vocabulary)
+        """`k` is None to let the scheduler choose, and 0 for plain decoding. `reopen` gives the models anew."""
+        self._k, self._reopen, self._power = k, reopen, power or PowerSettings()
         self._prefixes = PrefixStore(home) if memory else None
         self._store = MemoryStore(home)
         self._shares_text, self._remembers = memory, remember
-        self._cancellations: weakref.WeakSet[threading.Event] = weakref.WeakSet()
-        self._closed = False
-        self._past = PastTexts()
+        self._closed = self._has_models = False
+        self._turns = Turns(self._power)
+        self._adopt(verifier, drafter)
+        self._past = self._stored_texts()
+
+    def _adopt(self, verifier: Model, drafter: Model | None) -> None:
+        self._verifier, self._drafter, k = verifier, drafter, self._k
+        self._vocabulary = verifier.backend.vocabulary
+        self._encoder = PromptEncoder(self._vocabulary)
+        self._schema_tokenizer: SchemaTokenizer | None = None
         self._scheduler: Scheduler | None = None
         self._pairing_key = f"with {drafter.backend.identity if drafter else 'memory'}"
         learned = verifier.facts.get(self._pairing_key, {})
@@ -81,18 +84,22 @@ class Engine:
         if k != 0:
             drafter_cost = drafter.cost() if drafter else None
             self._scheduler = Scheduler(verifier.cost(), drafter_cost, **learned.get("scheduler", {}))
-        power, backends = power or PowerSettings(), [model.backend for model in (verifier, drafter) if model]
         # By the sysfs root too, so that what a made-up meter taught is never used on the real device.
         pairing = self._pairing_key if k != 0 else "alone"
         self._power_key = f"power 1 under {sysfs()} on {verifier.backend.threads} threads {pairing}"
         crews = crews_for(verifier.backend)
-        self._governor = Governor(power, crews, self._scheduler, k, verifier.facts.get(self._power_key))
-        self._turns = Turns(power, self._governor, backends)
-        if k != 0 and memory:
+        self._governor = Governor(self._power, crews, self._scheduler, k, verifier.facts.get(self._power_key))
+        self._turns.govern(self._governor, [model.backend for model in (verifier, drafter) if model])
+        self._leaving = threading.Event()  # cancels all work on these models
+        self._has_models = True
+
+    def _stored_texts(self) -> PastTexts:
+        if self._k != 0 and self._prefixes:
             try:
-                self._past = load_past_texts(self._store, verifier.vocabulary_id, self._vocabulary.encode)
+                return load_past_texts(self._store, self._verifier.vocabulary_id, self._vocabulary.encode)
             except EdgespecError as error:
                 log.warning("%s; drafting without it", error)
+        return PastTexts()
 
     def generate(
         self,
@@ -134,7 +141,7 @@ class Engine:
         )
         with self._turn():
             context, prefix = self._encode(prompt, system, raw)
-            return self._reply(context, prefix, options, threading.Event(), [] if raw else context[-_LEAD_IN_TOKENS:])
+            return self._reply(context, prefix, options, [] if raw else context[-_LEAD_IN_TOKENS:])
 
     def push_power_state(
         self,
@@ -157,6 +164,8 @@ class Engine:
         with self._turns.lock:
             if self._closed:
                 raise EdgespecError("the engine is closed")
+            if not self._has_models:
+                raise Cancelled("the engine is suspended; call resume() first")
             yield
 
     @contextlib.contextmanager
@@ -171,10 +180,10 @@ class Engine:
         context: list[int],
         prefix: list[int],
         options: RequestOptions,
-        cancellation: threading.Event,
         lead_in: list[int],
-        job_cancelled: Callable[[], bool] = bool,
+        job: threading.Event | None = None,
     ) -> Reply:
+        cancellation = Cancellation(self._leaving, job)
         backend, sampling = self._verifier.backend, options.sampling
         room = backend.context_limit - len(context)
         room = min(room, options.max_tokens or room)
@@ -182,7 +191,6 @@ class Engine:
         stats.kernels, stats.exact = backend.kernels, not backend.inexact_reason
         constraint = self._constraint(options.grammar, len(context)) if options.grammar else None
         prediction = self._prediction(options.prediction, context) if options.prediction else None
-        self._cancellations.add(cancellation)
         sampler = Sampler(sampling, len(context), constraint.allowed if constraint else None)
 
         def prepare(model: Model, cancelled: Callable[[], bool] = cancellation.is_set) -> int:
@@ -208,7 +216,7 @@ class Engine:
             stats=stats,
             cancellation=cancellation,
             turns=self._turns,
-            interrupted=lambda: cancellation.is_set() or job_cancelled(),
+            interrupted=cancellation.is_set,
             on_ending=lambda: self._judge_drafting(proposer, prediction, stats),
             on_finish=lambda reply: self._learn_reply(lead_in, reply),
         )
@@ -219,15 +227,10 @@ class Engine:
         return Prediction(encode_within_text(self._vocabulary, text), context)
 
     def _constraint(self, grammar: str, reply_start: int) -> "SchemaConstraint":
-        from edgespec.decoding.schema import SchemaConstraint
+        from edgespec.decoding.schema import SchemaConstraint, SchemaTokenizer
 
+        self._schema_tokenizer = self._schema_tokenizer or SchemaTokenizer(self._vocabulary)
         return SchemaConstraint(self._schema_tokenizer, grammar, reply_start)
-
-    @functools.cached_property
-    def _schema_tokenizer(self) -> "SchemaTokenizer":
-        from edgespec.decoding.schema import SchemaTokenizer
-
-        return SchemaTokenizer(self._vocabulary)
 
     def _encode(self, prompt: object, system: str | None, raw: bool) -> tuple[list[int], list[int]]:
         """The prompt's tokens, and those of them that may be kept on disk."""
@@ -292,17 +295,14 @@ class Engine:
             except EdgespecError as error:
                 log.warning("the reply was not remembered: %s", error)
 
-    def close(self) -> None:
-        """Cancel unfinished replies, keep the calibration, and free the models."""
-        for cancellation in list(self._cancellations):
-            cancellation.set()
-        self._turns.end_rests()
+    def suspend(self) -> None:
+        """Cancel unfinished work, keep the calibration, and free the models until `resume`. Safe from any thread."""
+        self._leaving.set()
         with self._turns.lock:
-            if self._closed:
+            if not self._has_models:
                 return
-            self._closed = True
-            for cancellation in self._cancellations:  # those that began while we waited
-                cancellation.set()
+            self._leaving.set()  # a new one, if `resume` had the lock
+            self._has_models, self._schema_tokenizer = False, None
             if self._scheduler:
                 learned = {"odds": self._odds.weights, "scheduler": self._scheduler.learned()}
                 self._verifier.facts[self._pairing_key] = learned
@@ -311,6 +311,28 @@ class Engine:
             for model in filter(None, (self._drafter, self._verifier)):
                 model.save()
                 model.backend.close()
+
+    def resume(self) -> None:
+        """Load the models again, if they were freed. If that fails, the engine stays suspended."""
+        with self._turns.lock, contextlib.ExitStack() as on_failure:
+            if self._has_models:
+                return
+            if self._closed or not self._reopen:
+                raise EdgespecError("the engine is closed")
+            verifier, drafter = self._reopen(on_failure)
+            for model, before in ((verifier, self._verifier), (drafter, self._drafter)):
+                if model and before and model.backend.identity == before.backend.identity:
+                    model.facts = before.facts | model.facts  # they may have had nowhere to be kept
+            is_same_file = verifier.backend.identity == self._verifier.backend.identity
+            self._adopt(verifier, drafter)
+            on_failure.pop_all()
+            if not is_same_file:
+                self._past = self._stored_texts()
+
+    def close(self) -> None:
+        """As `suspend`, but for good."""
+        self._closed = True
+        self.suspend()
 
     def __enter__(self) -> Self:
         return self
@@ -326,13 +348,12 @@ def keep_requests_apart(engine: Engine) -> None:
 
 def reader_of(engine: Engine, cancellation: threading.Event | None = None) -> Reader:
     """For reports and redaction. It is not a method, as it is no part of the public interface."""
-    cancel = cancellation or threading.Event()
+    cancel = Cancellation(engine._leaving, cancellation)
 
     def write(context: list[int], prefix: list[int], max_tokens: int, stops: Sequence[str]) -> Reply:
         with engine._turn():
             options = RequestOptions(Sampling(), list(stops), max_tokens)
-            lead_in = context[-_LEAD_IN_TOKENS:]
-            return engine._reply(list(context), prefix, options, threading.Event(), lead_in, cancel.is_set)
+            return engine._reply(list(context), prefix, options, context[-_LEAD_IN_TOKENS:], cancel)
 
     return Reader(
         engine._verifier.backend,

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -78,3 +79,23 @@ def open_library(name: str, usual_folders: Iterable[Path], needs: Iterable[str] 
 def note_opened(name: str, library: ctypes.CDLL) -> None:
     """For a library that its own package loaded."""
     _opened.setdefault(name, library._name)
+
+
+def file_of(library: ctypes.CDLL, function: str) -> Path:
+    """Where a library that exports this function was loaded from."""
+    if Path(library._name).is_absolute():
+        return Path(library._name)
+    found = (ctypes.c_char_p * 4)()  # a Dl_info, whose first field is the path
+    ctypes.CDLL(None).dladdr(library[function], found)
+    return Path(os.fsdecode(found[0]))
+
+
+def checksum(file: Path) -> int:
+    """Of a library, which may be inside an app's archive."""
+    archive, _, member = str(file).rpartition("!/")
+    if not archive or file.exists():
+        return zlib.crc32(file.read_bytes())
+    import zipfile
+
+    with zipfile.ZipFile(archive) as app:
+        return app.getinfo(member).CRC

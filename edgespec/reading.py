@@ -10,6 +10,7 @@ from typing import NoReturn
 import numpy as np
 
 from edgespec.backends.base import Backend, Logits, Vocabulary, catch_up, encode_within_text
+from edgespec.cancellation import Cancelled
 from edgespec.errors import EdgespecError, InputError
 from edgespec.reply import Reply
 from edgespec.text.prompt import Message, PromptEncoder
@@ -20,10 +21,6 @@ Path = tuple[int, ...]
 REACH = 7.0
 # Wider than this, a pass is no longer nearly free, and it is better to see its result before going on.
 _CHOICE_WIDTH = 10
-
-
-class Cancelled(EdgespecError):
-    """The caller's event was set, or the engine was closed."""
 
 
 def log_softmax(logits: Logits) -> Logits:
@@ -39,7 +36,7 @@ class Reader:
     """One job's use of an engine's verifier. No drafter takes part, so results can't depend on one."""
 
     backend: Backend
-    vocabulary: Vocabulary
+    vocabulary: Vocabulary  # like the back end, only for use in a turn: another thread may free them
     encoder: PromptEncoder
     turn: Callable[[], AbstractContextManager[object]]  # held around each use of the back end
     cancellation: threading.Event
@@ -61,6 +58,10 @@ class Reader:
     def encode(self, text: str) -> list[int]:
         with self._turn():
             return encode_within_text(self.vocabulary, text)
+
+    def pieces(self, tokens: Sequence[int]) -> list[bytes]:
+        with self._turn():
+            return [self.vocabulary.piece(token) for token in tokens]
 
     def choose(self, context: list[int], options: Sequence[Sequence[int]]) -> list[float]:
         """Each option's log-probability after `context`; minus infinity if that is over REACH below the best's."""

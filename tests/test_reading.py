@@ -9,8 +9,9 @@ import pytest
 
 from edgespec import EdgespecError, InputError
 from edgespec.backends.base import catch_up
+from edgespec.cancellation import Cancelled
 from edgespec.engine import reader_of
-from edgespec.reading import REACH, Cancelled, log_softmax
+from edgespec.reading import REACH, log_softmax
 
 CONTEXT = list(range(40, 60))
 

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import llama_cpp.llama_cpp
-from llama_cpp._ctypes_extensions import load_shared_library
+from edgespec.backends.llama_bindings import import_llama_cpp
 
+_package = import_llama_cpp()
 # The bindings' annotations describe ctypes calls too loosely to check against.
-llama: Any = llama_cpp.llama_cpp
+llama: Any = _package.llama_cpp
 
 # ggml's own value; the bindings' constants for log levels have not always followed it.
 _ERROR_LEVEL = 4
@@ -27,11 +27,24 @@ _weight_buffers: list[tuple[str, float]] = []
 _WEIGHT_BUFFER = re.compile(rb"(\S+) model buffer size = +([0-9.]+) MiB")
 
 
-def _read_log(level: int, text: bytes, _: ctypes.c_void_p) -> None:
-    if level == _ERROR_LEVEL:
-        _recent_errors.append(" ".join(text.decode(errors="replace").split()))
-    elif _files_loading and (buffer := _WEIGHT_BUFFER.search(text)):
-        _weight_buffers.append((buffer[1].decode(errors="replace"), float(buffer[2])))
+class _Level(ctypes.c_int):
+    """ctypes gives a callback a new one of these for each line, so that no two are the same key."""
+
+    __hash__ = object.__hash__
+
+
+# The log callback is this dictionary's own method. Were it Python code, a Ctrl-C that came while llama.cpp
+# was busy would be raised inside it, and ctypes would drop it.
+_unread_log: dict[_Level, bytes] = {}
+
+
+def _read_log() -> None:
+    for level in list(_unread_log):
+        text = _unread_log.pop(level, None)  # another thread may be reading too
+        if text and level.value == _ERROR_LEVEL:
+            _recent_errors.append(" ".join(text.decode(errors="replace").split()))
+        elif text and _files_loading and (buffer := _WEIGHT_BUFFER.search(text)):
+            _weight_buffers.append((buffer[1].decode(errors="replace"), float(buffer[2])))
 
 
 def weight_buffers() -> list[tuple[str, float]]:
@@ -41,6 +54,7 @@ def weight_buffers() -> list[tuple[str, float]]:
 
 def last_error() -> str:
     """Why the last call failed: the first error logged since this was last asked, as later ones only echo it."""
+    _read_log()
     cause = _recent_errors[0] if _recent_errors else "llama.cpp gave no reason"
     _recent_errors.clear()
     return cause
@@ -51,7 +65,7 @@ def _beside_llama(name: str) -> ctypes.CDLL:
     # Loading it by name could give a second copy, as wheels hold several. Only on Windows does a
     # library's handle not also find the functions of those that it uses.
     own: ctypes.CDLL = llama._lib
-    return load_shared_library(name, Path(own._name).parent) if sys.platform == "win32" else own
+    return llama.load_shared_library(name, Path(own._name).parent) if sys.platform == "win32" else own
 
 
 def ggml() -> ctypes.CDLL:
@@ -112,11 +126,13 @@ def tensor_offsets(path: Path, names: Iterable[str]) -> dict[str, int]:
 @contextlib.contextmanager
 def loading(path: Path) -> Iterator[None]:
     """Blame this file if llama.cpp gives up meanwhile."""
+    _read_log()
     _files_loading.append(path)
     _weight_buffers.clear()
     try:
         yield
     finally:
+        _read_log()
         _files_loading.remove(path)
 
 
@@ -128,11 +144,17 @@ def _exit_with_one_line(message: bytes) -> None:
     os._exit(2 if _files_loading else 1)
 
 
+def logits_address(context: int) -> int:
+    if _unread_log:  # every pass comes here, so the log can't pile up
+        _read_log()
+    return int(_get_logits(context))
+
+
 # The bindings' own version builds a pointer object at each call.
-logits_address = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("llama_get_logits", llama._lib))
+_get_logits = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("llama_get_logits", llama._lib))
 _abort_callback = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(_exit_with_one_line)
 ggml().ggml_set_abort_callback(_abort_callback)
-_log_callback = llama.llama_log_callback(_read_log)
-llama.llama_log_set(_log_callback, None)
+_log_callback = ctypes.CFUNCTYPE(None, _Level, ctypes.c_char_p)(_unread_log.__setitem__)  # it needs no user data
+llama.llama_log_set(ctypes.cast(_log_callback, llama.llama_log_callback), None)
 llama.llama_backend_init()
-BUILD = f"{llama_cpp.__version__} {llama.llama_print_system_info().decode()}"
+BUILD = f"{_package.__version__} {llama.llama_print_system_info().decode()}"

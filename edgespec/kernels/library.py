@@ -4,11 +4,11 @@ import ctypes
 import functools
 import os
 import sys
-import zlib
 from ctypes import c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgespec import native
 from edgespec.errors import EdgespecError, InputError
 
 _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
@@ -43,14 +43,20 @@ class KernelSet:
     address: int
 
 
-def library_path() -> Path:
-    suffix = {"win32": ".dll", "darwin": ".dylib", "ios": ".dylib"}.get(sys.platform, ".so")
-    name = f"libedgespec_kernels{suffix}"
+def _opened() -> ctypes.CDLL:
     # An editable install keeps the sources in the checkout and the library in site-packages.
-    for folder in (Path(__file__).parent, *(Path(entry, "edgespec", "kernels") for entry in sys.path)):
-        if (folder / name).is_file():
-            return folder / name
-    raise KernelsUnavailable("this install was built without them")
+    folders = [Path(__file__).parent, *(Path(entry, "edgespec", "kernels") for entry in sys.path)]
+    try:
+        return native.open_library(native.KERNELS, folders)
+    except FileNotFoundError:
+        raise KernelsUnavailable("this install was built without them") from None
+    except OSError as error:
+        raise KernelsUnavailable(f"their library does not load: {error}") from error
+
+
+def library_path() -> Path:
+    """On Android it may lead into the app's archive, as in base.apk!/lib/arm64-v8a/NAME."""
+    return native.file_of(library(), "es_check")
 
 
 @functools.cache
@@ -60,12 +66,12 @@ def library() -> ctypes.CDLL:
 
 def declared(signatures: dict[str, tuple[type | None, list[type]]]) -> ctypes.CDLL:
     """The library, with each of these functions given its result and arguments."""
+    loaded = _opened()
     try:
-        loaded = ctypes.CDLL(str(library_path()))
         for name, (result, arguments) in signatures.items():
             function = getattr(loaded, name)
             function.restype, function.argtypes = result, arguments
-    except (OSError, AttributeError) as error:
+    except AttributeError as error:
         raise KernelsUnavailable(f"their library does not load: {error}") from error
     return loaded
 
@@ -73,7 +79,7 @@ def declared(signatures: dict[str, tuple[type | None, list[type]]]) -> ctypes.CD
 @functools.cache
 def build_id() -> str:
     """Changes whenever the kernels do, which retires whatever was stored with the old ones."""
-    return f"{zlib.crc32(library_path().read_bytes()):08x}"
+    return f"{native.checksum(library_path()):08x}"
 
 
 def kernel_sets() -> list[KernelSet]:

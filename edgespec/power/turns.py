@@ -73,22 +73,23 @@ class Bill:
 
 
 class Turns:
-    def __init__(self, settings: PowerSettings, governor: Governor, backends: Sequence[Threaded]) -> None:
-        self.governor, self.pushed, self.monitor = governor, PushedState(), Monitor(SensorFinder(sysfs()))
+    governor: Governor  # from `govern`, which comes before any work
+
+    def __init__(self, settings: PowerSettings) -> None:
+        self.pushed, self.monitor = PushedState(), Monitor(SensorFinder(sysfs()))
         self.lock = threading.Condition()  # re-entrant
-        self._settings, self._backends = settings, [(backend, backend.threads) for backend in backends]
-        self._closing = False
+        self._settings = settings
         self._bill: Bill | None = None  # of the work in hand
         self._began = self._cpu_began = self._rested = 0.0
         self._affinity: set[int] | None = None
         self._has_cap = settings != PowerSettings(settings.mode)
         self._warned: set[str] = set()
 
+    def govern(self, governor: Governor, backends: Sequence[Threaded]) -> None:
+        self.governor, self._backends = governor, [(backend, backend.threads) for backend in backends]
+
     def state(self, now: float, *, starting: bool = False) -> PowerState:
         return self.pushed.over(self.monitor.state(now, starting=starting), now)
-
-    def end_rests(self) -> None:
-        self._closing = True
 
     def rest(self, interrupted: Callable[[], bool]) -> float:
         """With the lock held, wait out any rest that is due. Return the seconds to put on the next bill."""
@@ -105,7 +106,7 @@ class Turns:
     def _wait(self, interrupted: Callable[[], bool], sleep: Callable[[float], object]) -> float:
         pacer, began = self.governor.pacer, time.monotonic()
         now = began
-        while now < pacer.rest_until and not (self._closing or interrupted()):
+        while now < pacer.rest_until and not interrupted():
             sleep(min(_REST_SLICE, pacer.rest_until - now))
             self.state(now := time.monotonic())  # a meter has to see the rests too
         return now - began

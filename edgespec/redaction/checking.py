@@ -27,7 +27,7 @@ def check_words(reader: Reader, tokens: list[int], start: int, note: str) -> dic
         for row, token in enumerate(draft):
             if offset + row in word_at:
                 place, word = word_at[offset + row]
-                space = " " * reader.vocabulary.piece(token).startswith(b" ")
+                space = " " * reader.pieces([token])[0].startswith(b" ")
                 chances, capitalised = log_softmax(logits[row]), reader.encode(space + word.capitalize())[0]
                 doubts[place] = Doubt(-float(chances[token]), float(chances[capitalised] - chances[token]))
     return doubts
@@ -35,7 +35,7 @@ def check_words(reader: Reader, tokens: list[int], start: int, note: str) -> dic
 
 def _words_by_token(reader: Reader, tokens: list[int], start: int, note: str) -> dict[int, tuple[int, str]]:
     """The offset and spelling of the word that each token begins. Empty if the tokenizer has rewritten the note."""
-    pieces = [reader.vocabulary.piece(token) for token in tokens[start:]]
+    pieces = reader.pieces(tokens[start:])
     note_start = b"".join(pieces).find(note.encode())
     if note_start < 0:
         return {}

@@ -11,11 +11,11 @@ from commands import call
 from sysfs_trees import eventually
 
 from edgespec.backends.llama_library import ggml
+from edgespec.cancellation import Cancelled
 from edgespec.engine import reader_of
 from edgespec.power import affinity, monitor, policy
 from edgespec.power.energy import CORE_WATTS
 from edgespec.power.trace import read_trace
-from edgespec.reading import Cancelled
 
 NOTE = "Block 7 has leafhoppers."
 two_cpus = pytest.mark.skipif(not affinity.CAN_PIN or len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")

@@ -95,3 +95,4 @@ class Questions:
         for piece in reply:
             self._reader.raise_if_cancelled()
             yield piece
+        self._reader.raise_if_cancelled()  # or a draft cut short would pass for the model's own
