@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from edgespec.disk import sync_folder
 from edgespec.errors import InputError
 
 
@@ -37,6 +38,8 @@ def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
         scratch.replace(path)
+        if sync:
+            sync_folder(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -1,0 +1,81 @@
+"""Cross-build a wheel of edgespec for an app. It asks for the core's packages only, and has no command line.
+
+Android needs the NDK, named by ANDROID_NDK_HOME. iOS needs a Mac with Xcode. linux-aarch64 needs Debian's cross compiler.
+"""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+from building import CHECKOUT, CROSS, LLAMA, PIP, requirements, run
+
+# The oldest systems that Python supports.
+_ANDROID_API, _IOS_VERSION = 24, "13.0"
+_BUILT = ("*.so", "*.dylib", "*.dll", "__pycache__")
+TARGETS = ("android-arm64-v8a", "android-x86_64", "ios-iphoneos", "ios-iphonesimulator", "linux-aarch64")
+
+
+def platform_settings(target: str) -> tuple[str, dict[str, str]]:
+    """The wheel's platform tag, and CMake's settings."""
+    system, _, variant = target.partition("-")
+    if system == "android":
+        toolchain = Path(os.environ.get("ANDROID_NDK_HOME", ""), "build/cmake/android.toolchain.cmake").absolute()
+        if not toolchain.is_file():
+            raise click.ClickException("set ANDROID_NDK_HOME to the NDK's folder, the one that holds build/cmake")
+        return f"android_{_ANDROID_API}_{variant.replace('-', '_')}", {
+            "CMAKE_TOOLCHAIN_FILE": str(toolchain),
+            "ANDROID_ABI": variant,
+            "ANDROID_PLATFORM": f"android-{_ANDROID_API}",
+            "CMAKE_SHARED_LINKER_FLAGS": "-Wl,-z,max-page-size=16384",  # newer phones have 16 KB pages
+        }
+    if system == "ios":
+        if not shutil.which("xcrun"):
+            raise click.ClickException("a wheel for iOS needs a Mac with Xcode")
+        return f"ios_{_IOS_VERSION.replace('.', '_')}_arm64_{variant}", {
+            "CMAKE_SYSTEM_NAME": "iOS",
+            "CMAKE_OSX_SYSROOT": variant,
+            "CMAKE_OSX_ARCHITECTURES": "arm64",
+            "CMAKE_OSX_DEPLOYMENT_TARGET": _IOS_VERSION,
+        }
+    return "linux_aarch64", {"CMAKE_TOOLCHAIN_FILE": str(CROSS / "aarch64.cmake")}
+
+
+def core_project(project: str, backend: bool) -> str:
+    """A pyproject.toml less what has no wheels for phones, on which an app's build would stop."""
+    core = requirements("numpy", "jinja2", *[LLAMA] * backend)
+    project = re.sub(r"(?ms)^dependencies = \[$.*?^\]$", f"dependencies = {json.dumps(core)}", project)
+    return re.sub(r"(?m)^\[project\.scripts\]\n(?:.+\n)*", "", project)
+
+
+def build_wheel(target: str, out: Path, backend: bool = True) -> Path:
+    tag, definitions = platform_settings(target)
+    settings = {"wheel.tags": f"py3-none-{tag}"} | {f"cmake.define.{key}": one for key, one in definitions.items()}
+    with tempfile.TemporaryDirectory() as scratch:
+        source = Path(scratch)
+        for folder in ("edgespec", "models"):
+            shutil.copytree(CHECKOUT / folder, source / folder, ignore=shutil.ignore_patterns(*_BUILT))
+        for file in ("CMakeLists.txt", "LICENSE", "README.md"):
+            shutil.copy(CHECKOUT / file, source)
+        (source / "pyproject.toml").write_text(core_project((CHECKOUT / "pyproject.toml").read_text(), backend))
+        options = [f"--config-settings={key}={value}" for key, value in settings.items()]
+        run(*PIP, "wheel", "--no-deps", "--wheel-dir", source / "dist", *options, source)
+        (wheel,) = (source / "dist").iterdir()
+        out.mkdir(parents=True, exist_ok=True)
+        return Path(shutil.copy(wheel, out))
+
+
+@click.command(help=__doc__)
+@click.argument("targets", nargs=-1, required=True, type=click.Choice(TARGETS))
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="dist", show_default=True)
+@click.option("--no-backend", is_flag=True, help="Don't ask for llama-cpp-python, as the app brings its own back end.")
+def main(targets: tuple[str, ...], out: Path, no_backend: bool) -> None:
+    for target in targets:
+        click.echo(build_wheel(target, out, not no_backend))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""Cross-build edgespec and llama.cpp for aarch64, and check under qemu-user that drafts change no token.
+
+It runs on Debian, without root, and needs cmake, g++-aarch64-linux-gnu and qemu-user.
+Emulation says nothing about speed.
+"""
+
+import importlib.metadata
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+from build_wheel import build_wheel
+from building import CHECKOUT, CROSS, LLAMA, PIP, bare_llama, run
+
+from edgespec.home import home_folder
+from edgespec.store import ModelStore
+
+_PROMPT = "Scouts found aphids on 12 of 50 leaves in block 4. Scouts found aphids on"
+_PROGRAM = """
+import json, platform, sys, edgespec
+model, prompt, count, options = json.loads(sys.argv[1])
+with edgespec.load(model, offline=True, memory=False, **options) as engine:
+    reply = engine.generate(prompt, raw=True, max_tokens=count)
+    seen = {name: getattr(reply.stats, name) for name in ("kernels", "exact", "drafted", "accepted")}
+    print(json.dumps({"machine": platform.machine(), **seen, "text": reply.text, "tokens": reply.tokens}))
+"""
+
+
+def arm_system(folder: Path) -> Path:
+    """Debian's arm64 Python and the libraries under it, unpacked. This machine's own packages are left alone."""
+    root, apt = folder / "root", folder / "apt"
+    if root.exists():
+        return root
+    for part in ("lists/partial", "archives/partial"):
+        (apt / part).mkdir(parents=True, exist_ok=True)
+    (apt / "status").touch()
+    settings = {"APT::Architecture": "arm64", "APT::Architectures": "arm64", "Debug::NoLocking": "true"}
+    settings |= {"Dir::State": str(apt), "Dir::State::status": str(apt / "status"), "Dir::Cache": str(apt)}
+    options = [f"--option={key}={value}" for key, value in settings.items()]
+    run("apt-get", *options, "update")
+    run("apt-get", *options, "install", "--yes", "--download-only", "--no-install-recommends", "python3", "libstdc++6")
+    for package in (apt / "archives").glob("*.deb"):
+        run("dpkg", "--extract", package, apt / "root")
+    if not (apt / "root/lib").exists():  # newer releases keep everything under /usr
+        (apt / "root/lib").symlink_to("usr/lib")
+    (apt / "root").rename(root)
+    shutil.rmtree(apt)
+    return root
+
+
+def install_core(site: Path, root: Path, folder: Path) -> None:
+    """The wheel, and nothing beside it but what it and llama-cpp-python import."""
+    version = (root / "usr/bin/python3").resolve().name.removeprefix("python")
+    platforms = [f"--platform={tag}_aarch64" for tag in ("linux", "manylinux2014", "manylinux_2_28")]
+    packages = [build_wheel("linux-aarch64", folder, backend=False), "diskcache", "typing_extensions"]
+    choice = [*platforms, f"--python-version={version}", "--only-binary=:all:"]
+    run(*PIP, "install", "--target", site, *choice, *packages)
+
+
+@click.command(help=__doc__)
+@click.option("--model", default="smollm2-135m", show_default=True)
+@click.option("--draft", default="memory", show_default=True)
+@click.option("--tokens", default=24, show_default=True)
+@click.option("--cpu", default="cortex-a76", show_default=True, help="The default is a Raspberry Pi 5's.")
+@click.option("--threads", default=1, show_default=True, help="For the drafted run. The plain one has one.")
+@click.option("--folder", type=click.Path(file_okay=False, path_type=Path), default=CHECKOUT / "build/aarch64")
+def main(model: str, draft: str, tokens: int, cpu: str, threads: int, folder: Path) -> None:
+    folder, store = folder.absolute(), ModelStore(home_folder())
+    verifier, drafter = str(store.resolve(model)), draft if draft == "memory" else str(store.resolve(draft))
+    root = arm_system(folder)
+    llama = bare_llama(importlib.metadata.version(LLAMA), folder, ["--toolchain", str(CROSS / "aarch64.cmake")])
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        install_core(site := Path(scratch, "site"), root, Path(scratch))
+        variables = {"PYTHONPATH": f"{site}:{llama}", "PYTHONHOME": f"{root}/usr", "EDGESPEC_HOME": f"{scratch}/home"}
+        python = ["qemu-aarch64", "-cpu", cpu, "-L", str(root), f"{root}/usr/bin/python3", "-P", "-c", _PROGRAM]
+        results = []
+        for options in ({"draft": "none", "threads": 1}, {"draft": drafter, "k": 3, "threads": threads}):
+            printed = run(*python, json.dumps([verifier, _PROMPT, tokens, options]), variables=variables)
+            click.echo(printed, nl=False)
+            results.append(json.loads(printed))
+    plain, drafted = results
+    if any((one["machine"], one["kernels"], one["exact"]) != ("aarch64", "neon", True) for one in results):
+        raise click.ClickException("it did not run exactly on the NEON kernels")
+    if plain["tokens"] != drafted["tokens"]:
+        raise click.ClickException("drafts changed the tokens")
+    if not 0 < drafted["accepted"] < drafted["drafted"]:
+        raise click.ClickException("this shows too little, as drafts were not both accepted and rejected")
+    click.echo(f"The same {len(plain['tokens'])} tokens, drafted and plain, on the NEON kernels under emulation.")
+
+
+if __name__ == "__main__":
+    main()
