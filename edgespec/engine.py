@@ -120,6 +120,7 @@ class Engine:
         frequency_penalty: float = 0.0,
         logprobs: int | None = None,
         prediction: str | None = None,
+        thinking: bool | None = None,
     ) -> Reply:
         """Start a reply to text or to chat messages. Bad input raises here; the work is done as it is read."""
         options = check_options(
@@ -139,8 +140,9 @@ class Engine:
             logprobs=logprobs,
             prediction=prediction,
         )
+        thinking = _checked_thinking(thinking, raw, schema is not None)
         with self._turn():
-            context, prefix = self._encode(prompt, system, raw)
+            context, prefix = self._encode(prompt, system, raw, thinking)
             return self._reply(context, prefix, options, [] if raw else context[-_LEAD_IN_TOKENS:])
 
     def push_power_state(
@@ -232,10 +234,14 @@ class Engine:
         self._schema_tokenizer = self._schema_tokenizer or SchemaTokenizer(self._vocabulary)
         return SchemaConstraint(self._schema_tokenizer, grammar, reply_start)
 
-    def _encode(self, prompt: object, system: str | None, raw: bool) -> tuple[list[int], list[int]]:
+    def _encode(
+        self, prompt: object, system: str | None, raw: bool, thinking: bool | None = None
+    ) -> tuple[list[int], list[int]]:
         """The prompt's tokens, and those of them that may be kept on disk."""
         messages = [] if raw else checked_messages(prompt, system)
-        tokens = self._encoder.raw(valid_text("a raw prompt", prompt)) if raw else self._encoder.chat(messages)
+        tokens = (
+            self._encoder.raw(valid_text("a raw prompt", prompt)) if raw else self._encoder.chat(messages, thinking)
+        )
         backend = self._verifier.backend
         if not tokens:
             raise InputError("the prompt is empty")
@@ -245,7 +251,7 @@ class Engine:
                 f"the prompt has {len(tokens)} tokens, and the context holds {backend.context_limit}, "
                 f"reply included; {advice}"
             )
-        return tokens, self._encoder.system_prefix(messages, tokens) if messages and self._shares_text else []
+        return tokens, self._encoder.system_prefix(messages, tokens, thinking) if messages and self._shares_text else []
 
     def _proposer(
         self,
@@ -339,6 +345,19 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+def _checked_thinking(thinking: object, raw: bool, has_schema: bool) -> bool | None:
+    """None leaves it to the chat template."""
+    if thinking is None:
+        return False if has_schema else None
+    if not isinstance(thinking, bool):
+        raise InputError(f"thinking must be True, False or None, not {thinking!r}")
+    if raw:
+        raise InputError("thinking is set through the chat template, which a raw prompt doesn't use")
+    if thinking and has_schema:
+        raise InputError("a schema holds a reply from its first token, which leaves no room for thinking")
+    return thinking
 
 
 def keep_requests_apart(engine: Engine) -> None:

@@ -1,6 +1,6 @@
 """Cross-build a wheel of edgespec for an app. It asks for the core's packages only, and has no command line.
 
-Android needs the NDK, named by ANDROID_NDK_HOME. iOS needs a Mac with Xcode. linux-aarch64 needs Debian's cross compiler.
+Android needs the NDK, named by ANDROID_NDK_HOME; iOS a Mac with Xcode; linux-aarch64 Debian's cross compiler.
 """
 
 import json
@@ -16,7 +16,11 @@ from building import CHECKOUT, CROSS, LLAMA, PIP, requirements, run
 # The oldest systems that Python supports.
 _ANDROID_API, _IOS_VERSION = 24, "13.0"
 _BUILT = ("*.so", "*.dylib", "*.dll", "__pycache__")
-TARGETS = ("android-arm64-v8a", "android-x86_64", "ios-iphoneos", "ios-iphonesimulator", "linux-aarch64")
+TARGETS = (
+    *("android-arm64-v8a", "android-x86_64"),
+    *("ios-arm64-iphoneos", "ios-arm64-iphonesimulator", "ios-x86_64-iphonesimulator"),
+    "linux-aarch64",
+)
 
 
 def platform_settings(target: str) -> tuple[str, dict[str, str]]:
@@ -35,10 +39,11 @@ def platform_settings(target: str) -> tuple[str, dict[str, str]]:
     if system == "ios":
         if not shutil.which("xcrun"):
             raise click.ClickException("a wheel for iOS needs a Mac with Xcode")
-        return f"ios_{_IOS_VERSION.replace('.', '_')}_arm64_{variant}", {
+        architecture, sdk = variant.split("-")
+        return f"ios_{_IOS_VERSION.replace('.', '_')}_{architecture}_{sdk}", {
             "CMAKE_SYSTEM_NAME": "iOS",
-            "CMAKE_OSX_SYSROOT": variant,
-            "CMAKE_OSX_ARCHITECTURES": "arm64",
+            "CMAKE_OSX_SYSROOT": sdk,
+            "CMAKE_OSX_ARCHITECTURES": architecture,
             "CMAKE_OSX_DEPLOYMENT_TARGET": _IOS_VERSION,
         }
     return "linux_aarch64", {"CMAKE_TOOLCHAIN_FILE": str(CROSS / "aarch64.cmake")}
@@ -48,6 +53,8 @@ def core_project(project: str, backend: bool) -> str:
     """A pyproject.toml less what has no wheels for phones, on which an app's build would stop."""
     core = requirements("numpy", "jinja2", *[LLAMA] * backend)
     project = re.sub(r"(?ms)^dependencies = \[$.*?^\]$", f"dependencies = {json.dumps(core)}", project)
+    # No public index may serve a version like this, so an app that pins it can't be given a stranger's package.
+    project = re.sub(r'(?m)^(version = ".+)"$', r'\1+core"', project)
     return re.sub(r"(?m)^\[project\.scripts\]\n(?:.+\n)*", "", project)
 
 
