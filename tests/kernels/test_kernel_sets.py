@@ -14,6 +14,14 @@ CHECKOUT = Path(__file__).parents[2]
 ARM = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
 VECTOR_SETS = [found for found in kernel_sets() if found.name != REFERENCE]
 
+# All that the kernels may call: ISO C, and what Android from API 24 and iOS have too. getauxval is for Linux alone.
+PORTABLE_CALLS = {
+    *("calloc", "free", "malloc", "realloc", "snprintf"),
+    *("bcmp", "memcmp", "memcpy", "memmove", "memset", "strcmp", "strlen", "strncmp", "strstr"),
+    *("expf", "fmaf", "fmaxf", "fminf", "ilogbf", "ldexpf", "lrintf", "sqrtf", "tanhf"),
+    *("getauxval", "madvise", "mmap", "munmap", "sysconf"),
+}
+
 
 def require(*programs):
     missing = [program for program in programs if not shutil.which(program)]
@@ -44,9 +52,19 @@ def test_the_installed_kernels_match_the_reference(kernels):
     assert library().es_check(kernels.address, 100) is None
 
 
+def unportable_calls(library):
+    """Names with two underscores are the compiler's own doing."""
+    require("nm")
+    listed = subprocess.run(["nm", "--dynamic", "--undefined-only", library], capture_output=True, text=True).stdout
+    calls = {line.split()[1].partition("@")[0] for line in listed.splitlines() if line.split()[0] == "U"}
+    assert "mmap" in calls
+    return {name for name in calls - PORTABLE_CALLS if not name.startswith("__")}
+
+
 def test_clang_builds_the_same_kernels_without_warnings(tmp_path):
     found = verdicts(build_check_program(tmp_path, "clang"), "40")
     assert found == {kernels.name: "ok" for kernels in VECTOR_SETS}
+    assert not unportable_calls(tmp_path / "libedgespec_kernels.so")
 
 
 @pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang"])
@@ -54,6 +72,7 @@ def test_neon_matches_the_reference_under_emulation(tmp_path, compiler):
     require("qemu-aarch64", "aarch64-linux-gnu-gcc")
     program = build_check_program(tmp_path, compiler, *ARM, "-DCMAKE_C_COMPILER_TARGET=aarch64-linux-gnu")
     assert verdicts("qemu-aarch64", "-cpu", "cortex-a76", program, "25") == {"neon": "ok"}
+    assert not unportable_calls(tmp_path / "libedgespec_kernels.so")
     # A Raspberry Pi 4's core has no dot products, and must not be offered them.
     assert verdicts("qemu-aarch64", "-cpu", "cortex-a72", program, "1") == {}
 
