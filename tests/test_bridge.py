@@ -1,6 +1,5 @@
 """Drafters with another tokenizer."""
 
-import os
 from unittest import mock
 
 import numpy as np
@@ -10,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny_models import write_tiny_gguf
 
-from edgespec.backends.base import catch_up
+from edgespec.backends.base import catch_up, shared_length
 from edgespec.backends.bridge import BridgedBackend
 from edgespec.backends.retelling import Retelling
 from edgespec.backends.vocabulary_match import share_ids, token_overlap
@@ -47,7 +46,7 @@ class KnowsTheText:
         self.steps += 1
         assert len(self.tokens) <= self.context_limit
         logits = np.full(self.vocabulary.size, -np.inf, np.float32)
-        known = len(os.path.commonprefix([self.tokens, self._text]))
+        known = shared_length(self.tokens, self._text)
         logits[self._text[known] if known == len(self.tokens) < len(self._text) else ord("?")] = 5
         return logits
 

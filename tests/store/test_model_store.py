@@ -1,4 +1,5 @@
 import errno
+import json
 import os
 import shutil
 import signal
@@ -7,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from commands import call
 from tiny_checkpoints import random_weights, tiny_config, write_checkpoint
 from tiny_models import write_tiny_gguf
 
@@ -47,6 +49,18 @@ def test_the_catalogue_is_consistent():
         assert parse_name(name).name == name
         assert parse_name(entry.repository).repository == entry.repository
         assert entry.drafter is None or parse_name(entry.drafter).name in catalogue().keys() - {name}
+
+
+def test_the_manual_and_the_list_show_the_whole_catalogue():
+    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text().splitlines()
+    listed = json.loads(call("list", "--catalogue", "--json").out)
+    assert [one["name"] for one in listed] == [
+        row.split()[0] for row in call("list", "--catalogue").out.splitlines()[1:]
+    ]
+    for one in listed:
+        (row,) = (line for line in manual if line.startswith(f"| `{one['name']}`"))
+        memory = f" {one['memory_bytes'] / 1e9:.1f} GB" if one["memory_bytes"] else ""
+        assert row.endswith(f"|{memory} | {one['licence']} | {'yes' if one['tested'] else 'no'} |")
 
 
 def test_default_drafter():
