@@ -51,9 +51,10 @@ def _dates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]
             cue.span.end - 1 in near for other in others for cue in note.cues[other.key]
         ):
             score = -2.0
+        elif field.cues and others:
+            score = -2.0  # of several date fields, one that has cues needs them
         else:
-            # Of several date fields, one that has cues needs them.
-            score = -2.0 if field.cues and others else 5.0 if dated is note.dates[0] else 3.5
+            score = 3.5 if dated is not note.dates[0] else 5.0 if others or note.dates[1:] else 6.0
         score -= 5.0 * is_withdrawn(note, dated.span)
         written = note.words.quote(dated.span)
         if dated.date is None:

@@ -65,7 +65,7 @@ UNCOUNTED = re.compile(
 ANOTHER_TIME = re.compile(
     r"\b(?:last(?! stop)|previous(?:ly)?|prev|prior|earlier|since|next|due|until|till|recheck|re - check|return|"
     r"revisit|again|back (?:on|in)|scheduled|planned|intended|meant to|supposed to|booked|expires?|threshold|thresh|"
-    r"limit|before|yesterday|at first|follow(?: -)? up|from$)\b"
+    r"limit|before|yesterday|at first|follow(?: -)? up|from$|^was$)\b"
 )
 # These colour all that follows them, until the note comes back to the present.
 STORY_OF_ANOTHER_TIME = re.compile(
