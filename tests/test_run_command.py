@@ -241,6 +241,13 @@ def test_a_missing_model_gets_one_line(run, tmp_path):
     assert "absent.gguf" in result.err
 
 
+def test_thinking_reaches_the_chat_template(run, tiny):
+    model = tiny(chat_template="{{ messages[0].content }}{{ {true: 'xx', false: 'x'}.get(enable_thinking, '') }}")
+    flags = ([], ["--no-thinking"], ["--thinking"])
+    stats = [json.loads(run("-m", model, "--json", *flag, "a").out)["stats"] for flag in flags]
+    assert [one["prompt_tokens"] for one in stats] == [1, 2, 3]
+
+
 def test_heads_that_the_verifier_lacks_get_one_line(run):
     result = run("--draft", "mtp", NOTE)
     assert result.is_refusal()

@@ -30,6 +30,11 @@ _CHAT_HELP = "Type a message. /clear starts again, Ctrl-C stops a reply, and /ex
 @click.argument("prompt", required=False)
 @engine_options
 @click.option("--system", metavar="TEXT", help="The system message.")
+@click.option(
+    "--thinking/--no-thinking",
+    default=None,
+    help="Let a reasoning model think first, or not. [default: as its chat template has it]",
+)
 @click.option("--raw", is_flag=True, help="Continue the prompt as it is, with no chat template.")
 @click.option("--schema", type=Path, metavar="FILE", help="Reply in JSON that meets this JSON Schema.")
 @click.option("--stop", multiple=True, metavar="TEXT", help="End the reply before this text. Repeatable.")
@@ -59,7 +64,8 @@ def run(prompt: str | None, colour: bool, stats: bool, traces: tuple[Path, ...],
 
     load_options = take_load_options(options)
     options["schema"] = options["schema"] and read_json(options["schema"])
-    check_options(**options)  # before a download or a load that may take minutes
+    # Before a download or a load that may take minutes.
+    check_options(**{name: value for name, value in options.items() if name != "thinking"})
     for path in traces:
         _check_writable(path)
     text = _whole_prompt(prompt, options["raw"])
