@@ -87,7 +87,7 @@ def test_an_app_drafts_a_report(packages, tmp_path, tiny, fair_drafter, load, pl
     if is_named:
         result = outcome(run_app(packages, platform, options | {"libraries": libraries}))
     else:
-        for file in LLAMA_LIBRARIES.glob("libggml*.so.0"):  # this build's libraries ask for each other by these names
+        for file in LLAMA_LIBRARIES.glob("libggml*.so.?"):  # this build's libraries ask for each other by these names
             (libraries / file.name).symlink_to(file.stem)
         result = outcome(run_app(packages, platform, options, LD_LIBRARY_PATH=str(libraries)))
 
