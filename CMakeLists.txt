@@ -1,14 +1,36 @@
 cmake_minimum_required(VERSION 3.18)
-project(edgespec LANGUAGES C)
-include(CheckCSourceCompiles)
+project(edgespec LANGUAGES NONE)
 
 option(EDGESPEC_CHECK_PROGRAM "Also build the program that holds each instruction set to the reference" OFF)
+option(EDGESPEC_REQUIRE_KERNELS "Fail, where a package would otherwise be built without the kernels" OFF)
+option(EDGESPEC_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+
+install(FILES models/catalogue.toml DESTINATION edgespec/store)
+
+# Without a compiler that takes GCC's dialect, a package is still made. It runs on stock kernels, and says so.
+include(CheckLanguage)
+check_language(C)
+if(CMAKE_C_COMPILER)
+  enable_language(C)
+endif()
+if(NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang|IntelLLVM" OR MSVC)
+  if(NOT SKBUILD OR EDGESPEC_REQUIRE_KERNELS)
+    message(FATAL_ERROR "edgespec's kernels need a working GCC or clang")
+  endif()
+  message(WARNING "There is no working GCC or clang, so edgespec is built without its kernels")
+  return()
+endif()
+include(CheckCSourceCompiles)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Contracting a * b + c would let the compiler choose the rounding, and the sets would disagree.
 add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+if(EDGESPEC_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 
 set(SRC ${PROJECT_SOURCE_DIR}/edgespec/kernels/src)
 add_library(kernel_sets OBJECT ${SRC}/check.c ${SRC}/dispatch.c ${SRC}/reference.c)
@@ -41,11 +63,14 @@ set(llama_sources attention_node.c cache_node.c hook.c lookup_node.c matmul_node
 set(onnx_sources ort_attention.c ort_operators.c ort_plan.c)
 set(sources ${team_sources} ${llama_sources} ${onnx_sources})
 list(TRANSFORM sources PREPEND ${SRC}/)
+if(EDGESPEC_SANITIZE)
+  list(TRANSFORM sources REPLACE ".*/pages.c" ${PROJECT_SOURCE_DIR}/tests/kernels/exact_pages.c)
+endif()
 add_library(edgespec_kernels SHARED ${objects} ${sources})
 set_target_properties(edgespec_kernels PROPERTIES PREFIX lib)
+target_include_directories(edgespec_kernels PRIVATE ${SRC})
 
 install(TARGETS edgespec_kernels LIBRARY DESTINATION edgespec/kernels RUNTIME DESTINATION edgespec/kernels)
-install(FILES models/catalogue.toml DESTINATION edgespec/store)
 
 if(EDGESPEC_CHECK_PROGRAM)
   add_executable(check_kernels tests/kernels/check_main.c ${objects})
