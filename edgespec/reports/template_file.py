@@ -30,6 +30,8 @@ FORMAT_VERSION = 1
 DEFAULT_TEMPLATE = "pest-scouting"
 MAX_TEMPLATE_CHARACTERS = 200_000
 MAX_FIELDS = 40
+# tomllib's time and memory grow with the square of a dotted key's length.
+_KEY_OF_30_PARTS = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){30}""")
 _BUILT_IN = Path(__file__).parent / "templates"
 _NUMERIC = ("integer", "number")
 _FINDING_KEYS = ("name", "status", "count", "unit", "percent", "threshold")
@@ -56,6 +58,8 @@ def parse_template(text: str, path: Path) -> Template:
     """`path` names the template, and is not read."""
     if len(text) > MAX_TEMPLATE_CHARACTERS:
         raise InputError(f"{path} is longer than {MAX_TEMPLATE_CHARACTERS:,} characters")
+    if _KEY_OF_30_PARTS.search(text):
+        raise InputError(f"{path} is nested too deeply")
     try:
         content = tomllib.loads(text)
     except RecursionError:

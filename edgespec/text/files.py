@@ -8,6 +8,8 @@ from edgespec.errors import InputError
 
 # Far beyond any context, and beyond what draft memory holds.
 MAX_TEXT_BYTES = 32_000_000
+# Parsed, JSON takes up to 30 times its size in memory.
+MAX_JSON_CHARACTERS = 2_000_000
 
 
 def decode_text(data: bytes, source: str) -> str:
@@ -35,6 +37,8 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> object:
     text = read_text(path)
+    if len(text) > MAX_JSON_CHARACTERS:
+        raise InputError(f"{path} is longer than {MAX_JSON_CHARACTERS:,} characters")
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:

@@ -18,6 +18,7 @@ _FORM_MARKS = {*_FORM_IDS, "meta/instanceID", "SubmissionDate", "_submission_tim
 _ODK_METADATA = {"Status", "ReviewState", "DeviceID", "Edits"}
 # What stands between a group and its question: in KoboToolbox, ODK Central and ODK Briefcase.
 _GROUP_MARK = re.compile(r"/|(?<=\w)[-:](?=\w)")
+_MOST_MARKS_IN_QUESTION = 8
 _MAX_LISTED, _MAX_LISTED_CHARACTERS = 60, 90
 # More than any number of matching fields, so that the row with the note's column is the header.
 _HAS_NOTE = 10_000
@@ -44,10 +45,11 @@ class _Headers:
         self._grouped: set[int] = set()
         is_form, known = is_form_export(headers), set(headers)
         self._metadata = range(headers.index("KEY"), len(headers)) if "KEY" in known else range(0)
-        groups = Counter(_GROUP_MARK.split(header)[0] for header in headers)
-        for index, header in enumerate(headers):
+        named = {index: header for index, header in enumerate(headers) if header}
+        groups = Counter(_GROUP_MARK.split(header)[0] for header in named.values())
+        for index, header in named.items():
             self._whole.setdefault(plain_name(header), []).append(index)
-            for mark in _GROUP_MARK.finditer(header):
+            for mark in list(_GROUP_MARK.finditer(header))[-_MOST_MARKS_IN_QUESTION:]:
                 # "Threats/Other" beside "Threats" is one option of a multiple choice.
                 if "/" not in header or header.rpartition("/")[0] not in known:
                     self._questions.setdefault(plain_name(header[mark.end() :]), []).append(index)

@@ -108,7 +108,7 @@ def _table(data: bytes, source: str, template: Template, options: ReadOptions) -
     if options.sheet is not None:
         raise InputError(f"--sheet is for XLSX workbooks, which {source} is not")
     text, suffix = _decoded(data, source), Path(source).suffix.lower()
-    if suffix in _JSON_SUFFIXES or looks_like_json(text):
+    if suffix in _JSON_SUFFIXES or looks_like_json(text, source):
         return read_json_rows(text, source)
     if suffix in _DELIMITED_SUFFIXES or options.columns or _opens_as_table(text, score):
         return read_delimited(text, score, source)
@@ -131,7 +131,7 @@ def _decoded(data: bytes, source: str) -> str:
     even, odd = data[0:8:2], data[1:8:2]
     if any(even) != any(odd) and len(data) > 3:
         data = (codecs.BOM_UTF16_LE if any(even) else codecs.BOM_UTF16_BE) + data
-    elif not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not _BINARY.search(data):
+    elif b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not _BINARY.search(data):
         data = data.replace(b"\0", b"")  # padding
     text = decode_text(data, source).removesuffix("\x1a")  # DOS's end of file
     fenced = _FENCED.fullmatch(text.strip())

@@ -13,6 +13,10 @@ from edgespec.reports.document import one_line
 
 MAX_ROWS = 20_000
 MAX_COLUMNS = 2_000
+MAX_CELLS = 2_000_000
+# A spreadsheet may export all of its 1,048,576 rows, however empty.
+MAX_LINES = 1_100_000
+MAX_HEADER_CHARACTERS = 1_000
 # A header is looked for in this many rows that aren't empty.
 HEADER_WITHIN = 30
 
@@ -79,11 +83,12 @@ def is_units(row: Row) -> bool:
 
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
-    return (row for row in rows if row.error or any(map(cell_text, row.cells)))
+    return (row for row in rows if row.error or any(cell_text(cell) for cell in row.cells if cell is not None))
 
 
 def header_names(row: Row) -> list[str]:
-    names = [one_line(cell_text(cell)) for cell in row.cells]
+    cells = (cell[:MAX_HEADER_CHARACTERS] if isinstance(cell, str) else cell for cell in row.cells)
+    names = ["" if cell is None else one_line(cell_text(cell)) for cell in cells]
     while names and not names[-1]:
         names.pop()
     return names
@@ -104,6 +109,18 @@ def limited(rows: Iterable[Row], source: str) -> list[Row]:
 def check_width(columns: int, source: str) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"{source} has more than {MAX_COLUMNS:,} columns")
+
+
+def check_cells(cells: int, source: str) -> None:
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"{source} has more than {MAX_CELLS:,} cells; split it, or delete the columns that aren't needed"
+        )
+
+
+def check_lines(text: str, source: str) -> None:
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{source} has more than {MAX_LINES:,} lines; split it")
 
 
 def table_of(rows: Iterable[Row], score: HeaderScore, source: str) -> Table:
