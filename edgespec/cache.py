@@ -38,8 +38,8 @@ def cached_files(home: Path, name: str = "*") -> dict[Path, os.stat_result]:
 
 
 def _checksum(data: NDArray[np.uint8], so_far: int = 0) -> int:
-    """A CRC of each page's sum. It finds torn, rotted and misplaced pages at memory speed; a hash would slow starts."""
-    whole = len(data) // _PAGE_BYTES * _PAGE_BYTES
+    """A CRC, in which whole megabytes count by each page's sum: that is at memory speed, and starts wait for it."""
+    whole = len(data) // _PIECE_BYTES * _PIECE_BYTES
     sums = data[:whole].view(np.uint64).reshape(-1, _PAGE_BYTES // 8).sum(axis=1)
     return zlib.crc32(data[whole:].data, zlib.crc32(sums.data, so_far))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from edgespec.errors import EdgespecError
 from edgespec.machine import memory_bytes
-from edgespec.store.onnx_folder import OnnxFolder, is_onnx
+from edgespec.store.parts import model_bytes
 from edgespec.store.progress import format_bytes
 
 log = logging.getLogger("edgespec")
@@ -35,7 +35,7 @@ def require_memory(models: Sequence[Path]) -> None:
 
 
 def _needed(models: Sequence[Path]) -> int:
-    sizes = map(_weight_bytes, models)
+    sizes = map(model_bytes, models)
     return _RUNTIME_BYTES + sum(size + min(int(size * _WORKING_SHARE), _MOST_WORKING_BYTES) for size in sizes)
 
 
@@ -45,15 +45,6 @@ def _shortfall(needed: int) -> str:
     if (left := _address_space_left()) is not None and needed > left:
         return f"this process's limit leaves {format_bytes(left)}"
     return ""
-
-
-def _weight_bytes(path: Path) -> int:
-    if not is_onnx(path):
-        return path.stat().st_size
-    # Exporters name the weights after the graph: model.onnx.data, model.onnx_data_1.
-    graph = OnnxFolder.at(path).graph
-    files = [file for file in graph.parent.iterdir() if file.name.startswith(graph.name) and file.is_file()]
-    return sum(file.stat().st_size for file in files)
 
 
 def _address_space_left() -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from edgespec.backends.base import LoadedBackend, catch_up, shared_length
+from edgespec.backends.base import LoadedBackend, catch_up, reusable_length
 from edgespec.cache import Cache
 
 # A dozen prompts of 200 tokens for the default verifier.
@@ -18,7 +18,7 @@ class PrefixStore:
 
     def prepare(self, backend: LoadedBackend, prefix: list[int], cancelled: Callable[[], bool]) -> int:
         """Make the back end's cache start with `prefix`. Return how many tokens had to be computed."""
-        held = shared_length(backend.tokens, prefix)
+        held = reusable_length(backend, [*prefix, 0])
         if len(prefix) - held < MIN_TOKENS or not backend.can_save(len(prefix)):
             return 0
         key = f"{backend.identity} {prefix}"

@@ -16,10 +16,10 @@ def seal(fields: Mapping[str, Any]) -> bytes:
 
 
 def unseal(data: bytes) -> dict[str, Any]:
-    """Empty if it is damaged. An object without a check, as a person might write one, is taken as it is."""
+    """Empty if it is damaged."""
     try:
         fields = json.loads(data)
-        if isinstance(fields, dict) and ("check" not in fields or fields.pop("check") == _check(fields)):
+        if isinstance(fields, dict) and fields.pop("check", None) == _check(fields):
             return fields
     except (ValueError, RecursionError):
         pass

@@ -1,7 +1,9 @@
 """The texts that a user has chosen to keep as draft memory. They are stored as text, so any model can use them."""
 
 import hashlib
+import logging
 import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -11,6 +13,8 @@ from typing import Any, Literal
 
 from edgespec.errors import EdgespecError, InputError
 from edgespec.home import cache_folder
+
+log = logging.getLogger("edgespec")
 
 FORMAT_VERSION = 1
 # About two million tokens, whose index takes 16 MB. Taught texts are never dropped, so more is refused.
@@ -73,11 +77,21 @@ class MemoryStore:
 
     def entries(self) -> list[Entry]:
         """Oldest first."""
-        return [Entry(*row) for row in self._read("SELECT id, kind, name, digest, bytes, added FROM texts ORDER BY id")]
+        rows = self._read("SELECT id, kind, name, digest, bytes, added FROM texts ORDER BY id")
+        if not all(map(_is_entry, rows)):
+            raise self._damaged("an entry is malformed")
+        return [Entry(*row) for row in rows]
 
     def texts(self, first_id: int, last_id: int) -> list[str]:
-        rows = self._read("SELECT text FROM texts WHERE id BETWEEN ? AND ? ORDER BY id", first_id, last_id)
-        return [text for (text,) in rows]
+        """SQLite has no checksums, so each text is held to its digest. One that has rotted is left out."""
+        query = "SELECT CAST(text AS BLOB), digest FROM texts WHERE id BETWEEN ? AND ? ORDER BY id"
+        rows = self._read(query, first_id, last_id)
+        whole = [data for data, digest in rows if data is not None and _digest(data) == digest]
+        if len(whole) < len(rows):
+            log.warning(
+                "draft memory at %s is damaged: %d of its texts can't be used", self.path, len(rows) - len(whole)
+            )
+        return [data.decode() for data in whole]
 
     def clear(self) -> None:
         """Delete the texts, and the caches: indexes, prefixes and calibration."""
@@ -116,20 +130,48 @@ class MemoryStore:
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self.path.touch(mode=0o600)
             with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
+                database.execute("PRAGMA temp_store = MEMORY")  # a phone has no /tmp
                 yield database
-        except (sqlite3.Error, OSError) as error:
-            raise EdgespecError(f"draft memory at {self.path} can't be used: {error}") from error
+        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+            if type(error) in (sqlite3.DatabaseError, UnicodeDecodeError):
+                raise self._damaged(str(error)) from error
+            raise EdgespecError(f"draft memory at {self.path} can't be used: {_one_line(str(error))}") from error
+
+    def _damaged(self, cause: str) -> EdgespecError:
+        return EdgespecError(f"draft memory at {self.path} is damaged ({_one_line(cause)}); move it away to start anew")
 
     def _version(self, database: sqlite3.Connection) -> int:
-        version: int = database.execute("PRAGMA user_version").fetchone()[0]
+        # One statement, so that another process can't create the table between the two.
+        query = "SELECT user_version, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version"
+        version, tables = database.execute(query).fetchone()
         if version > FORMAT_VERSION:
             raise EdgespecError(f"draft memory at {self.path} has format {version}, which needs a newer edgespec")
-        return version
+        if not version and tables:
+            raise self._damaged("it has no format number")
+        return int(version)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _one_line(message: str) -> str:
+    """SQLite's messages may quote the damaged bytes."""
+    return re.split(r"[\x00-\x1f]| with text", message)[0]
+
+
+def _is_entry(row: tuple[object, ...]) -> bool:
+    match row:
+        case (int(number), "taught" | "reply", str(), str(digest), int(), str()):
+            return 0 < number < 2**32 and bool(re.fullmatch("[0-9a-f]{64}", digest))
+    return False
 
 
 def _insert(database: sqlite3.Connection, kind: Kind, name: str, text: str) -> int:
+    """Return 0 if it was there already. A copy that has rotted is mended."""
     data = text.encode()
     return database.execute(
-        "INSERT OR IGNORE INTO texts (kind, name, digest, bytes, text) VALUES (?, ?, ?, ?, ?)",
-        (kind, name, hashlib.sha256(data).hexdigest(), len(data), text),
+        """INSERT INTO texts (kind, name, digest, bytes, text) VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (kind, digest) DO UPDATE SET text = excluded.text WHERE text IS NOT excluded.text""",
+        (kind, name, _digest(data), len(data), text),
     ).rowcount

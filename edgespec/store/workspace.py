@@ -11,7 +11,7 @@ from edgespec.disk import locked, sync_folder
 from edgespec.errors import EdgespecError
 from edgespec.store.gguf_check import check_gguf
 from edgespec.store.progress import Progress, format_bytes
-from edgespec.store.shelf import InstalledModel, Shelf
+from edgespec.store.shelf import InstalledModel, Shelf, delete
 
 
 class Workspace:
@@ -31,6 +31,11 @@ class Workspace:
     def install(self, finished: Path, name: str, source: str, revision: str) -> InstalledModel:
         if finished.is_file():
             check_gguf(finished)
+        # Once the model is on the shelf, no later run would come here to clear up after a kill.
+        finished = finished.replace(self.folder / f"finished{finished.suffix}")
+        for path in self.folder.iterdir():
+            if path != finished:
+                delete(path)
         for path in filter(Path.is_file, [finished, *finished.rglob("*")]):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())

@@ -16,6 +16,7 @@ from edgespec.reports import writer
 from edgespec.reports.output import chart
 from edgespec.reports.report import MAX_NOTE_CHARACTERS
 from edgespec.reports.template_file import built_in_templates, load_template
+from edgespec.sealed import seal
 
 TEMPLATE = """format = 1
 title = "Visit"
@@ -268,8 +269,8 @@ def test_a_torn_line_of_the_journal_is_redone(desk):
 def test_the_journal_has_a_version(desk):
     desk.batch()
     journal = desk.out / JOURNAL
-    assert journal.read_text().startswith('{"edgespec_batch": 1, "input": "notes.csv"}\n')
-    journal.write_text('{"edgespec_batch": 2}\n')
+    assert journal.read_text().startswith('{"edgespec_batch": 1, "input": "notes.csv", ')
+    journal.write_bytes(seal({"edgespec_batch": 2}))
     assert "newer edgespec" in desk.batch().err
 
 

@@ -64,7 +64,11 @@ class Destination:
             self._wholes = {f"records.{form}": (render_batch, form) for form in RECORD_FORMATS}
             self._wholes[f"summary.{page}"] = (render_summary, page)
             self._pages = [f"{stem}.{page}" for stem in self._stems] if target.form in PAGE_FORMATS else []
+        if journal.is_damaged:
+            log.warning("the journal %s is damaged, so some reports may be written again", journal.path)
         for name in (*self._wholes, *self._pages):
+            if journal.is_damaged:
+                journal.assume_edited(name)
             target.check_replaceable(target.folder / name, ours=name in journal.files)
         self._check_same_batch()
 
@@ -74,8 +78,9 @@ class Destination:
         lost = stored - set(self._digests.values())
         unrelated = self._journal.input != self._input_name or len(lost) == len(stored) > 1
         if lost and unrelated and not self._target.overwrite:
+            origin = f", from {self._journal.input}" if self._journal.input else ""
             raise InputError(
-                f"{self._target.path} holds {counted(len(lost), 'report')} of other notes, from {self._journal.input}; "
+                f"{self._target.path} holds {counted(len(lost), 'report')} of other notes{origin}; "
                 "give another --out, or --overwrite to drop them"
             )
 
@@ -151,7 +156,7 @@ class Destination:
         if self._journal.files.get(name, {}).get(_file_digest(path)) == shows:
             return
         data = render()
-        if self._is_edited(name):
+        if self._is_edited(name) and _file_digest(path) != digest_of(data):
             kept = path.rename(free_path(path.parent, f"{path.stem}~edited", path.suffix))
             log.warning("%s was edited, and is kept as %s", path, kept.name)
         self._journal.add_file(name, digest_of(data), shows)

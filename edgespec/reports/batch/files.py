@@ -5,8 +5,11 @@ import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from edgespec.disk import sync_folder
 
 # With a number, a suffix and a scratch file's additions, this is within every file system's 255.
 _MAX_STEM_BYTES = 100
@@ -40,15 +43,29 @@ def distinct_stems(keys: Iterable[object], reserved: Iterable[str]) -> list[str]
     return stems
 
 
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """A failed write names no file, and a failed rename names a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(path)
+        raise
+
+
 def write_whole(path: Path, data: bytes) -> None:
     """A kill leaves the old file or the new one. The scratch file has a fixed name, so the next write clears it."""
     scratch = path.with_name(f".{path.name.lstrip('.')}.partial")
-    scratch.unlink(missing_ok=True)
     try:
-        with scratch.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+        with blaming(path):
+            scratch.unlink(missing_ok=True)
+            with scratch.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            scratch.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            scratch.unlink()
+        raise
+    sync_folder(path.parent)

@@ -5,24 +5,25 @@ Version 1 is JSON Lines. The first line is {"edgespec_batch": 1, "input": the in
     {"row": digest of the note and its columns, "setup": {"template": ..., "model": ...}, "report": {...}}
     {"file": name, "digest": of its bytes, "shows": digest of what it was made from}
 
-A line reaches the disk before the file that it speaks of. One that a kill has torn is ignored, and its work redone.
+Each also has a "check", as in sealed.py. A line reaches the disk before the file that it speaks of. One that is torn or
+damaged is ignored, and its work redone.
 """
 
 import dataclasses
-import json
 import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from edgespec.errors import InputError
-from edgespec.reports.batch.files import write_whole
+from edgespec.reports.batch.files import blaming, write_whole
 from edgespec.reports.report import Flag, Report
 from edgespec.reports.template import Template
+from edgespec.sealed import seal, unseal
 
 VERSION = 1
+_NO_DIGEST = "unknown"
 _MARK = "edgespec_batch"
-_REPORT_KEYS = {"note", "record", "evidence", "flags", "prose"}
 
 Setup = dict[str, str]
 
@@ -34,26 +35,32 @@ class Journal:
         self.rows: dict[str, dict[str, Any]] = {}
         # For each name, what each version of the file showed, by its digest. The latest is last.
         self.files: dict[str, dict[str, str]] = {}
+        self.is_damaged = False
         if path.exists():
             self._read()
 
     def _read(self) -> None:
-        first, *entries = map(_entry, self.path.read_bytes().split(b"\n"))
-        if first.get(_MARK) != VERSION:
-            cause = "was written by a newer edgespec" if _MARK in first else "is damaged"
-            raise InputError(f"the journal {self.path} {cause}; delete it to start the batch again")
-        self.input = first.get("input")
+        first, *entries = map(unseal, self.path.read_bytes().removesuffix(b"\n").split(b"\n"))
+        if first.get(_MARK, VERSION) != VERSION:
+            raise InputError(f"the journal {self.path} needs a newer edgespec; delete it to start the batch again")
+        self.input, self.is_damaged = first.get("input"), _MARK not in first
         for entry in entries:
             self._note(entry)
 
     def _note(self, entry: dict[str, Any]) -> None:
         match entry:
-            case {"row": str(row), "setup": dict(), "report": dict(report)} if report.keys() == _REPORT_KEYS:
+            case {"row": str(row), "setup": dict(), "report": dict(report)} if _is_report(report):
                 self.rows[row] = entry
             case {"file": str(name), "digest": str(digest), "shows": str(shows)} if Path(name).name == name:
                 versions = self.files.setdefault(name, {})
                 versions.pop(digest, None)
                 versions[digest] = shows
+            case _:
+                self.is_damaged = True
+
+    def assume_edited(self, name: str) -> None:
+        """For a file whose line may have been lost: it is then neither in the way nor written over."""
+        self.files.setdefault(name, {_NO_DIGEST: ""})
 
     def report(self, row: str, key: str | int | None, template: Template) -> Report:
         stored = self.rows[row]["report"]
@@ -75,23 +82,18 @@ class Journal:
         for name, versions in self.files.items():
             # The one before the latest is still on disk if a kill came between the line and the file.
             entries += [{"file": name, "digest": one, "shows": shows} for one, shows in list(versions.items())[-2:]]
-        write_whole(self.path, b"".join(map(_line, entries)))
+        write_whole(self.path, b"".join(map(seal, entries)))
 
     def _append(self, entry: dict[str, Any]) -> None:
-        with self.path.open("ab") as file:
-            file.write(_line(entry))
+        with blaming(self.path), self.path.open("ab") as file:
+            file.write(seal(entry))
             file.flush()
             os.fsync(file.fileno())
         self._note(entry)
 
 
-def _line(entry: dict[str, Any]) -> bytes:
-    return json.dumps(entry).encode() + b"\n"
-
-
-def _entry(line: bytes) -> dict[str, Any]:
-    try:
-        entry = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return entry if isinstance(entry, dict) else {}
+def _is_report(stored: dict[str, Any]) -> bool:
+    match stored:
+        case {"note": str(), "record": dict(), "evidence": dict(), "flags": list(flags), "prose": dict()}:
+            return all(isinstance(flag, dict) and flag.keys() == {"field", "reason"} for flag in flags)
+    return False

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgespec.disk import turn_in
 from edgespec.errors import InputError
 from edgespec.reports.batch.files import free_path, safe_stem, write_whole
 from edgespec.reports.output.formats import FORMAT_OF_SUFFIX, render_report
@@ -51,8 +52,13 @@ class Target:
 
     def save_one(self, report: Report, stem: str) -> Path:
         """In a folder it takes a free name, so that reports collect there."""
-        path = free_path(self.path, safe_stem(stem), f".{self.form}") if self.is_folder else self.path
-        write_whole(path, render_report(report, self.form))
+        data, path = render_report(report, self.form), self.path
+        with turn_in(self.folder):
+            if self.is_folder:
+                path = free_path(self.path, safe_stem(stem), f".{self.form}")
+            elif not self.overwrite and path.exists() and path.stat().st_size:  # it came while the model worked
+                path = free_path(self.folder, path.stem, path.suffix)
+            write_whole(path, data)
         return path
 
 
