@@ -32,7 +32,8 @@ class InstalledModel(NamedTuple):
 class Shelf:
     def __init__(self, home: Path) -> None:
         self.folder = home / "models" / f"v{FORMAT_VERSION}"
-        self._verdicts: dict[tuple[InstalledModel, int | None, bool], bool] = {}
+        self._verdicts: dict[tuple[InstalledModel, int | None], bool] = {}
+        self._thorough = False
 
     def path_of(self, name: str) -> Path:
         # Names hold neither + nor @, so two names never share a file.
@@ -48,11 +49,15 @@ class Shelf:
         records = sorted({path.with_suffix(".json") for path in files})
         return [model for path in records if (model := _described(path) or _undescribed(path))]
 
-    def is_intact(self, model: InstalledModel, thorough: bool = False) -> bool:
-        """Warns once if it isn't. Unless `thorough`, a file whose time hasn't changed is trusted unread."""
-        key = model, _time(model.path), thorough
+    def recheck(self) -> None:
+        """Trust no file unread from now on. Rot leaves a file's time alone, but reading it would slow every start."""
+        self._verdicts, self._thorough = {}, True
+
+    def is_intact(self, model: InstalledModel) -> bool:
+        """Warns once if it isn't. A file is read only if its time has changed."""
+        key = model, _time(model.path)
         if key not in self._verdicts:
-            damage = _damage(model, thorough) if model.path.exists() else None
+            damage = _damage(model, self._thorough) if model.path.exists() else None
             if damage:
                 source = f"; it came from {model.source}" if model.source else ""
                 log.warning("the installed %s is damaged: %s%s", model.name, damage, source)
