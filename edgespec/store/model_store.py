@@ -46,8 +46,9 @@ class ModelStore:
         return reference.path if is_onnx(reference.path) else next(iter(checked_parts(reference.path)))
 
     def pull(self, model: str, progress: Progress | None = None, quant: str = DEFAULT_QUANT) -> InstalledModel:
-        """Install a model, unless it is installed already. A GGUF file or an ONNX model on disk is copied."""
+        """Install a model, unless it is there already and whole. A GGUF file or an ONNX model on disk is copied."""
         reference = parse_model(model)
+        self._shelf.recheck()
         if isinstance(reference, NamedModel):
             return self._named(reference, quant, False, progress or no_progress)
         return self._local(reference, quant, progress or no_progress)
@@ -95,11 +96,11 @@ class ModelStore:
                 return self._find(model) or pull_from_hub(model, model.repository, workspace, progress)
 
     def _find(self, model: NamedModel, preferred: str = DEFAULT_QUANT) -> InstalledModel | None:
-        by_quant = {_split(one).quant: one for one in self.installed() if _answers_to(one, model)}
+        by_quant = {_split(one).quant: one for one in self._shelf.recorded() if _answers_to(one, model)}
         if model.repository and not model.quant:  # its GGUF file can be fetched
             by_quant = {quant: one for quant, one in by_quant.items() if quant not in ONNX_QUANTS}
         order = (preferred, *(ONNX_QUANTS if preferred in ONNX_QUANTS else QUANTS), *by_quant)
-        return next((by_quant[quant] for quant in order if quant in by_quant), None)
+        return next(filter(self._shelf.is_intact, (by_quant[quant] for quant in order if quant in by_quant)), None)
 
     def _local(self, local: LocalModel, quant: str, progress: Progress) -> InstalledModel:
         path = local.path
@@ -129,7 +130,7 @@ class ModelStore:
 
     def _import_name(self, path: Path) -> str:
         """The name that `path` already has, or one that hides no other model."""
-        sources = {_split(one).name: one.source for one in self._shelf.recorded()}
+        sources = {_split(one).name: one.source for one in self._shelf.recorded() if one.source}
         for name, source in sources.items():
             if source == str(path):
                 return name
