@@ -5,12 +5,14 @@ import contextlib
 import numpy as np
 import pytest
 from drafting import SAMPLINGS, accepted_and_rejected, left_the_trunk, record_kept_paths, start_rounds, tokens_of
+from tiny_families import write_lfm2
 from tiny_models import base_tokens, byte_ids, write_tiny_mamba
 
 from edgespec import EdgespecError, InputError
-from edgespec.backends import hook_check
+from edgespec.backends import hook_check, llama
 from edgespec.backends.base import catch_up
 from edgespec.backends.llama import LlamaBackend
+from edgespec.decoding.costs import CostCurve
 from edgespec.kernels import library
 from edgespec.model import ModelOpener
 
@@ -50,18 +52,15 @@ def test_drafts_rejected_past_a_sliding_window_change_nothing(open_backend, tiny
     assert left_the_trunk(paths) == (k is None)
 
 
-@pytest.mark.parametrize("window", [8, 100])
-def test_a_system_prompt_is_stored_only_if_it_fits_the_window(load, tiny, window):
-    first, second = (load(tiny(window=window)).generate(NOTE, system=SYSTEM, max_tokens=80) for _ in range(2))
-    assert first.tokens == second.tokens
-    assert (second.stats.cached_tokens > 0) == (window == 100)
-
-
-def test_a_recurrent_model_decodes_plainly_and_says_why(load, mamba, tiny, caplog):
-    reply = load(mamba, draft=tiny(), k=3).generate(NOTE, max_tokens=30)
-    assert "recurrent state" in caplog.text
+def test_recurrent_state_that_has_no_way_back_decodes_plainly_and_says_why(load, tmp_path, tiny, caplog, monkeypatch):
+    monkeypatch.setattr(llama, "SNAPSHOTS", 0)  # as for an architecture that llama.cpp can't roll back
+    model = write_lfm2(tmp_path / "lfm2.gguf", window=8)
+    reply = load(model, draft=tiny(), k=3).generate(NOTE, max_tokens=30)
+    assert "recurrent state beside a sliding window" in caplog.text
     assert (reply.stats.drafted, reply.stats.completion_tokens) == (0, 30)
-    assert reply.tokens == load(mamba, draft="none").generate(NOTE, max_tokens=30).tokens
+    assert reply.tokens == load(model, draft="none").generate(NOTE, max_tokens=30).tokens
+    with pytest.raises(InputError, match="recurrent"):
+        load(draft=model)
 
 
 def test_a_recurrent_model_starts_each_reply_afresh(load, mamba):
@@ -71,25 +70,21 @@ def test_a_recurrent_model_starts_each_reply_afresh(load, mamba):
     assert engine.generate(NOTE, system=SYSTEM, max_tokens=30).tokens == first
 
 
-def test_a_rewind_that_fails_raises(open_backend, mamba):
-    backend = open_backend(mamba)
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_a_rewind_that_fails_raises(open_backend, mamba, tiny, monkeypatch, recurrent):
+    backend = open_backend(mamba if recurrent else tiny())
     backend.feed(byte_ids(NOTE))
+    monkeypatch.setattr(llama.llama, "llama_memory_seq_rm", lambda *_: False)
     with pytest.raises(EdgespecError, match="can't be rewound"):
         backend.rewind(5)
     assert backend.tokens == byte_ids(NOTE)
 
 
-def test_a_recurrent_model_recovers_from_an_interrupted_round(open_backend, mamba):
-    backend, text = open_backend(mamba), byte_ids(NOTE)
-    wanted = catch_up(backend, text).copy()
-    catch_up(backend, text[:20])
-    backend.verify(text[20:21], [-1])  # Ctrl-C lands before `keep`
-    assert np.allclose(catch_up(backend, text), wanted, atol=0.2)
-
-
-def test_a_recurrent_model_cannot_draft(load, mamba):
-    with pytest.raises(InputError, match="recurrent"):
-        load(draft=mamba)
+def test_the_scheduler_is_told_that_a_rejected_draft_costs_a_recurrent_model_a_second_pass(home, mamba, monkeypatch):
+    monkeypatch.setattr("edgespec.model.measure_costs", lambda backend: CostCurve([1.0] * 8))
+    model = ModelOpener(home, stock=False, threads=1, context=None).open(mamba)
+    with contextlib.closing(model.backend):
+        assert model.cost().seconds() == [1.0] + [2.0] * 7
 
 
 def test_an_uncovered_weight_type_runs_but_is_not_called_exact(load, tiny, caplog):

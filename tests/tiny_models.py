@@ -34,7 +34,7 @@ def byte_ids(text):
     return [len(CONTROL_TOKENS) + byte for byte in text.encode()]
 
 
-class _TinyFile:
+class TinyFile:
     """The tokenizer, embedding and head that every architecture shares, and a source of random weights."""
 
     def __init__(self, path, architecture, *, width, layers, context, seed, chat_template, extra_tokens=(), padding=0):
@@ -74,10 +74,12 @@ class _TinyFile:
     def add_norm(self, name, size=None):
         self.writer.add_tensor(f"{name}.weight", 1 + 0.1 * self.normal(size or self.width))
 
-    def add_ends(self, type_name, successors=()):
+    def add_ends(self, type_name, successors=(), *, norm="output_norm", tied=False):
         embedding = self.normal(len(self.tokens), self.width)
         self.add_matrix("token_embd", embedding, type_name)
-        self.add_norm("output_norm")
+        self.add_norm(norm)
+        if tied:
+            return
         output = self.normal(len(self.tokens), self.width) * (2.5 / self.width**0.5)
         output[[kind != gguf.TokenType.NORMAL for kind in self.kinds]] = 0
         for token, successor in successors:
@@ -118,7 +120,7 @@ def write_tiny_gguf(
     weights. Control and unused tokens get a logit of zero, so a greedy reply runs to its length cap.
     With `successors`, pairs of token ids, the model ignores its context and follows each first with its second.
     """
-    file = _TinyFile(
+    file = TinyFile(
         path,
         "gemma3" if window else "llama",
         width=width,
@@ -180,9 +182,9 @@ def write_scripted_gguf(path, pieces, **options):
     return write_tiny_gguf(path, width=128, layers=1, extra_tokens=spellings, successors=successors, **options)
 
 
-def write_tiny_mamba(path, *, width=64, layers=2, seed=0):
+def write_tiny_mamba(path, *, width=64, layers=2, seed=0, weights="Q8_0"):
     """A recurrent model, with the same vocabulary as the others."""
-    file = _TinyFile(path, "mamba", width=width, layers=layers, context=2048, seed=seed, chat_template=CHATML)
+    file = TinyFile(path, "mamba", width=width, layers=layers, context=2048, seed=seed, chat_template=CHATML)
     writer, inner, state, taps, rank = file.writer, 2 * width, 16, 4, 32
     writer.add_feed_forward_length(0)
     writer.add_head_count(0)
@@ -194,11 +196,11 @@ def write_tiny_mamba(path, *, width=64, layers=2, seed=0):
     for layer in range(layers):
         block = f"blk.{layer}"
         file.add_norm(f"{block}.attn_norm")
-        file.add_random_matrix(f"{block}.ssm_in", 2 * inner, width, 1.0, "Q8_0")
+        file.add_random_matrix(f"{block}.ssm_in", 2 * inner, width, 1.0, weights)
         file.add_random_matrix(f"{block}.ssm_conv1d", inner, taps, 1.0, "F32")
-        file.add_random_matrix(f"{block}.ssm_x", rank + 2 * state, inner, 1.0, "Q8_0")
-        file.add_random_matrix(f"{block}.ssm_dt", inner, rank, 1.0, "Q8_0")
-        file.add_random_matrix(f"{block}.ssm_out", width, inner, 1.0, "Q8_0")
+        file.add_random_matrix(f"{block}.ssm_x", rank + 2 * state, inner, 1.0, weights)
+        file.add_random_matrix(f"{block}.ssm_dt", inner, rank, 1.0, weights)
+        file.add_random_matrix(f"{block}.ssm_out", width, inner, 1.0, weights)
         writer.add_tensor(f"{block}.ssm_conv1d.bias", 0.1 * file.normal(inner))
         writer.add_tensor(f"{block}.ssm_dt.bias", 0.1 * file.normal(inner))
         writer.add_tensor(f"{block}.ssm_a", -0.1 * np.abs(file.normal(inner, state)))

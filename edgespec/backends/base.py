@@ -1,5 +1,6 @@
 """What the decoding loop needs from a back end."""
 
+import abc
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ MAX_WIDTH = 32
 DEFAULT_CONTEXT = 2048
 # Most requests fit in this, and llama.cpp spends a start's time on clearing every cell that it is given.
 FIRST_CAPACITY = 768
+# A pass no wider than this is over too soon to be worth watching.
+_BRIEF_WIDTH = 8
 
 
 class Vocabulary(Protocol):
@@ -64,7 +67,7 @@ class Backend(Protocol):
     tokens: list[int]  # what the cache holds; read-only to callers
     context_limit: int
     batch_size: int  # the most tokens that `feed` takes at once
-    can_rewind: bool  # to somewhere other than the start
+    can_rewind: bool  # without starting again
     can_branch: bool  # whether `verify` takes trees as well as plain runs
 
     def feed(self, tokens: Sequence[int]) -> Logits:
@@ -81,6 +84,42 @@ class Backend(Protocol):
 
     def rewind(self, length: int) -> None:
         """Shorten the cache to `length` tokens, or raise."""
+
+
+class Checkpointed(abc.ABC):
+    """A back end that may rewind by going further back, and computing some tokens again."""
+
+    @property
+    @abc.abstractmethod
+    def free_width(self) -> int:
+        """The widest `verify` of which `keep` can take a part without that."""
+
+    @abc.abstractmethod
+    def nearest_kept(self, length: int) -> int:
+        """The greatest length, up to this one, that it can rewind to without that."""
+
+
+class PassAborted(Exception):
+    """Nothing joined the cache."""
+
+
+class Interruptible(abc.ABC):
+    """A back end that can stop in the middle of a pass."""
+
+    @abc.abstractmethod
+    def feed_unless(self, tokens: Sequence[int], cancelled: Callable[[], bool]) -> Logits:
+        """As `feed`, but Ctrl-C is raised at once, and so is PassAborted when `cancelled`."""
+
+
+class RestAndCheck(NamedTuple):
+    """A test for cancellation that first takes any rest that is due. Within a pass, only `cancelled` is called."""
+
+    rest: Callable[[], object]
+    cancelled: Callable[[], bool]
+
+    def __call__(self) -> bool:
+        self.rest()
+        return self.cancelled()
 
 
 class PassSize(NamedTuple):
@@ -185,6 +224,8 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
 def reusable_length(backend: Backend, context: Sequence[int]) -> int:
     """How much of the cache can stay if the logits after `context` are wanted."""
     length = min(shared_length(backend.tokens, context), len(context) - 1)
+    if isinstance(backend, Checkpointed):
+        return backend.nearest_kept(length)
     return length if backend.can_rewind or length == len(backend.tokens) else 0
 
 
@@ -197,5 +238,14 @@ def catch_up(backend: Backend, context: Sequence[int], cancelled: Callable[[], b
     for offset in range(start, len(context), backend.batch_size):
         if cancelled():
             return None
-        logits = backend.feed(context[offset : offset + backend.batch_size])
+        batch = context[offset : offset + backend.batch_size]
+        if len(batch) <= _BRIEF_WIDTH or not isinstance(backend, Interruptible):
+            logits = backend.feed(batch)
+            continue
+        try:
+            logits = backend.feed_unless(
+                batch, cancelled.cancelled if isinstance(cancelled, RestAndCheck) else cancelled
+            )
+        except PassAborted:
+            return None
     return logits

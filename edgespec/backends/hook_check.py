@@ -44,7 +44,15 @@ def check_hook(backend: LoadedBackend, stock_logits: Logits, *, may_branch: bool
     backend.rewind(0)
     if not np.array_equal(narrow, wide[:2], equal_nan=True):
         raise KernelsUnavailable("their logits changed with the width of the pass")
-    if backend.plain_reason or not may_branch:
+    if backend.plain_reason:
+        return False
+    if not may_branch:
+        backend.verify(tokens, range(-1, len(tokens) - 1))
+        backend.keep(range(2))
+        exact = np.array_equal(backend.feed(tokens[2:]), wide[-1], equal_nan=True)
+        backend.rewind(0)
+        if not exact:
+            raise KernelsUnavailable("their logits changed after a rewind")
         return False
 
     backend.can_branch = True

@@ -1,11 +1,9 @@
 """The llama.cpp back end, with our kernels inside it or with its own."""
 
-import ctypes
-import functools
-import os
+import contextlib
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,34 +13,28 @@ from edgespec.backends.base import (
     DEFAULT_CONTEXT,
     FIRST_CAPACITY,
     MAX_WIDTH,
+    Checkpointed,
+    Interruptible,
     Logits,
     PassSize,
     State,
     branches,
     grown_capacity,
 )
+from edgespec.backends.llama_context import EVERYTHING, VISIBLE, ContextPlan, Hidden, LlamaContext
 from edgespec.backends.llama_devices import Offload
-from edgespec.backends.llama_library import (
-    BUILD,
-    dismiss_workers,
-    ggml,
-    has_accelerator,
-    last_error,
-    llama,
-    loading,
-    logits_address,
-)
+from edgespec.backends.llama_library import BUILD, dismiss_workers, ggml, has_accelerator, llama
+from edgespec.backends.llama_model import LlamaModel
+from edgespec.backends.llama_recurrent import SNAPSHOTS, Recurrence
 from edgespec.backends.llama_vocabulary import LlamaVocabulary
-from edgespec.errors import EdgespecError, InputError
+from edgespec.errors import EdgespecError
 from edgespec.kernels.hook import GraphHook
 from edgespec.kernels.library import KernelSet, build_id
 
-# Our kernels are at full speed by this width, and a short batch makes cancelling quick.
-_OUR_BATCH = 128
+_OUR_BATCH = 128  # our kernels are at full speed by this width
 _STOCK_BATCH = 512  # llama.cpp's default
 # A BLAS back end claims products from 32 tokens up, and can't run the operations that replace them.
 _BATCH_BESIDE_ACCELERATOR = 31
-_ALL_LAYERS = -1
 
 
 class PackedCopy(NamedTuple):
@@ -59,11 +51,12 @@ def identity_of(path: Path, kernels: KernelSet | None) -> str:
     return f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {BUILD} {ours}"
 
 
-class LlamaBackend:
+class LlamaBackend(Checkpointed, Interruptible):
     """Implements `LoadedBackend`. With `context` None, the cache grows as far as the model was trained."""
 
     name = "llama"
     widths: Sequence[int] = ()
+    context: LlamaContext
 
     def __init__(
         self,
@@ -77,106 +70,97 @@ class LlamaBackend:
         offload: Offload | None = None,
     ) -> None:
         """`offload` is for stock kernels only."""
-        self.path, self.threads, self._offload = path, threads, offload
+        self.path, self.threads, self.offload = path, threads, offload
         self.identity = identity_of(path, kernels) + (f" {offload.name} {offload.layers}" if offload else "")
+        self.kernels = kernels.name if kernels else "stock"
         self.tokens: list[int] = []
         self.native_seconds = 0.0
         self.first_logits_digest = 0  # on our kernels, the same at every load
+        self.can_branch = False  # until a check has shown that branches give plain decoding's bits
+        self.stock_attention_reason = ""
+        self.passes = 0  # so that heads can tell when their guesses are out of date
+        self.hidden: Hidden | None = None  # the last layer's state at each position, if heads may want it
         self._verified: Sequence[int] = ()
         self._branched = self._shares_cores = False
-        self._stock_attention_reason = ""
-        self._model = self._context = None
-        self._hook = GraphHook(ggml(), kernels, threads, packed.names if packed else ()) if kernels else None
-        self.kernels = kernels.name if kernels else "stock"
-        self.batch_size = (_BATCH_BESIDE_ACCELERATOR if has_accelerator() else _OUR_BATCH) if kernels else _STOCK_BATCH
-        self.max_width = min(MAX_WIDTH, self.batch_size)
-        try:
-            self._load_model(packed.path if packed else path, repack and not kernels)
-            trained = llama.llama_model_n_ctx_train(self._model) or DEFAULT_CONTEXT
-            self.trained_context: int = trained
-            self.context_limit: int = min(context or trained, trained)
-            self._open_context(min(FIRST_CAPACITY, self.context_limit))
-        except BaseException:
-            self.close()
-            raise
+        self._recurrence: Recurrence | None = None
+        self._watcher: Callable[[], bool] | None = None
+        with contextlib.ExitStack() as closer:
+            self._hook = GraphHook(ggml(), kernels, threads, packed.names if packed else ()) if kernels else None
+            if self._hook:
+                closer.callback(self._hook.close)
+            copy = packed.path if packed else None
+            self.model = LlamaModel(path, hooked=bool(kernels), repack=repack, offload=offload, copy=copy)
+            closer.callback(self.model.close)
+            closer.callback(self._close_context)
+            self._start(context)
+            self.closer = closer.pop_all()
 
-    def _load_model(self, file: Path, repack: bool) -> None:
-        params = llama.llama_model_default_params()
-        params.n_gpu_layers, params.use_extra_bufts = 0, repack
-        if offload := self._offload:
-            self._devices = (ctypes.c_void_p * (len(offload.devices) + 1))(*(one.address for one in offload.devices))
-            params.devices, params.n_gpu_layers = ctypes.addressof(self._devices), offload.layers or _ALL_LAYERS
-        if self._hook:
-            # The hook drops each matrix's pages once it has packed them, which is safe only in a file mapping.
-            params.load_mode = llama.LLAMA_LOAD_MODE_MMAP
-        with loading(self.path):
-            self._model = llama.llama_model_load_from_file(os.fsencode(file), params)
-        if not self._model:
-            raise InputError(f"{self.path} can't be loaded: {last_error()}")
-        if llama.llama_model_has_encoder(self._model) or self.metadata("attention.causal") == "false":
-            raise InputError(f"{self.path} is an encoder model, which can't continue a text")
-        self.placement = offload.placement() if offload else None
-        self.vocabulary = LlamaVocabulary(self._model)
-        self.can_rewind = not (llama.llama_model_is_recurrent(self._model) or llama.llama_model_is_hybrid(self._model))
-        self.can_branch = False  # until a check has shown that branches give plain decoding's bits
-        self.window: int = llama.llama_model_n_swa(self._model)
-
-    def metadata(self, key: str) -> str | None:
-        """A GGUF value, by its key with or without the architecture's prefix."""
-        buffer = ctypes.create_string_buffer(256)
-        if llama.llama_model_meta_val_str(self._model, b"general.architecture", buffer, len(buffer)) < 0:
-            return None
-        for full_key in (key.encode(), buffer.value + b"." + key.encode()):
-            if llama.llama_model_meta_val_str(self._model, full_key, buffer, len(buffer)) >= 0:
-                return buffer.value.decode(errors="replace")
-        return None
+    def _start(self, context_limit: int | None) -> None:
+        model, handle = self.model, self.model.handle
+        model.check_continues_text()
+        self.placement = self.offload.placement() if self.offload else None
+        self.vocabulary, self.has_heads = LlamaVocabulary(handle), model.has_heads()
+        self.window: int = llama.llama_model_n_swa(handle)
+        self.trained_context: int = llama.llama_model_n_ctx_train(handle) or DEFAULT_CONTEXT
+        self.context_limit = min(context_limit or self.trained_context, self.trained_context)
+        self.recurrent = bool(llama.llama_model_is_recurrent(handle) or llama.llama_model_is_hybrid(handle))
+        batch = (_BATCH_BESIDE_ACCELERATOR if has_accelerator() else _OUR_BATCH) if self._hook else _STOCK_BATCH
+        self.plan = ContextPlan(handle, self._hook, batch, bool(self.offload), SNAPSHOTS * self.recurrent)
+        self._open_context(min(FIRST_CAPACITY, self.context_limit))
+        # Beside a window, a checkpoint would hold the window's cells too, and put them back out of order.
+        self.can_rewind = not (self.recurrent and self.window)
+        self.max_width = min(MAX_WIDTH, batch) if self.can_rewind or self.plain_reason else self.free_width
 
     def _open_context(self, capacity: int) -> None:
-        params = llama.llama_context_default_params()
-        params.n_ctx, params.n_outputs_max = capacity, MAX_WIDTH
-        params.n_batch = params.n_ubatch = self.batch_size
-        params.n_threads = params.n_threads_batch = self.threads
-        params.swa_full = True  # a window that wraps can't be rewound, and puts cells out of order
-        params.op_offload, params.no_perf = False, True
-        # llama.cpp's own flash attention decodes a fifth slower on a CPU. Ours needs it as the node to replace.
-        params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        if self._offload:
-            params.flash_attn_type, params.offload_kqv = llama.LLAMA_FLASH_ATTN_TYPE_AUTO, True
-        if self._hook:
-            params.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
-            params.cb_eval = ctypes.cast(self._hook.callback, type(params.cb_eval))
-            params.cb_eval_user_data = self._hook.address
-        context = llama.llama_init_from_model(self._model, params)
-        if not context:
-            raise EdgespecError(f"no room for a context of {capacity} tokens: {last_error()}")
-        if self._context:
-            llama.llama_free(self._context)
-        self._context, self._capacity, self.tokens = context, capacity, []
-        self._memory = llama.llama_get_memory(context)
-        self._batch = _Batch(self.batch_size)
-        self.batch_size = min(self.batch_size, llama.llama_n_ubatch(context))
+        context = LlamaContext(self.plan, capacity, self.threads)
+        self._close_context(keep_hidden=True)
+        self.context, self.batch_size, self.tokens = context, context.batch_size, []
+        if self.recurrent:
+            self._recurrence = Recurrence(context, checkpoints=not self.window)
+        if self.has_heads or self.hidden is not None:
+            self.keep_hidden_states()
         if self._hook:
             self._try_hook(self._hook)
 
+    def _close_context(self, *, keep_hidden: bool = False) -> None:
+        if hasattr(self, "context"):
+            self.context.close()
+        self._recurrence, self.hidden = None, self.hidden if keep_hidden else None
+
     def _try_hook(self, hook: GraphHook) -> None:
         """A first pass packs the weights, and shows what the kernels cover."""
-        hook.begin_context(owns_cache=not self._stock_attention_reason)
+        hook.begin_context(owns_cache=not self.stock_attention_reason)
         try:
-            self.first_logits_digest = zlib.crc32(self.feed([0]).data)
+            self.first_logits_digest = zlib.crc32(self.context.decode([0], 0, 1).data)
         except EdgespecError:
             if not hook.fault():
                 raise
-            self._stock_attention_reason = hook.fault()
-            self._open_context(self._capacity)
-        self.rewind(0)
+            self.stock_attention_reason = hook.fault()
+            self._open_context(self.context.capacity)
+        self.context.drop_from(0)
+
+    def keep_hidden_states(self) -> None:
+        """Heads inside the model read every position's. An assistant reads only the last one's."""
+        self.context.give_hidden(every_token=self.has_heads)
+        earlier, self.hidden = self.hidden, np.zeros((self.context.capacity, self.context.hidden_size), np.float32)
+        if earlier is not None:
+            self.hidden[: len(earlier)] = earlier
 
     @property
     def inexact_reason(self) -> str:
-        return (self._stock_attention_reason or self._hook.uncovered()) if self._hook else "llama.cpp's own kernels"
+        return (self.stock_attention_reason or self._hook.uncovered()) if self._hook else "llama.cpp's own kernels"
 
     @property
     def plain_reason(self) -> str:
-        return "" if self.can_rewind else "has recurrent state, which can't be rewound"
+        rewinds = self.can_rewind or self.free_width > 1
+        return "" if rewinds else "has recurrent state beside a sliding window, which can't be rewound"
+
+    @property
+    def free_width(self) -> int:
+        return self._recurrence.free_width if self._recurrence else MAX_WIDTH
+
+    def nearest_kept(self, length: int) -> int:
+        return self._recurrence.nearest(length) if self._recurrence else length
 
     def pass_size(self) -> PassSize | None:
         return self._hook.pass_size() if self._hook else None
@@ -188,127 +172,124 @@ class LlamaBackend:
     def set_threads(self, count: int) -> None:
         if count != self.threads:
             self.threads = count
-            llama.llama_set_n_threads(self._context, count, count)
+            self.context.set_threads(count)
 
     def share_cores(self) -> None:
         self._shares_cores = True
 
     def reserve(self, length: int) -> None:
-        if length <= self._capacity:
+        if length <= self.context.capacity:
             return
-        capacity = grown_capacity(self._capacity, length, self.context_limit)
+        capacity = grown_capacity(self.context.capacity, length, self.context_limit)
         tokens, state = self.tokens, self.save() if self.can_save(len(self.tokens)) else None
         self._open_context(capacity)
         if state is not None:
             self.restore(state, tokens)
-        for start in range(len(self.tokens), len(tokens), self.batch_size):
-            self.feed(tokens[start : start + self.batch_size])
+        self.tokens = tokens  # if they weren't saved, the next rewind finds no state for them, and computes it
+
+    def feed_unless(self, tokens: Sequence[int], cancelled: Callable[[], bool]) -> Logits:
+        self._watcher = cancelled
+        try:
+            return self.feed(tokens)
+        finally:
+            self._watcher = None
 
     def feed(self, tokens: Sequence[int]) -> Logits:
-        logits: Logits = self._decode(tokens, (), outputs=1)[0]
-        self._settle(tokens)
+        logits: Logits = self._decode(tokens, (), outputs=1, checkpoint=True)[0]
+        self.tokens.extend(tokens)
         return logits
 
     def verify(self, tokens: Sequence[int], parents: Sequence[int]) -> Logits:
-        self._branched = branches(parents, self.can_branch)
-        self._verified = tokens
-        return self._decode(tokens, parents if self._branched else (), outputs=len(tokens))
+        self._branched, self._verified = branches(parents, self.can_branch), tokens
+        wide = len(tokens) > self.free_width
+        return self._decode(tokens, parents if self._branched else (), outputs=len(tokens), checkpoint=wide)
 
     def keep(self, rows: Sequence[int]) -> None:
+        start = len(self.tokens)
         if self._branched and self._hook:
             began = time.perf_counter()
             self._hook.keep_path(rows)
             self.native_seconds += time.perf_counter() - began
-        self._settle([self._verified[row] for row in rows])
-
-    def _settle(self, tokens: Sequence[int]) -> None:
-        self.tokens = self._before_pass
-        self.tokens.extend(tokens)
+            if self.hidden is not None:
+                self.hidden[start : start + len(rows)] = self.hidden[start:][list(rows)]
+        self.tokens.extend(self._verified[row] for row in rows)
+        if self._recurrence:
+            self.rewind(len(self.tokens))  # now, so that its cost falls to the round that rejected a draft
 
     def rewind(self, length: int) -> None:
-        if not llama.llama_memory_seq_rm(self._memory, 0, length, -1):
+        recurrence, kept = self._recurrence, self.nearest_kept(length)
+        if not (recurrence.go_back(kept) if recurrence else self.context.drop_from(length)):
             raise EdgespecError(f"this model's state can't be rewound to token {length}")
-        del self.tokens[length:]
+        lost = self.tokens[kept:length]
+        del self.tokens[kept:]
+        if recurrence and lost:
+            for start in range(0, len(lost), self.batch_size):
+                self.feed(lost[start : start + self.batch_size])
+            recurrence.checkpoint()
 
-    def _decode(self, tokens: Sequence[int], parents: Sequence[int], outputs: int) -> Logits:
-        start = len(self.tokens)
-        self.reserve(start + len(tokens))
+    def _decode(self, tokens: Sequence[int], parents: Sequence[int], outputs: int, checkpoint: bool) -> Logits:
+        start, end = len(self.tokens), len(self.tokens) + len(tokens)
+        self.reserve(end)
         self.rewind(start)  # drops rejected drafts, and whatever an interrupted pass left
-        # Recurrent state has moved on for good after a pass. If that pass is never kept, none of it can be used.
-        self._before_pass, self.tokens = self.tokens, self.tokens if self.can_rewind else []
-        if self._hook:
-            self._hook.begin_pass(start, parents)
-        # As a drafter, it may be shown a padding token that only the verifier's vocabulary has.
-        tokens = [token if token < self.vocabulary.size else 0 for token in tokens]
-        batch, began = self._batch.fill(tokens, start, outputs), time.perf_counter()
-        status = llama.llama_decode(self._context, batch)
+        context, recurrence, began = self.context, self._recurrence, time.perf_counter()
+        if recurrence:
+            if checkpoint:
+                recurrence.checkpoint()
+            recurrence.begin_pass()
+        self.passes += 1
+        with context.watching(self._watcher) if self._watcher else contextlib.nullcontext():
+            logits = context.decode(tokens, start, outputs, parents)
+        if recurrence:
+            recurrence.end_pass(start, end)
         if self._shares_cores:
             dismiss_workers()
+        if self.hidden is not None:
+            rows = len(tokens) if self.has_heads else outputs
+            self.hidden[end - rows : end] = context.last_hidden(rows)
         self.native_seconds += time.perf_counter() - began
-        if status:
-            raise EdgespecError(f"llama.cpp failed to decode (status {status}): {last_error()}")
-        if self._hook and (fault := self._hook.fault()):
-            raise EdgespecError(f"our kernels met {fault}; use --kernels stock for this model")
-        return _view(logits_address(self._context), outputs, self.vocabulary.size)
+        return logits
 
     def can_save(self, length: int) -> bool:
-        """llama.cpp saves only what a sliding window still sees, which is too little to rewind into."""
-        return length > 0 and (not self.window or length < self.window)
+        return length > 0 and (self.can_rewind or length < self.window)
 
     def save(self) -> State:
-        self.rewind(len(self.tokens))
-        size = llama.llama_state_seq_get_size(self._context, 0)
-        state = np.empty(size + self._tail_bytes(len(self.tokens)), np.uint8)
+        """llama.cpp's part, the rest of our last block of cells, and the hidden states that heads inside will read."""
+        length = len(self.tokens)
+        self.rewind(length)
+        # What a window still sees is too little to rewind into.
+        part = EVERYTHING if self.window and self.can_rewind else VISIBLE
+        size, tail, hidden = self.context.state_bytes(part), self._tail_bytes(length), self._hidden_bytes(length)
+        state = np.empty(size + tail + hidden.size, np.uint8)
         if self._hook:
-            self._hook.save_cache_tail(len(self.tokens), state.ctypes.data + size)
-        if not llama.llama_state_seq_get_data(self._context, _pointer(state), size, 0):
-            raise EdgespecError(f"llama.cpp failed to save its cache: {last_error()}")
+            self._hook.save_cache_tail(length, state.ctypes.data + size)
+        self.context.save(state[:size], part)
+        state[size + tail :] = hidden
         return state
 
     def restore(self, state: State, tokens: Sequence[int]) -> None:
         self.rewind(0)
-        self.reserve(len(tokens))
-        size = max(0, state.size - self._tail_bytes(len(tokens)))
-        if not llama.llama_state_seq_set_data(self._context, _pointer(state), size, 0):
-            raise EdgespecError(f"llama.cpp failed to restore its cache: {last_error()}")
+        self.reserve(length := len(tokens))
+        tail, hidden = self._tail_bytes(length), self._hidden_bytes(length)
+        size = max(0, state.size - tail - hidden.size)
+        self.passes += 1
+        if self._recurrence:
+            self._recurrence.begin_pass()
+        self.context.restore(state[:size], VISIBLE)
         if self._hook:
-            self._hook.restore_cache_tail(len(tokens), state.ctypes.data + size)
+            self._hook.restore_cache_tail(length, state.ctypes.data + size)
+        hidden[:] = state[size + tail :]
+        if self._recurrence:
+            self._recurrence.end_pass(length, length)
         self.tokens = list(tokens)
 
     def _tail_bytes(self, length: int) -> int:
         return self._hook.cache_tail_bytes(length) if self._hook else 0
 
+    def _hidden_bytes(self, length: int) -> State:
+        if not self.has_heads or self.hidden is None:
+            return np.empty(0, np.uint8)
+        return self.hidden[:length].reshape(-1).view(np.uint8)
+
     def close(self) -> None:
-        if self._context:
-            llama.llama_free(self._context)
-        if self._model:
-            llama.llama_model_free(self._model)
-        if self._hook:
-            self._hook.close()
-        self._context = self._model = self._hook = None
-
-
-@functools.lru_cache(maxsize=4 * MAX_WIDTH)
-def _view(address: int, rows: int, columns: int) -> Logits:
-    memory = (ctypes.c_float * (rows * columns)).from_address(address)
-    return np.frombuffer(memoryview(memory), np.float32).reshape(rows, columns)
-
-
-def _pointer(state: State) -> object:
-    return state.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
-
-
-class _Batch:
-    """A llama_batch of one sequence, over arrays that Python owns."""
-
-    def __init__(self, size: int) -> None:
-        self._tokens, self._positions = (ctypes.c_int32 * size)(), (ctypes.c_int32 * size)()
-        self._wanted = (ctypes.c_int8 * size)()
-        self._batch = llama.llama_batch(token=self._tokens, pos=self._positions, logits=self._wanted)
-
-    def fill(self, tokens: Sequence[int], start: int, outputs: int) -> object:
-        count = self._batch.n_tokens = len(tokens)
-        self._tokens[:count] = [*tokens]
-        self._positions[:count] = [*range(start, start + count)]
-        self._wanted[:count] = [index >= count - outputs for index in range(count)]
-        return self._batch
+        self.closer.close()
+        self._hook = None

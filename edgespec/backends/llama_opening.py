@@ -71,8 +71,9 @@ class LlamaOpener:
         with contextlib.ExitStack() as on_failure:
             backend = on_failure.enter_context(contextlib.closing(self._backend(kernels)))
             if stock_logits is not None:
-                # The hook corrects only rotary positions, and this scale departs from 1 too late for a check to see.
-                may_branch = not backend.metadata("attention.temperature_scale")
+                # Recurrent state takes a pass's tokens as one run. And the hook corrects only rotary positions,
+                # while this scale departs from 1 too late for a check to see.
+                may_branch = not (backend.recurrent or backend.model.metadata("attention.temperature_scale"))
                 facts["can_branch"] = check_hook(backend, stock_logits, may_branch=may_branch)
             facts["first_logits"] = backend.first_logits_digest
             facts["packed"] = self._write_packed_copy(backend) if facts.get("packable", True) else []
@@ -85,7 +86,7 @@ class LlamaOpener:
         # Only if our kernels are all that reads the weights, and all of them are in one file.
         if (
             backend.inexact_reason
-            or backend.metadata("split.count")
+            or backend.model.metadata("split.count")
             or not copies.has_room_for(backend.path.stat().st_size)
         ):
             return []

@@ -4,6 +4,7 @@ import ctypes
 import enum
 from collections.abc import Iterator, Sequence
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
+from typing import Any
 
 from edgespec.backends.base import PassSize
 from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
@@ -27,15 +28,20 @@ class _Role(enum.IntEnum):
     CACHE_WRITE = 7
     VIEW = 8
     LOOKUP = 9
+    EXPERTS = 10
 
 
 # ggml computes these one token at a time, with the same arithmetic whatever the width or thread count.
-_ROW_WISE = "DUP ADD SUB MUL DIV SCALE CPY CONT NORM RMS_NORM UNARY GLU CLAMP"
-_ROLES = dict.fromkeys(_ROW_WISE.split(), _Role.ROW_WISE) | {
+_ROW_WISE = "DUP ADD SUB MUL DIV SCALE CPY CONT NORM RMS_NORM UNARY GLU CLAMP CONCAT REPEAT FILL ARANGE SQR L2_NORM"
+_ROUTING = "SOFT_MAX ARGSORT SUM_ROWS ADD_ID"  # of tokens to experts
+# These carry state along, but still a token at a time.
+_RECURRENT = "SSM_CONV SSM_SCAN GATED_DELTA_NET"
+_ROLES = dict.fromkeys(f"{_ROW_WISE} {_ROUTING} {_RECURRENT}".split(), _Role.ROW_WISE) | {
     **dict.fromkeys(("RESHAPE", "VIEW", "PERMUTE", "TRANSPOSE"), _Role.VIEW),
     "NONE": _Role.LEAF,
     "CUSTOM": _Role.CUSTOM,
     "MUL_MAT": _Role.MATMUL,
+    "MUL_MAT_ID": _Role.EXPERTS,
     "FLASH_ATTN_EXT": _Role.ATTENTION,
     "GET_ROWS": _Role.LOOKUP,
     "ROPE": _Role.ROPE,
@@ -90,14 +96,28 @@ class GraphHook:
         """`packed_names` are the matrices that the file already holds in the kernels' layout."""
         roles = _roles_by_number(ggml)
         _check_layout(ggml, roles.index(_Role.CUSTOM))
-        self.kernels = kernels
+        self.kernels, self._ggml, self._threads = kernels, ggml, threads
         self._library = library()
+        for function in (self._library.es_borrow, self._library.es_set_watcher):
+            function.restype, function.argtypes = None, [c_void_p, c_void_p]
         self._packed_names = "\n".join(["", *packed_names, ""]).encode()
         self.callback = self._library.es_on_node
         self.address: int = self._library.es_hook_new(kernels.address, roles, threads, self._packed_names)
         if not self.address:
             raise KernelsUnavailable("there is no memory for them")
         self._rows = (c_int32 * _MAX_TREE)()
+
+    def borrower(self) -> "GraphHook":
+        """A hook for heads, which read this one's packed weights and cache. Close it first."""
+        hook = GraphHook(self._ggml, self.kernels, self._threads)
+        self._library.es_borrow(hook.address, self.address)
+        return hook
+
+    def now_and_then(self, callback: Any) -> Any:
+        """A C function of this hook's address that passes on only some calls, as each has to wait for the GIL."""
+        self._watcher = callback
+        self._library.es_set_watcher(self.address, callback)
+        return self._library.es_should_abort
 
     def begin_context(self, *, owns_cache: bool) -> None:
         """With `owns_cache`, attention is ours, and the cache is in our layout."""

@@ -6,7 +6,7 @@ cache_tensor *find_cache(hook *h, const tensor *view) {
   for (int i = 0; view->view_source && i < h->cache_count; i++)
     if (h->caches[i].halves == view->view_source->data)
       return &h->caches[i];
-  return NULL;
+  return h->lender ? find_cache(h->lender, view) : NULL;
 }
 
 const char *plan_cache_write(job *j, const tensor *node) {

@@ -43,4 +43,5 @@ typedef enum {
   ROLE_CACHE_WRITE,
   ROLE_VIEW,
   ROLE_LOOKUP,
+  ROLE_EXPERTS,
 } role;

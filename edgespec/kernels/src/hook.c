@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { NODES_BETWEEN_LOOKS = 12 };
+
 // `sample` is a custom operation that ggml itself made, named "sample", on a 3 x 5 I32 tensor.
 EXPORT bool es_layout_matches(const tensor *sample, int custom_op, const void *marker) {
   custom_params params;
@@ -36,6 +38,16 @@ EXPORT void es_hook_free(hook *h) {
   free(h);
 }
 
+EXPORT void es_borrow(hook *h, hook *lender) { h->lender = lender; }
+
+EXPORT void es_set_watcher(hook *h, bool (*watcher)(void *)) { h->watcher = watcher; }
+
+// llama.cpp's abort callback, which it calls after each node. This asks the watcher a few times in a layer.
+EXPORT bool es_should_abort(void *context) {
+  hook *h = context;
+  return ++h->nodes_watched % NODES_BETWEEN_LOOKS == 0 && h->watcher(NULL);
+}
+
 // Call before the first pass of a context.
 EXPORT void es_begin_context(hook *h, bool owns_cache) {
   h->owns_cache = owns_cache;
@@ -46,6 +58,7 @@ EXPORT void es_begin_context(hook *h, bool owns_cache) {
 // Call before each pass, which starts at position `start`. `parents` has `count` entries if the tokens branch.
 EXPORT void es_begin_pass(hook *h, int start, const int32_t *parents, int count) {
   h->job_count = h->tree.mask_count = 0;
+  h->tree.placed = false;
   h->team.prepared_input = NULL;
   h->start = start;
   h->tree.count = count;
@@ -59,9 +72,12 @@ EXPORT void es_begin_pass(hook *h, int start, const int32_t *parents, int count)
 EXPORT void es_pass_size(const hook *h, int64_t sizes[3]) {
   sizes[0] = sizes[1] = sizes[2] = 0;
   for (int i = 0; i < h->job_count; i++) {
-    const matrix *m = h->jobs[i].run == run_matmul ? h->jobs[i].matrix : NULL;
-    sizes[0] += m ? m->rows * (int64_t)row_bytes(format_of(m->type), m->columns) : 0;
-    sizes[1] += m ? m->rows * (int64_t)m->columns : 0;
+    const job *j = &h->jobs[i];
+    if (!j->share)
+      continue;
+    int64_t rows = (int64_t)((double)j->share * j->matrix->rows + 0.5);
+    sizes[0] += rows * (int64_t)row_bytes(format_of(j->matrix->type), j->matrix->columns);
+    sizes[1] += rows * j->matrix->columns;
   }
   for (int i = 0; i < h->cache_count; i++)
     sizes[2] += 2 * (int64_t)h->caches[i].row;
@@ -119,6 +135,8 @@ static bool reads_our_cache(hook *h, const tensor *node) {
 
 static void visit(hook *h, tensor *node) {
   role kind = node->op >= 0 && node->op < MAX_OPS ? h->roles[node->op] : ROLE_UNKNOWN;
+  if (kind == ROLE_CACHE_WRITE && node->type == TYPE_F32)
+    kind = ROLE_ROW_WISE; // it copies recurrent state, or routes a token
   if (kind == ROLE_CUSTOM)
     ready_for_pass(h, node);
   else if (kind == ROLE_ATTENTION && h->owns_cache)
@@ -129,6 +147,8 @@ static void visit(hook *h, tensor *node) {
     note(h->fault, "a use of the cache that the kernels don't cover", node);
   else if (kind == ROLE_MATMUL)
     note(h->uncovered, take_over(h, node, plan_matmul, run_matmul), node->sources[0]);
+  else if (kind == ROLE_EXPERTS)
+    note(h->uncovered, take_over(h, node, plan_experts, run_experts), node->sources[0]);
   else if (kind == ROLE_LOOKUP)
     take_over(h, node, plan_lookup, run_lookup); // ggml's own is exact too
   else if (kind == ROLE_ROPE && h->tree.count && !place_tree(h, node->sources[1]))

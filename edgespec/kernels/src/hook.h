@@ -13,6 +13,7 @@ typedef struct {
   matrix *matrix;
   cache_tensor *cache;
   float scale, softcap;
+  float share; // of the matrix that one token uses
 } job;
 
 // A pass's tokens as a tree. llama.cpp takes them for a plain run; tree.c corrects its inputs.
@@ -21,12 +22,16 @@ typedef struct {
   int32_t parents[MAX_TREE], depths[MAX_TREE];
   const tensor *masks[MAX_MASKS]; // those corrected so far
   int mask_count;
+  bool placed; // whether the positions have been corrected
 } token_tree;
 
 typedef struct hook {
   team team;
   uint8_t roles[MAX_OPS];
   int32_t custom_op;
+  struct hook *lender; // for heads, the verifier's hook: they read its embeddings, and perhaps its cache
+  bool (*watcher)(void *);
+  unsigned nodes_watched;
 
   const char *packed_names; // of the matrices that the file holds as panels, each between newlines
   slab *panel_memory;
@@ -47,10 +52,12 @@ typedef struct hook {
 
 // Each says why it can't take the node, or returns NULL after filling in the job.
 const char *plan_matmul(job *j, const tensor *node);
+const char *plan_experts(job *j, const tensor *node);
 const char *plan_attention(job *j, const tensor *node);
 const char *plan_cache_write(job *j, const tensor *node);
 const char *plan_lookup(job *j, const tensor *node);
 void run_matmul(tensor *node, int thread, int threads, void *context);
+void run_experts(tensor *node, int thread, int threads, void *context);
 void run_attention(tensor *node, int thread, int threads, void *context);
 void run_cache_write(tensor *node, int thread, int threads, void *context);
 void run_lookup(tensor *node, int thread, int threads, void *context);
@@ -62,7 +69,7 @@ matrix *find_matrix(hook *h, const tensor *weights, bool pack);
 // The cache that `view` is a view of, if we write it.
 cache_tensor *find_cache(hook *h, const tensor *view);
 
-bool place_tree(const hook *h, tensor *positions);
+bool place_tree(hook *h, tensor *positions);
 bool mask_tree(token_tree *tree, tensor *mask);
 
 INLINE token_rows rows_of(const tensor *t) {

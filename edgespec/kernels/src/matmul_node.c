@@ -9,7 +9,7 @@ const char *plan_matmul(job *j, const tensor *node) {
     return "a weight type that the kernels don't cover";
   if (!is_matrix(h, weights) || input->type != TYPE_F32 || input->strides[0] != sizeof(float) || input->shape[3] != 1)
     return "a product of a shape that the kernels don't cover";
-  j->matrix = find_matrix(h, weights, true);
+  j->matrix = find_matrix(h, weights, true), j->share = 1;
   int tokens = (int)(input->shape[1] * input->shape[2]);
   return j->matrix && reserve_product(&h->team, j->matrix, tokens) ? NULL : "no memory for packing";
 }

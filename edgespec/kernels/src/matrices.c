@@ -15,13 +15,20 @@ static bool packed_in_file(const hook *h, const tensor *weights) {
   return strstr(h->packed_names, line);
 }
 
-matrix *find_matrix(hook *h, const tensor *weights, bool pack) {
+// The slot that holds these weights, or else the empty one where they would go.
+static matrix *slot_of(hook *h, const tensor *weights) {
   size_t slot = (size_t)((uint64_t)(uintptr_t)weights->data * 0x9E3779B97F4A7C15u >> 40) % MATRIX_SLOTS;
-  for (; h->matrices[slot].stored; slot = (slot + 1) % MATRIX_SLOTS)
-    if (h->matrices[slot].stored == weights->data)
-      return &h->matrices[slot];
+  while (h->matrices[slot].stored && h->matrices[slot].stored != weights->data)
+    slot = (slot + 1) % MATRIX_SLOTS;
+  return &h->matrices[slot];
+}
 
-  matrix m = {weights->data, weights->data, weights->name, weights->type, (int)weights->shape[1],
+matrix *find_matrix(hook *h, const tensor *weights, bool pack) {
+  matrix *slot = slot_of(h, weights), *lent = h->lender ? slot_of(h->lender, weights) : slot;
+  if (slot->stored || lent->stored)
+    return slot->stored ? slot : lent;
+
+  matrix m = {weights->data, weights->data, weights->name, weights->type, (int)(weights->shape[1] * weights->shape[2]),
               (int)weights->shape[0], .packed = !h->team.kernels->pack || packed_in_file(h, weights)};
   if (h->matrix_count == MATRIX_SLOTS / 2 || (!m.packed && !pack))
     return NULL;
@@ -29,8 +36,8 @@ matrix *find_matrix(hook *h, const tensor *weights, bool pack) {
   if (!m.packed && !(m.panels = slab_take(&h->panel_memory, rows * row_bytes(format_of(m.type), m.columns))))
     return NULL;
   h->matrix_count++;
-  h->matrices[slot] = m;
-  return &h->matrices[slot];
+  *slot = m;
+  return slot;
 }
 
 // The name of the next matrix from `*slot` on whose panels could take its place in the file, or NULL.

@@ -6,9 +6,13 @@
 #include "hook.h"
 #include <string.h>
 
-bool place_tree(const hook *h, tensor *positions) {
+bool place_tree(hook *h, tensor *positions) {
   if (positions->type != TYPE_I32 || positions->shape[0] != h->tree.count)
     return false;
+  // Gemma 4's later layers take theirs from the input, as the graph runs. Until then, that memory is another tensor's.
+  if (h->roles[positions->op] != ROLE_LEAF)
+    return h->tree.placed;
+  h->tree.placed = true;
   for (int i = 0; i < h->tree.count; i++)
     ((int32_t *)positions->data)[i] = h->start + h->tree.depths[i];
   return true;
