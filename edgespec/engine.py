@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from edgespec.backends.base import encode_within_text, reusable_length
+from edgespec.backends.base import RestAndCheck, encode_within_text, reusable_length
 from edgespec.cancellation import Cancellation, Cancelled
 from edgespec.checks import valid_text
 from edgespec.decoding.drafter import ModelDrafter
@@ -198,10 +198,7 @@ class Engine:
         def prepare(model: Model, cancelled: Callable[[], bool] = cancellation.is_set) -> int:
             return self._prepare(model, prefix, stats.prompt_tokens + min(room, _USUAL_REPLY_TOKENS), cancelled)
 
-        def pause_or_stop() -> bool:
-            self._turns.pause()
-            return cancellation.is_set()
-
+        pause_or_stop = RestAndCheck(self._turns.pause, cancellation.is_set)
         proposer = self._proposer(context, sampler, constraint, prediction, cancellation.is_set, prepare)
 
         def rounds() -> Iterator[Round]:
