@@ -71,7 +71,9 @@ def decode(
             if logprobs is not None:
                 scores.append(score(logits[row], context[-1], logprobs))
             row = draft.child_row(row, context[-1])
+        picked_at = time.perf_counter()
         verifier.keep(path)
+        verify_seconds += time.perf_counter() - picked_at  # a recurrent state is dear to rewind
         corrected = path[-1] in draft.parents
 
         if proposer:

@@ -73,6 +73,7 @@ class JobResponse(Response):
         try:
             while event is not None:
                 await send({"type": "http.response.body", "body": _frame(_json(event)), "more_body": True})
+                await asyncio.sleep(0)  # or a backlog of events would all be written to a connection that has closed
                 event = await self._next()
         except Failure as failure:
             ending = _json(failure.as_json())

@@ -85,6 +85,10 @@ class Prediction(Body):
     content: Content
 
 
+class TemplateSwitches(Body):
+    enable_thinking: bool | None = None
+
+
 class GenerationRequest(Body):
     model: str | None = None
     stream: bool = False
@@ -138,6 +142,7 @@ class ChatRequest(GenerationRequest):
     messages: list[ChatMessage] = Field(min_length=1, max_length=MAX_MESSAGES)
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=MAX_ALTERNATIVES)
+    chat_template_kwargs: TemplateSwitches = TemplateSwitches()  # llama-server's
 
     @model_validator(mode="after")
     def _alternatives_need_logprobs(self) -> Self:

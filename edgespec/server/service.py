@@ -70,10 +70,10 @@ class Service:
             message = f"this server has only the model {self.model}, not {name[:100]!r}"
             raise Failure(404, "model_not_found", message, param="model")
 
-    def check_length(self, prompt: str | Sequence[Message]) -> None:
+    def check_length(self, prompt: str | Sequence[Message], thinking: bool | None) -> None:
         """On the checker's thread. The engine checks this too, but only when the request's turn comes."""
         is_raw = isinstance(prompt, str)
-        tokens = self._encoder.raw(prompt) if isinstance(prompt, str) else self._encoder.chat(prompt)
+        tokens = self._encoder.raw(prompt) if isinstance(prompt, str) else self._encoder.chat(prompt, thinking)
         if len(tokens) >= (limit := reader_of(self.engine).backend.context_limit):
             message = f"the prompt has {len(tokens)} tokens, and the context holds {limit}, reply included"
             raise Failure(400, "context_length_exceeded", message, param="prompt" if is_raw else "messages")

@@ -17,7 +17,7 @@ def report_view(report: Report) -> View:
     """It may be unfinished. A field that has not been read yet has no value."""
     template = report.template
     rows = [_field_row(report, field) for field in template.fields]
-    groups = [{"title": "Details", "rows": rows, "adding": None}]
+    groups: list[View] = [{"title": "Details", "rows": rows, "adding": None}]
     if findings := template.findings:
         things = list(_finding_rows(report, findings))
         adding = {"path": FINDINGS, "label": f"Add {findings.noun}", "inputs": _finding_inputs(findings, "", {})}

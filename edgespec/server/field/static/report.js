@@ -62,7 +62,7 @@ export function finishedReport({ view, content }, actions) {
     titleElement(view),
     content.speed && speedElement(content.speed),
     view.alerts.map((alert) => make("p.banner.alert", {}, alert)),
-    marked > 0 && make("p.banner", {}, `${counted(marked, "flag")} below. Tap a value to correct or confirm it.`),
+    marked > 0 && make("p.banner", {}, `${counted(marked, "flag")} below. Tap to fix or confirm.`),
     view.flags.map(looseFlag),
     view.groups.map(group),
     view.sections.map(({ title, text }) => [make("h2", {}, title), paragraph(text)]),

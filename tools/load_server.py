@@ -1,0 +1,141 @@
+"""Load `edgespec serve` with clients of which a quarter hang up, and check its replies and its memory.
+
+Each finished reply, with its log-probabilities, has to equal that of the same request sent alone to another server
+that doesn't draft. Options after `--` go to both servers, and `--draft` and `--k` only to the loaded one.
+"""
+
+import contextlib
+import http.client
+import json
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import click
+
+Json = dict[str, Any]
+
+_TOPICS = ("mealybugs", "a leaking pump", "powdery mildew", "a fall from a ladder", "bee hives", "frost", "thrips")
+_SCHEMA = {"type": "object", "properties": {"risk": {"enum": ["low", "high"]}, "why": {"type": "string"}}}
+_KINDS: tuple[Json, ...] = (
+    {},
+    {"temperature": 0.8, "top_p": 0.9, "frequency_penalty": 0.5},
+    {"response_format": {"type": "json_schema", "json_schema": {"name": "risk", "schema": _SCHEMA}}},
+    {"logprobs": True, "top_logprobs": 2, "stop": "."},
+    {"prediction": {"type": "content", "content": "It is a common problem, and it can be prevented."}},
+)
+# A leak of 30 kB a request would pass this within the usual run.
+_MOST_GROWTH_MB = 4.0
+
+
+class Server(NamedTuple):
+    pid: int
+    port: int
+
+    def send(self, request: Json) -> http.client.HTTPConnection:
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)
+        connection.request("POST", "/v1/chat/completions", json.dumps(request))
+        return connection
+
+    def megabytes(self) -> float:
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)])) * 1024 / 1e6
+
+
+@contextlib.contextmanager
+def started(options: Sequence[str]) -> Iterator[Server]:
+    command = [sys.executable, "-m", "edgespec", "serve", *options, "--host", "127.0.0.1", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr
+        try:
+            for line in process.stderr:
+                if line.startswith("serving "):
+                    break
+                click.echo(line, err=True, nl=False)
+            else:
+                raise click.ClickException("the server did not start")
+            yield Server(process.pid, int(line.rpartition(":")[2]))
+        finally:
+            process.terminate()
+        if (logged := process.stderr.read()) or process.wait():
+            raise click.ClickException(f"the server ended with status {process.wait()}, and logged {logged!r}")
+
+
+def make_request(number: int, dice: random.Random) -> Json:
+    messages = [{"role": "user", "content": f"Block {number}: what should I know about {dice.choice(_TOPICS)}?"}]
+    return {"messages": messages, "max_tokens": dice.randint(4, 24), "seed": number} | _KINDS[number % len(_KINDS)]
+
+
+def reply_to(server: Server, request: Json) -> tuple[str, list[Json], str]:
+    """Its text, log-probabilities and finish reason, whether or not it is streamed."""
+    with contextlib.closing(server.send(request)) as connection:
+        response = connection.getresponse()
+        body = response.read().decode()
+    if response.status != 200:
+        raise click.ClickException(f"status {response.status}: {body}")
+    parts = [frame.removeprefix("data: ") for frame in body.split("\n\n")[:-2]] if request.get("stream") else [body]
+    choices = [json.loads(part)["choices"][0] for part in parts]
+    text = "".join(choice.get("message", choice.get("delta")).get("content", "") for choice in choices)
+    scores = [score for choice in choices if choice["logprobs"] for score in choice["logprobs"]["content"]]
+    return text, scores, choices[-1]["finish_reason"]
+
+
+def hang_up(server: Server, request: Json, pause: float) -> None:
+    """A stream is left after its first text, and any other request after a pause, most likely in the queue."""
+    with contextlib.closing(server.send(request | {"max_tokens": 400})) as connection:
+        if request["stream"]:
+            with connection.getresponse() as response:
+                for _ in range(3):  # the role, a blank line, the text
+                    response.readline()
+        else:
+            time.sleep(pause)
+
+
+@click.command(help=__doc__)
+@click.option("-m", "--model", default="smollm2-135m", show_default=True)
+@click.option("--draft", default="auto")
+@click.option("--k", default="auto")
+@click.option("--requests", "count", type=click.IntRange(8), default=200, show_default=True)
+@click.option(
+    "--distinct", type=click.IntRange(1), default=50, show_default=True, help="Different requests among them."
+)
+@click.option("--clients", type=click.IntRange(1), default=8, show_default=True)
+@click.argument("options", nargs=-1)
+def main(model: str, draft: str, k: str, count: int, distinct: int, clients: int, options: tuple[str, ...]) -> None:
+    dice = random.Random(0)
+    requests = [make_request(number, dice) for number in range(distinct)]
+    with started(["-m", model, "--draft", "none", *options]) as server:
+        alone = [reply_to(server, request | {"prediction": None}) for request in requests]
+
+    plan = [(at % distinct, dice.random() < 0.5, dice.uniform(0, 0.3) if at % 4 == 3 else None) for at in range(count)]
+    dice.shuffle(plan)
+    memory: list[float] = []
+    with started(["-m", model, "--draft", draft, "--k", k, "--queue", str(2 * clients), *options]) as server:
+
+        def run(step: tuple[int, bool, float | None]) -> bool | None:
+            number, stream, pause = step
+            if pause is not None:
+                hang_up(server, requests[number] | {"stream": stream}, pause)
+                return None
+            return reply_to(server, requests[number] | {"stream": stream}) == alone[number]
+
+        results = []
+        with ThreadPoolExecutor(clients) as pool:
+            for result in pool.map(run, plan):
+                results.append(result)
+                if len(results) in (count * quarter // 4 for quarter in range(1, 5)):
+                    memory.append(server.megabytes())
+
+    finished = count - results.count(None)
+    click.echo(f"{count} requests from {clients} clients, of which {results.count(None)} hung up")
+    click.echo(f"{results.count(True)} of {finished} finished replies equal the same request alone")
+    click.echo(f"resident MB after each quarter: {', '.join(f'{one:.1f}' for one in memory)}")
+    if False in results or memory[-1] - memory[0] > _MOST_GROWTH_MB:
+        raise click.ClickException("a reply differed" if False in results else "memory grew")
+
+
+if __name__ == "__main__":
+    main()
