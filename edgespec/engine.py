@@ -1,4 +1,4 @@
-"""The engine: a verifier, its draft sources, and what has been learned about them."""
+"""The engine: starting replies on a verifier and its drafter, for as long as they are loaded."""
 
 import contextlib
 import logging
@@ -11,12 +11,9 @@ from typing import TYPE_CHECKING, Any, Self
 from edgespec.backends.base import RestAndCheck, encode_within_text, reusable_length
 from edgespec.cancellation import Cancellation, Cancelled
 from edgespec.checks import valid_text
-from edgespec.decoding.drafter import ModelDrafter
 from edgespec.decoding.loop import Round, decode
-from edgespec.decoding.odds import PRIOR_WEIGHTS, Odds
-from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.sampler import Sampler, Sampling
-from edgespec.decoding.scheduler import Scheduler
+from edgespec.draft_sources import DraftSources
 from edgespec.errors import EdgespecError, InputError
 from edgespec.machine import sysfs
 from edgespec.memory.prediction import Prediction
@@ -43,8 +40,6 @@ log = logging.getLogger("edgespec")
 _LEAD_IN_TOKENS = 3
 # Room for this much is made before the prompt is processed, when growing the cache is cheapest.
 _USUAL_REPLY_TOKENS = 256
-# With fewer verdicts than this, a reply says too little about the drafter.
-_TELLING_VERDICTS = 3
 
 
 class Engine:
@@ -77,16 +72,10 @@ class Engine:
         self._vocabulary = verifier.backend.vocabulary
         self._encoder = PromptEncoder(self._vocabulary)
         self._schema_tokenizer: SchemaTokenizer | None = None
-        self._scheduler: Scheduler | None = None
-        self._pairing_key = f"with {drafter.backend.identity if drafter else 'memory'}"
-        learned = verifier.facts.get(self._pairing_key, {})
-        self._odds = Odds(learned.get("odds", PRIOR_WEIGHTS))
-        if k != 0:
-            drafter_cost = drafter.cost() if drafter else None
-            self._scheduler = Scheduler(verifier.cost(), drafter_cost, **learned.get("scheduler", {}))
+        self._sources = DraftSources(verifier, drafter, k)
+        self._scheduler = self._sources.scheduler
         # By the sysfs root too, so that what a made-up meter taught is never used on the real device.
-        pairing = self._pairing_key if k != 0 else "alone"
-        self._power_key = f"power 1 under {sysfs()} on {verifier.backend.threads} threads {pairing}"
+        self._power_key = f"power 1 under {sysfs()} on {verifier.backend.threads} threads {self._sources.key}"
         crews = crews_for(verifier.backend)
         self._governor = Governor(self._power, crews, self._scheduler, k, verifier.facts.get(self._power_key))
         self._turns.govern(self._governor, [model.backend for model in (verifier, drafter) if model])
@@ -199,7 +188,13 @@ class Engine:
             return self._prepare(model, prefix, stats.prompt_tokens + min(room, _USUAL_REPLY_TOKENS), cancelled)
 
         pause_or_stop = RestAndCheck(self._turns.pause, cancellation.is_set)
-        proposer = self._proposer(context, sampler, constraint, prediction, cancellation.is_set, prepare)
+        sources, recall = self._sources, Recall(context, self._past, prediction)
+        proposer = sources.proposer(recall, sampler, constraint, cancellation.is_set, prepare)
+
+        def complete_stats() -> None:
+            if prediction:
+                stats.prediction_accepted, stats.prediction_rejected = prediction.tally(stats.completion_tokens)
+            sources.judge(proposer, stats)
 
         def rounds() -> Iterator[Round]:
             computed = prepare(self._verifier, pause_or_stop)
@@ -216,7 +211,7 @@ class Engine:
             cancellation=cancellation,
             turns=self._turns,
             interrupted=cancellation.is_set,
-            on_ending=lambda: self._judge_drafting(proposer, prediction, stats),
+            on_ending=complete_stats,
             on_finish=lambda reply: self._learn_reply(lead_in, reply),
         )
 
@@ -250,38 +245,6 @@ class Engine:
             )
         return tokens, self._encoder.system_prefix(messages, tokens, thinking) if messages and self._shares_text else []
 
-    def _proposer(
-        self,
-        context: list[int],
-        sampler: Sampler,
-        constraint: "SchemaConstraint | None",
-        prediction: Prediction | None,
-        cancelled: Callable[[], bool],
-        prepare: Callable[[Model], object],
-    ) -> Proposer | None:
-        if not (scheduler := self._scheduler):
-            return None
-        drafter = None
-        if small := self._drafter:
-            drafter = ModelDrafter(small.backend, scheduler.observe_step, sampler, cancelled, lambda: prepare(small))
-        remembered, can_branch = Recall(context, self._past, prediction), self._verifier.backend.can_branch
-        recall = constraint.guiding(remembered) if constraint else remembered
-        return Proposer(scheduler, self._odds, recall, drafter, self._vocabulary.size, can_branch, self._k)
-
-    def _judge_drafting(self, proposer: Proposer | None, prediction: Prediction | None, stats: Stats) -> None:
-        if prediction:
-            stats.prediction_accepted, stats.prediction_rejected = prediction.tally(stats.completion_tokens)
-        if not proposer or not stats.rounds:
-            return
-        scheduler = proposer.scheduler
-        if self._k and stats.drafted:
-            stats.acceptance = stats.accepted / max(1, stats.accepted + proposer.corrections)
-            stats.break_even = scheduler.break_even(self._k, proposer.steps / stats.drafted)
-        elif self._drafter:
-            telling = proposer.verdicts >= _TELLING_VERDICTS
-            stats.acceptance = proposer.hits / proposer.verdicts if telling else None
-            stats.break_even, stats.drafter_parked = scheduler.break_even(), scheduler.drafter_is_parked
-
     def _prepare(self, model: Model, prefix: list[int], length: int, cancelled: Callable[[], bool]) -> int:
         """Make room for `length` tokens, and restore the prefix. Return how many of its tokens were computed."""
         model.backend.reserve(min(length, model.backend.context_limit))
@@ -306,9 +269,7 @@ class Engine:
                 return
             self._leaving.set()  # a new one, if `resume` had the lock
             self._has_models, self._schema_tokenizer = False, None
-            if self._scheduler:
-                learned = {"odds": self._odds.weights, "scheduler": self._scheduler.learned()}
-                self._verifier.facts[self._pairing_key] = learned
+            self._sources.keep_learned()
             self._verifier.facts[self._power_key] = self._governor.learned()
             affinity.pin(frozenset())
             for model in filter(None, (self._drafter, self._verifier)):

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from building import CHECKOUT, LLAMA, bare_llama, requirements, run
 
-_TESTS = ("backend_contract", "exact_logits", "model_kinds", "engine", "packed_copies", "embedding")
+_TESTS = ("backend_contract", "exact_logits", "model_kinds", "families", "engine", "packed_copies", "embedding")
 
 
 @click.command(help=__doc__, context_settings={"ignore_unknown_options": True})
