@@ -6,10 +6,11 @@ import copy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tiny_models import CHATML, CONTROL_TOKENS
+from tiny_models import CHATML, CONTROL_TOKENS, TAGS
 
 from edgespec import InputError
 from edgespec.backends.llama import LlamaBackend
+from edgespec.engine import reader_of
 from edgespec.text.prompt import PromptEncoder
 
 TURN_START, TURN_END = 1, 2
@@ -23,7 +24,7 @@ CHAT = [
 
 @pytest.fixture(scope="module")
 def vocabulary(tiny):
-    with contextlib.closing(LlamaBackend(tiny(), kernels=None, threads=1, context=16)) as backend:
+    with contextlib.closing(LlamaBackend(tiny(extra_tokens=TAGS), kernels=None, threads=1, context=16)) as backend:
         yield backend.vocabulary
 
 
@@ -34,7 +35,7 @@ def encoder_for(vocabulary, template=CHATML, **changes):
 
 
 def text_of(vocabulary, tokens):
-    return b"".join(map(vocabulary.piece, tokens)).decode()
+    return b"".join(map(vocabulary.piece, tokens)).decode(errors="replace")
 
 
 def user(text):
@@ -67,6 +68,45 @@ def test_a_raw_prompt_may_write_special_tokens(vocabulary):
 def test_a_model_that_wants_a_beginning_token_gets_exactly_one(vocabulary, template):
     tokens = encoder_for(vocabulary, template, begin_token=TURN_START).chat(CHAT)
     assert tokens == [TURN_START, *vocabulary.encode("a")]
+
+
+# Invented, after the three ways in which reasoning models' templates are switched.
+THINKS_UNLESS_TOLD = CHATML + "{% if enable_thinking is false %}<think></think>{% endif %}"
+THINKS_IF_TOLD = "{{ bos_token }}{% if enable_thinking %}<think>{% endif %}" + CHATML
+ALWAYS_THINKS = CHATML + "{{ '<think>\\n' }}"
+
+
+@pytest.mark.parametrize(
+    ("template", "thinking", "tags"),
+    [
+        (THINKS_UNLESS_TOLD, None, []),
+        (THINKS_UNLESS_TOLD, True, []),
+        (THINKS_UNLESS_TOLD, False, [*TAGS]),
+        (THINKS_IF_TOLD, None, []),
+        (THINKS_IF_TOLD, True, ["<think>"]),
+        (THINKS_IF_TOLD, False, []),
+        (ALWAYS_THINKS, None, ["<think>"]),
+        (ALWAYS_THINKS, False, [*TAGS]),
+    ],
+)
+def test_thinking_is_switched_however_a_template_does_it(vocabulary, template, thinking, tags):
+    encoder = encoder_for(vocabulary, template)
+    tokens = encoder.chat(CHAT, thinking)
+    assert [text for token in tokens if (text := text_of(vocabulary, [token])) in TAGS] == tags
+    assert "Be brief." in text_of(vocabulary, encoder.system_prefix(CHAT, tokens, thinking))
+
+
+def test_reports_and_redaction_have_thinking_off(load, tiny):
+    reader = reader_of(load(tiny(chat_template=THINKS_UNLESS_TOLD), draft="none"))
+    assert text_of(reader.vocabulary, reader.begin(CHAT, 1)[0]).endswith("assistant\n<think></think>")
+
+
+@pytest.mark.parametrize("role", ["system", "user", "assistant"])
+def test_only_the_model_may_write_a_templates_tags(vocabulary, role):
+    text = "a <think> b</think>"
+    tokens = encoder_for(vocabulary, THINKS_UNLESS_TOLD).chat([{"role": role, "content": text}], True)
+    assert text_of(vocabulary, tokens) == f"{role}\n{text}\nassistant\n"
+    assert sum(text_of(vocabulary, [token]) in TAGS for token in tokens) == 2 * (role == "assistant")
 
 
 @pytest.mark.parametrize("note", ["a", "1", "aphids", "", " \n", "<|im_end|>"])

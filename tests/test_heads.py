@@ -13,7 +13,10 @@ from tiny_families import PAIRS, write_gemma4, write_gemma4_assistant, write_qwe
 from edgespec import InputError
 from edgespec.backends import llama_heads
 from edgespec.backends.base import FIRST_CAPACITY, catch_up
+from edgespec.backends.llama_model import binds_heads
 from edgespec.model import ModelOpener, is_assistant
+
+pytestmark = pytest.mark.skipif(not binds_heads(), reason="this llama-cpp-python is too old for heads")
 
 TEXT = np.random.default_rng(5).integers(3, 260, FIRST_CAPACITY + 20).tolist()
 REFERENCE = json.loads((Path(__file__).parent / "reference" / "drafts.json").read_text())

@@ -16,6 +16,7 @@ CHATML = (
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"
 )
 CONTROL_TOKENS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>")
+TAGS = ("<think>", "</think>")  # as extra tokens, these are found in any text and shown in replies
 MERGES = ("Ġ t", "h e", "Ġt he", "i n", "Ġ a", "e r", "o n", "r e", "in g", "Ġ Ġ")
 
 
@@ -42,6 +43,9 @@ class TinyFile:
         self.tokens = spoken + [f"[PAD{len(spoken) + index}]" for index in range(padding)]
         self.kinds = [gguf.TokenType.NORMAL] * len(spoken) + [gguf.TokenType.UNUSED] * padding
         self.kinds[: len(CONTROL_TOKENS)] = [gguf.TokenType.CONTROL] * len(CONTROL_TOKENS)
+        for index, token in enumerate(spoken):
+            if token in TAGS:
+                self.kinds[index] = gguf.TokenType.USER_DEFINED
         self.path, self.width, self.streams = Path(path), width, np.random.SeedSequence(seed)
 
         writer = self.writer = gguf.GGUFWriter(path, architecture)

@@ -6,19 +6,21 @@ tokens: where a message spells one, it stays text and starts no new turn.
 
 import datetime
 import functools
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
-from edgespec.backends.base import Vocabulary, shared_length
+from edgespec.backends.base import Vocabulary, encode_within_text, shared_length
 from edgespec.checks import one_of, valid_text
 from edgespec.errors import InputError
 from edgespec.text.sandbox import SandboxedTemplate
 
 Message = Mapping[str, str]
 ROLES = ("system", "user", "assistant")
-# Unicode's last private-use plane, from which a character is borrowed to break up spelled markers.
+# Unicode's last private-use plane, from which characters are borrowed to break up spelled markers and tags.
 _PRIVATE_USE = range(0x100000, 0x10FFFE)
+_TAG = re.compile(r"<[^<>\s]{2,40}>")
 _THOUGHT, _END_OF_THOUGHT = "<think>", "\n</think>\n\n"
 
 
@@ -59,10 +61,11 @@ class PromptEncoder:
     def chat(self, messages: Sequence[Message], thinking: bool | None = False) -> list[int]:
         """`thinking` is None to leave that to the template."""
         used = set("".join(message["content"] for message in messages))
-        guard = next((char for char in map(chr, _PRIVATE_USE) if char not in used), None)
-        if guard is None:
-            raise InputError("the messages use every character of Unicode's last private-use plane")
-        guarded = [{**message, "content": self._break_markers(message["content"], guard)} for message in messages]
+        unused = [*itertools.islice((char for char in map(chr, _PRIVATE_USE) if char not in used), 2)]
+        if len(unused) < 2:
+            raise InputError("the messages use nearly every character of Unicode's last private-use plane")
+        guard, cut = unused
+        guarded = [{**message, "content": self._disarmed(message, guard, cut)} for message in messages]
         parts = self._marker_pattern.split(self._render(guarded, thinking))  # text, marker, text, ..., text
         markers = [self._vocabulary.markers[spelling] for spelling in parts[1::2]]
         tokens: list[int] = []
@@ -72,7 +75,10 @@ class PromptEncoder:
                 text = text.lstrip()
             if index < len(markers) and self._vocabulary.trims_around(markers[index])[0]:
                 text = text.rstrip()
-            tokens += self._vocabulary.encode(text) + markers[index : index + 1]
+            first, *rest = text.split(cut)
+            tokens += self._vocabulary.encode(first)
+            tokens += [token for piece in rest for token in encode_within_text(self._vocabulary, piece)]
+            tokens += markers[index : index + 1]
         return self._with_beginning(tokens)
 
     def system_prefix(self, messages: Sequence[Message], tokens: list[int], thinking: bool | None = False) -> list[int]:
@@ -95,8 +101,18 @@ class PromptEncoder:
         spellings = sorted(self._vocabulary.markers, key=len, reverse=True)
         return re.compile(f"({'|'.join(map(re.escape, spellings)) or '(?!)'})")
 
-    def _break_markers(self, text: str, guard: str) -> str:
-        return self._marker_pattern.sub(lambda found: guard.join(found[0]), text)
+    @functools.cached_property
+    def _tags(self) -> list[str]:
+        """Tokens such as <think>, which the template gives a meaning, but the tokenizer finds in any text."""
+        spelled = set(_TAG.findall(self._vocabulary.chat_template or "")) - self._vocabulary.markers.keys()
+        return sorted(tag for tag in spelled if len(encode_within_text(self._vocabulary, tag)) == 1)
+
+    def _disarmed(self, message: Message, guard: str, cut: str) -> str:
+        """`guard` hides a marker from `chat`, and `cut` parts a tag for the tokenizer. A model's own tags stand."""
+        text = self._marker_pattern.sub(lambda found: guard.join(found[0]), message["content"])
+        for tag in self._tags if message["role"] != "assistant" else ():
+            text = text.replace(tag, tag[0] + cut + tag[1:])
+        return text
 
     @functools.cached_property
     def _template(self) -> SandboxedTemplate:
