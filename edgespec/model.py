@@ -29,6 +29,14 @@ def is_assistant(path: Path) -> bool:
         return False
 
 
+def with_rewinds(backend: LoadedBackend, cost: CostCurve) -> CostCurve:
+    """Timing a pass rejects no draft. A wide round mostly does, and may then compute what it accepted again."""
+    if not isinstance(backend, Checkpointed) or backend.free_width >= cost.max_width:
+        return cost
+    widths = range(1, cost.max_width + 1)
+    return CostCurve([cost(width) + cost(width // 2) * (width > backend.free_width) for width in widths])
+
+
 @dataclass
 class Model:
     """A back end, and what is known about it on this device. The facts are kept between runs."""
@@ -53,16 +61,10 @@ class Model:
     def cost(self) -> CostCurve:
         if self._cost is None:
             known = self.facts.get(f"seconds on {self.backend.threads} threads")
-            self._cost = cost_curve(self.backend, known) if known else self._measured_cost()
+            self._cost = (
+                cost_curve(self.backend, known) if known else with_rewinds(self.backend, measure_costs(self.backend))
+            )
         return self._cost
-
-    def _measured_cost(self) -> CostCurve:
-        backend, cost = self.backend, measure_costs(self.backend)
-        if not isinstance(backend, Checkpointed) or backend.free_width >= cost.max_width:
-            return cost
-        # The calibration rejects no draft. A wide round mostly does, and then computes what it accepted again.
-        widths = range(1, cost.max_width + 1)
-        return CostCurve([cost(width) + cost(width // 2) * (width > backend.free_width) for width in widths])
 
     def unlearned(self) -> "Model":
         """The same back end and cost curve, with nothing learned about drafts. For a fair benchmark."""
