@@ -52,7 +52,7 @@ def _generation(
 
     def check() -> None:
         check_options(system=None, **options)
-        service.check_length(prompt, thinking)
+        service.check_lengths(prompt, thinking, options["prediction"])
 
     def work(job: Job) -> Iterator[Event]:
         reply = service.engine.generate(prompt, thinking=thinking, **options)

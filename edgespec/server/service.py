@@ -20,6 +20,9 @@ from edgespec.store.references import LocalModel, name_for_path, parse_model
 from edgespec.text.files import read_text
 from edgespec.text.prompt import Message, PromptEncoder
 
+# Four times what prose has. A longer text is refused uncounted, as tokenizing a megabyte can take seconds.
+CHARACTERS_PER_TOKEN = 16
+
 
 class ServedTemplate(NamedTuple):
     template: Template
@@ -70,13 +73,19 @@ class Service:
             message = f"this server has only the model {self.model}, not {name[:100]!r}"
             raise Failure(404, "model_not_found", message, param="model")
 
-    def check_length(self, prompt: str | Sequence[Message], thinking: bool | None) -> None:
-        """On the checker's thread. The engine checks this too, but only when the request's turn comes."""
-        is_raw = isinstance(prompt, str)
+    def check_lengths(self, prompt: str | Sequence[Message], thinking: bool | None, prediction: str | None) -> None:
+        """On the checker's thread. The engine counts the prompt too, but only when the request's turn comes."""
+        limit = reader_of(self.engine).backend.context_limit
+        name = "prompt" if isinstance(prompt, str) else "messages"
+        length = len(prompt) if isinstance(prompt, str) else sum(len(message["content"]) for message in prompt)
+        for param, characters in ((name, length), ("prediction", len(prediction or ""))):
+            if characters > (most := CHARACTERS_PER_TOKEN * limit):
+                message = f"{param} has {characters:,} characters, and a context of {limit} tokens allows {most:,}"
+                raise Failure(400, "context_length_exceeded", message, param=param)
         tokens = self._encoder.raw(prompt) if isinstance(prompt, str) else self._encoder.chat(prompt, thinking)
-        if len(tokens) >= (limit := reader_of(self.engine).backend.context_limit):
+        if len(tokens) >= limit:
             message = f"the prompt has {len(tokens)} tokens, and the context holds {limit}, reply included"
-            raise Failure(400, "context_length_exceeded", message, param="prompt" if is_raw else "messages")
+            raise Failure(400, "context_length_exceeded", message, param=name)
 
     @functools.cached_property
     def _encoder(self) -> PromptEncoder:

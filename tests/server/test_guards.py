@@ -96,6 +96,8 @@ def test_while_the_model_is_busy_refusals_and_health_do_not_wait(serve):
         running = served.begin(CHAT, chat())
         until(lambda: passes)
         assert refusal(served.chat("x" * 3000)) == (400, "context_length_exceeded")
+        for long in (chat("x" * 40_000), chat(prediction={"type": "content", "content": "x" * 40_000})):
+            assert "40,000 characters" in served.post(CHAT, long).json()["error"]["message"]
         assert refusal(served.post("/v1/reports", {"note": "x" * 5000}))[0] == 400
         assert refusal(served.post("/v1/redactions", {"text": "x" * 100_001}))[0] == 400
         waiting = served.begin(CHAT, chat())
