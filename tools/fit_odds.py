@@ -41,7 +41,7 @@ def fit(verdicts: Verdicts) -> list[float]:
 @click.option("-m", "--model", default=DEFAULT_MODEL)
 def main(model: str) -> None:
     with edgespec.load(model) as engine:
-        engine._odds = odds = RecordingOdds()
+        engine._sources.odds = odds = RecordingOdds()
         for case in (case for suite in BUILT_IN for case in load_suite(suite)):
             click.echo(f"{case.id}: {len(engine.generate(case.messages, max_tokens=case.max_tokens).tokens)}", err=True)
     for name, verdicts in odds.verdicts.items():
