@@ -16,7 +16,7 @@ from edgespec.home import home_folder
 from edgespec.memory_need import fits, require_memory
 from edgespec.model import Model, ModelOpener
 from edgespec.native import use_library_folder
-from edgespec.opening import DraftSource, Opener
+from edgespec.opening import Opener, source_of
 from edgespec.pairing.auto import choose, pair_again
 from edgespec.pairing.records import Pairings
 from edgespec.power.settings import PowerSettings
@@ -78,7 +78,7 @@ def load(
         if draft == "none" or verifier.backend.plain_reason:
             length = 0
         # By path, so that resuming gives this very pair, whatever has been paired or pulled meanwhile.
-        again = "none" if length == 0 else source_of(drafter, verifier)
+        again = "none" if length == 0 else source_of(drafter)
         reopen = functools.partial(opening, model=verifier.backend.path, draft=again, offline=True)
         engine = Engine(
             verifier, drafter, k=length, home=folder, memory=memory, remember=remember, power=settings, reopen=reopen
@@ -108,7 +108,10 @@ def open_pair(
         log.warning("%s %s, so it decodes plainly", path.name, verifier.backend.plain_reason)
         return verifier, None
     if pairing and pairing.outdated:
-        source = choose(opener, model, path, pair_again(opener, verifier, pairing), offline=True)
+        pairing = pair_again(opener, verifier, pairing)
+        source = choose(opener, model, path, pairing, offline=True)
+    if is_optional and source == "memory" and not pairing and verifier.has_heads:
+        source = "mtp"
     try:
         if is_optional and isinstance(source, Path) and not fits(opener.on_cpu(path, source)):
             raise EdgespecError(f"{source.name} doesn't fit in memory beside the verifier")
@@ -121,11 +124,6 @@ def open_pair(
     if opener.widths and not any(tuple(one.backend.widths) == opener.widths for one in (verifier, drafter) if one):
         raise InputError("--widths is for a fixed-shape model whose width is open, such as NAME:int4_fixed")
     return verifier, drafter
-
-
-def source_of(drafter: Model | None, verifier: Model) -> DraftSource:
-    """What `--draft` would name to get this drafter."""
-    return drafter.backend.path if drafter else "memory"
 
 
 def open_stock(closer: contextlib.ExitStack, beside: Model, home: Path) -> Model:

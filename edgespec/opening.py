@@ -14,7 +14,7 @@ from edgespec.checks import one_of, whole_number
 from edgespec.errors import InputError
 from edgespec.kernels.hook import MAX_THREADS
 from edgespec.machine import cpu_name, default_threads
-from edgespec.model import Model, ModelOpener
+from edgespec.model import Model, ModelOpener, is_assistant
 from edgespec.placing import Place, backend_of, checked_place, checked_widths
 from edgespec.store import Progress
 
@@ -80,8 +80,12 @@ class Opener:
     def open_drafter(self, closer: contextlib.ExitStack, source: DraftSource, verifier: Model) -> Model | None:
         if source == "memory":
             return None
-        if source == "mtp":
-            raise InputError(f"{verifier.backend.path.name} has no multi-token-prediction heads inside it")
+        if source == "mtp" or is_assistant(source):
+            if self.of_drafter.provider != self.of_verifier.provider and not self.of_drafter.provider.is_cpu:
+                raise InputError("multi-token-prediction heads run where the verifier does; drop --draft-provider")
+            heads = self._model_opener(self.of_verifier).open_heads(verifier, None if source == "mtp" else source)
+            closer.callback(heads.backend.close)
+            return heads
         with contextlib.ExitStack() as on_failure:
             drafter = self._open(on_failure, source, self.of_drafter)
             if not drafter.backend.can_rewind:
@@ -96,16 +100,32 @@ class Opener:
             closer.push(on_failure.pop_all())
         return drafter
 
-    def _open(self, closer: contextlib.ExitStack, path: Path, place: Place) -> Model:
+    def _model_opener(self, place: Place) -> ModelOpener:
         stock = self._kernels == "stock"
-        opener = ModelOpener(
-            self.home, stock, self._threads, self._context, self._progress, place.provider, self.widths
-        )
-        model = opener.open(path)
+        return ModelOpener(self.home, stock, self._threads, self._context, self._progress, place.provider, self.widths)
+
+    def _open(self, closer: contextlib.ExitStack, path: Path, place: Place) -> Model:
+        model = self._model_opener(place).open(path)
         closer.callback(model.backend.close)
         if placement := model.backend.placement:
             log.warning("%s: %s", path.name, placement)
         return model
+
+
+def source_of(drafter: Model | None) -> DraftSource:
+    """What `--draft` would name to get this drafter."""
+    if drafter is None:
+        return "memory"
+    return "mtp" if are_heads(drafter) and not is_assistant(drafter.backend.path) else drafter.backend.path
+
+
+def are_heads(drafter: Model) -> bool:
+    """Heads draft from their verifier's hidden state, so they can be neither run nor timed without it."""
+    if drafter.backend.name != "llama":
+        return False
+    from edgespec.backends.llama_heads import Heads
+
+    return isinstance(drafter.backend, Heads)
 
 
 def _shares_ids(drafter: Model, verifier: Model) -> bool:

@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 from commands import call
+from tiny_families import PAIRS
 from tiny_models import write_tiny_gguf
 
 from edgespec.decoding.costs import CostCurve
+from edgespec.opening import Opener, source_of
 from edgespec.pairing import auto, ranking, records
 from edgespec.store import ModelStore
 
@@ -143,6 +145,33 @@ def test_the_catalogues_drafter_stands_until_it_is_beaten(files, auto_drafter, m
     assert auto_drafter(files["verifier"]) == files["useless"]
     assert sorted(names(pair(files["verifier"]))) == ["memory", "useless"]
     assert auto_drafter(files["verifier"]) is None
+
+
+@pytest.mark.parametrize("kind", ["assistant", "inner"])
+def test_heads_are_candidates_and_auto_uses_them(kind, home, tmp_path, load, step_seconds):
+    verifier, assistant = PAIRS[kind](tmp_path, "Q4_0")
+    source = assistant or "mtp"
+    assert source_of(load(verifier)._drafter) == ("memory" if assistant else "mtp")
+    result = pair(verifier, *filter(None, [assistant]))
+    heads = next(one for one in result["candidates"] if one["name"] == str(source))
+    assert (heads["kind"], len(result["candidates"])) == ("heads", 2)
+    assert 0 < heads["acceptance"] < 1
+
+    # Beside a tiny verifier, real steps are too dear for the verdict to be foreseen.
+    stored = records.Pairings(home, Opener(home=home).setting)
+    stored.save(verifier, [records.Ranked("memory", 2.0), records.Ranked(source, 1.0)])
+    assert load(verifier)._drafter is None
+    stored.save(verifier, [records.Ranked(source, 2.0), records.Ranked("memory", 1.0)])
+    engine = load(verifier, k=3)
+    engine.suspend()
+    engine.resume()
+    assert source_of(engine._drafter) == source
+    assert engine.generate("hi", max_tokens=20).tokens == load(verifier, k=0).generate("hi", max_tokens=20).tokens
+
+
+def test_an_assistant_of_another_model_is_left_out(tiny, tmp_path):
+    result = pair(tiny(), PAIRS["assistant"](tmp_path, "Q4_0")[1], "mtp")
+    assert (names(result), len(result["skipped"])) == (["memory"], 2)
 
 
 def test_the_table_with_real_timing_a_bridged_drafter_and_one_that_cannot_load(tiny, tmp_path):

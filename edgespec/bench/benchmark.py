@@ -12,9 +12,10 @@ from edgespec.bench.passes import measure_passes
 from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed_ratio, summarise
 from edgespec.bench.start import measure_start
 from edgespec.bench.suite import Case
-from edgespec.loading import open_pair, open_stock, source_of
+from edgespec.loading import open_pair, open_stock
 from edgespec.machine import cpu_name
 from edgespec.model import Model
+from edgespec.opening import source_of
 
 FORMAT_VERSION = 1
 PLAIN, STOCK, AUTO = "plain", "stock", "auto"
@@ -55,7 +56,7 @@ def run_benchmark(
             "kernels": verifier.backend.kernels,
             "exact": not verifier.backend.inexact_reason,
             "model": verifier.backend.path.name,
-            "drafter": drafter.backend.path.name if drafter else None,
+            "drafter": Path(source_of(drafter)).name if drafter else None,
         }
         arguments = _run_arguments(verifier, drafter, pair_options)
     report("Timing a new process")
@@ -87,7 +88,7 @@ def _run_suite(
 
 
 def _run_arguments(verifier: Model, drafter: Model | None, options: dict[str, Any]) -> list[str]:
-    draft = "none" if options["draft"] == "none" else source_of(drafter, verifier)
+    draft = "none" if options["draft"] == "none" else source_of(drafter)
     passed_on = [f"--{name}={options[name]}" for name in ("kernels", "context", "threads") if options.get(name)]
     if options.get("widths"):
         passed_on.append(f"--widths={','.join(map(str, options['widths']))}")

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from edgespec.backends.base import LoadedBackend
 from edgespec.backends.llama_library import BUILD
 from edgespec.bench.fit import catalogue_fit, describe_fit
 from edgespec.bench.passes import measure_passes
@@ -18,6 +17,8 @@ from edgespec.kernels.hook import MAX_THREADS
 from edgespec.kernels.library import KernelsUnavailable, chosen_set, kernel_sets
 from edgespec.loading import open_pair, open_stock
 from edgespec.machine import cpu_features, cpu_name, default_threads
+from edgespec.model import Model
+from edgespec.opening import are_heads, source_of
 from edgespec.power.survey import describe_survey, survey_power
 from edgespec.store import DEFAULT_MODEL, ModelStore
 
@@ -70,7 +71,7 @@ def diagnose(home: Path, model: str, threads: int | None, draft: str = "auto") -
             "passes": passes,
         }
         if draft != "none" and not ours.plain_reason:
-            diagnosis["drafting"] = _drafting(passes, drafter.backend if drafter else None)
+            diagnosis["drafting"] = _drafting(passes, drafter)
     diagnosis["notes"] += compare_with_stock(passes)
     return diagnosis
 
@@ -79,11 +80,17 @@ def _curve(passes: Mapping[str, Any]) -> CostCurve:
     return CostCurve.through(dict(zip(passes["widths"], next(iter(passes["seconds"].values())), strict=True)))
 
 
-def _drafting(passes: Mapping[str, Any], drafter: LoadedBackend | None) -> dict[str, Any]:
-    step = _curve(measure_passes({"drafter": drafter}, context=64, widths=(1,), prompt_sweeps=1)) if drafter else None
+def _steps(drafter: Model) -> CostCurve:
+    if are_heads(drafter):
+        return drafter.cost()
+    return _curve(measure_passes({"drafter": drafter.backend}, context=64, widths=(1,), prompt_sweeps=1))
+
+
+def _drafting(passes: Mapping[str, Any], drafter: Model | None) -> dict[str, Any]:
+    step = _steps(drafter) if drafter else None
     scheduler = Scheduler(_curve(passes), step)
     return {
-        "drafter": drafter.path.name if drafter else None,
+        "drafter": Path(source_of(drafter)).name if drafter else None,
         "step_seconds": step(1) if step else None,
         "break_even": scheduler.break_even(),
         "break_even_by_k": {length: scheduler.break_even(length) for length in _LENGTHS},

@@ -63,7 +63,8 @@ def pair(
         log.warning("the pairing was not stored in %s: %s", opener.home, error.strerror)
         stored = False
 
-    names["memory"], best = "memory", best_source(ranking.ranked)
+    names |= {"memory": "memory", "mtp": "mtp"}
+    best = best_source(ranking.ranked)
     untried = default_drafter(model) if _usual_is_missing(opener, model, path) else None
     return {
         "version": RESULT_VERSION,
@@ -76,7 +77,7 @@ def pair(
         "skipped": [{"name": names[source], "reason": reason} for source, reason in ranking.skipped.items()],
         "best": names[best],
         "stored": stored,
-        "verdict": _verdict(ranking, best, names[best]) + _next_step(stored, untried),
+        "verdict": _verdict(ranking, best, names[best]) + _next_step(stored, best, untried),
     }
 
 
@@ -107,7 +108,7 @@ def _verdict(ranking: Ranking, best: DraftSource, name: str) -> str:
     return f"Use draft memory alone: {speed}. {rivals}."
 
 
-def _next_step(stored: bool, untried: str | None) -> str:
+def _next_step(stored: bool, best: DraftSource, untried: str | None) -> str:
     if untried:
         return f" The catalogue's drafter isn't installed: run `edgespec pull {untried}`, and pair again."
-    return " --draft auto now does so." if stored else ""
+    return f" --draft auto will {'load no drafter' if best == 'memory' else 'use it'}." if stored else ""

@@ -13,7 +13,7 @@ from edgespec.decoding.costs import CostCurve
 from edgespec.errors import EdgespecError
 from edgespec.memory_need import fits
 from edgespec.model import Model
-from edgespec.opening import DraftSource, Opener
+from edgespec.opening import DraftSource, Opener, are_heads
 from edgespec.pairing.records import Ranked
 from edgespec.pairing.replay import Outcome, Replay, read_reply
 from edgespec.pairing.replies import Writer
@@ -73,6 +73,8 @@ class Trial:
         """The candidates come with their names. After the first, none is begun past the deadline."""
         tokens = sum(len(reply.tokens) for reply in self._written)
         ranking = Ranking(len(self._written), tokens, self._passes(1), [self._memory_alone()])
+        if self._verifier.has_heads:
+            candidates = {"mtp": "mtp", **candidates}
         for index, (source, name) in enumerate(candidates.items()):
             if index and time.monotonic() > deadline:
                 break
@@ -96,6 +98,8 @@ class Trial:
             drafter = self._opener.open_drafter(closer, source, self._verifier)
             if drafter is None:
                 return self._memory_alone()
+            if are_heads(drafter):
+                return self._predict(source, "heads", self._run(drafter), drafter.cost()(1), 1.0)
             backend = drafter.backend
             steps = time_steps(backend, verifier, self._passes, self._text, self._seconds * _STEPS_SHARE)
             outcomes = self._replay(drafter, steps)
@@ -115,6 +119,22 @@ class Trial:
             guesses = read_reply(drafter.backend, reply) if drafter else []
             restored = reply.stored if drafter and drafter.backend.can_save(reply.stored) else 0
             outcomes.append(replays[reply.suite].play(reply, guesses, restored))
+        return outcomes
+
+    def _run(self, heads: Model) -> list[Outcome]:
+        """Their guesses depend on how deep a draft is, so the replies are written again. Passes cost as measured."""
+        writers: dict[str, Writer] = {}
+        outcomes = []
+        for reply in self._written:
+            if reply.suite not in writers:
+                writers[reply.suite] = Writer(self._verifier, heads, self._opener.home, self._report)
+            rounds = writers[reply.suite].write(reply.suite, reply.case, len(reply.tokens)).rounds
+            verifying = sum(self._passes(one.k + 1) for one in rounds)
+            # In the same proportion as they ran, since the device's speed may have drifted.
+            seconds = (
+                verifying * sum(one.seconds for one in rounds) / sum(one.seconds - one.draft_seconds for one in rounds)
+            )
+            outcomes.append(Outcome(seconds, sum(one.k for one in rounds), sum(one.accepted for one in rounds)))
         return outcomes
 
     def _predict(

@@ -11,6 +11,7 @@ from edgespec.calibration import cost_curve
 from edgespec.decoding.costs import CostCurve
 from edgespec.decoding.drafter import ModelDrafter
 from edgespec.decoding.sampler import Sampler, Sampling
+from edgespec.model import with_rewinds
 
 _PASS_WIDTHS = (1, 2, 3, 4, 5, 6, 8, 12, 16)
 # The tokens that a drafter is fed at each step of a sweep. Most steps take one, and catching up takes many.
@@ -43,7 +44,7 @@ def time_passes(verifier: LoadedBackend, text: Sequence[int], seconds: float) ->
     level = statistics.median(map(sum, sweeps))
     measured = {1: shape[0] * level} | {width: share * level for width, share in zip(widths, shape, strict=True)}
     measured.setdefault(verifier.max_width, measured[widths[-1]] * verifier.max_width / widths[-1])
-    return cost_curve(verifier, CostCurve.through(measured).seconds())
+    return with_rewinds(verifier, cost_curve(verifier, CostCurve.through(measured).seconds()))
 
 
 def time_steps(
