@@ -41,7 +41,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # numpy does no matrix products for us, and starting its BLAS threads delays the first token.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("edgespec").handlers = [_Notices()]
-    sys.unraisablehook = _exit_if_interrupted
     for stream in (sys.stdin, sys.stdout):
         if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
             with contextlib.suppress(io.UnsupportedOperation):  # it has been read from already
@@ -63,13 +62,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("out of memory", FAILED)
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
-
-
-def _exit_if_interrupted(lost: "sys.UnraisableHookArgs") -> None:
-    """While a model loads, Ctrl-C is raised inside llama.cpp's log callback, from which it can't propagate."""
-    if issubclass(lost.exc_type, KeyboardInterrupt):
-        os._exit(INTERRUPTED)
-    sys.__unraisablehook__(lost)
 
 
 def _drop_unwritable_output() -> None:
