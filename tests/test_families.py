@@ -9,7 +9,10 @@ from drafting import GREEDY, SEEDED, accepted_and_rejected, start_rounds, tokens
 from tiny_families import FAMILIES, WINDOW
 
 from edgespec.backends.base import FIRST_CAPACITY, catch_up
+from edgespec.engine import reader_of
+from edgespec.kernels.library import kernel_sets
 from edgespec.model import ModelOpener
+from edgespec.reading import log_softmax
 
 TEXT = np.random.default_rng(3).integers(3, 260, FIRST_CAPACITY + 40).tolist()
 RECURRENT = ("qwen35", "lfm2", "lfm2 with a window", "mamba")
@@ -135,3 +138,28 @@ def test_recurrent_models_draft_on_stock_kernels_too(load, written, family):
     )
     assert 0 < reply.stats.accepted < reply.stats.drafted
     assert not reply.stats.exact
+
+
+@pytest.mark.parametrize("instruction_set", [found.name for found in kernel_sets()])
+def test_experts_give_the_same_bits_from_every_instruction_set(open_backend, written, monkeypatch, instruction_set):
+    wanted = one_at_a_time(open_backend(written("qwen3moe")), TEXT[:120])[-1]
+    monkeypatch.setenv("EDGESPEC_ISA", instruction_set)
+    backend = open_backend(written("qwen3moe"))
+    assert backend.kernels == instruction_set
+    assert np.array_equal(backend.feed(TEXT[:120]), wanted)  # some expert gets more than a tile of tokens
+
+
+def test_experts_of_an_uncovered_type_are_not_called_exact(load, written, caplog):
+    assert not load(written("qwen3moe", "IQ4_NL")).generate("Aphids.", max_tokens=3).stats.exact
+    assert "may change the output" in caplog.text
+
+
+@pytest.mark.parametrize("family", ["qwen35", "mamba"])
+def test_a_recurrent_model_scores_options_as_one_token_at_a_time_would(load, open_backend, written, family):
+    options = [TEXT[30:33], TEXT[40:42]]
+    reader, plain = reader_of(load(written(family), draft="none")), open_backend(written(family))
+    for option in options:
+        rows = [catch_up(plain, TEXT[:20] + option[:depth]).copy() for depth in range(len(option) + 1)]
+        assert np.array_equal(reader.check(TEXT[:20], option), rows)
+        total = sum(float(log_softmax(row)[token]) for row, token in zip(rows, option, strict=False))
+        assert reader.choose(TEXT[:20], [option]) == [pytest.approx(total)]

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 from pathlib import Path
 
@@ -142,3 +143,16 @@ def test_heads_that_dont_fit_are_refused(open_pair, written, tiny, tmp_path, mon
 
 def test_an_assistant_is_known_by_its_file(written, tmp_path):
     assert [is_assistant(path) for path in (*written("assistant"), tmp_path)] == [False, True, False]
+
+
+@pytest.mark.parametrize("kind", ["assistant", "inner with experts"])
+def test_replies_take_turns_on_an_engine_with_heads_up_to_its_context(load, written, kind):
+    model, assistant = written(kind)
+    prompts, options = ("Aphids.", "Thrips on leaves."), {"temperature": 0.7, "seed": 2}
+    plain, engine = load(model, draft="none", context=96), load(model, draft=assistant or "mtp", k=3, context=96)
+    replies = [engine.generate(prompt, **options) for prompt in prompts]
+    list(itertools.zip_longest(*replies))
+    for prompt, reply in zip(prompts, replies, strict=True):
+        assert reply.tokens == plain.generate(prompt, **options).tokens
+        assert (reply.finish_reason, reply.stats.exact) == ("length", True)
+        assert 0 < reply.stats.accepted < reply.stats.drafted
