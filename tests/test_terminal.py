@@ -64,6 +64,15 @@ def test_a_reader_that_leaves_ends_the_run_quietly(endless):
     assert process.wait(60) == 1
 
 
+@pytest.mark.parametrize("command", ["memory show", "list --json", "report --show-template incident", "run --help"])
+def test_any_command_is_quiet_when_its_reader_has_gone(command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = start(*command.split(), stdout=writing)
+    os.close(writing)
+    assert finish(process) == (1, "", "")
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_output_to_a_full_disk_gets_one_line(tiny):
     with Path("/dev/full").open("w") as full:

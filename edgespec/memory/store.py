@@ -132,6 +132,8 @@ class MemoryStore:
             with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
                 database.execute("PRAGMA temp_store = MEMORY")  # a phone has no /tmp
                 yield database
+        except MemoryError:  # the whole store is a few megabytes, so SQLite has read a wrong length
+            raise self._damaged("a record is impossibly long") from None
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
             if type(error) in (sqlite3.DatabaseError, UnicodeDecodeError):
                 raise self._damaged(str(error)) from error

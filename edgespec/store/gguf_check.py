@@ -21,6 +21,7 @@ _DEFAULT_ALIGNMENT = 32
 _MOST_ENTRIES = 100_000
 _MOST_STRINGS = 8_000_000
 _LONGEST_KEY = 65_535
+_LONGEST_HEADER = 128_000_000
 
 # For each ggml type: the values in a block, and the block's bytes.
 BLOCK_SIZES = {
@@ -66,7 +67,9 @@ def summarize_gguf(path: str | os.PathLike[str], label: str | None = None) -> Gg
             raise _DamagedError("is not a regular file")
         if status.st_size == 0:
             raise _DamagedError("is empty")
-        with file_path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        # Not all of it, so that a model too large for this process can still be told so.
+        length = min(status.st_size, _LONGEST_HEADER)
+        with file_path.open("rb") as file, mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ) as data:
             return _Header(data).walk()
     except FileNotFoundError:
         raise InputError(f"no such model file: {label}") from None
@@ -106,8 +109,8 @@ class _Header:
         data_bytes = max((self._tensor_end() for _ in range(tensors)), default=0)
         padding = -self._position % alignment if tensors else 0
         data_start = self._position + padding
-        if (needed := data_start + data_bytes) > len(self._data):
-            raise _DamagedError(f"is truncated: it has {len(self._data):,} of {needed:,} bytes")
+        if (needed := data_start + data_bytes) > self._data.size():
+            raise _DamagedError(f"is truncated: it has {self._data.size():,} of {needed:,} bytes")
         file_type, part = numbers.get(b"general.file_type"), numbers.get(b"split.no", 0)
         spans = self._key_spans, self._tensor_spans
         return GgufSummary(file_type, parts, part, *spans, data_start, data_bytes, alignment)

@@ -9,9 +9,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from tiny_families import FAMILIES, PAIRS
 from tiny_models import write_tiny_gguf
 from tiny_onnx import SPELLED_OUT, write_tiny_onnx
 
+import edgespec
 from edgespec import packed_copies
 from edgespec.backends.base import catch_up
 from edgespec.kernels.library import kernel_sets, library
@@ -65,6 +67,13 @@ def exercise(backend, length, chance):
     assert np.isfinite(backend.feed([backend.vocabulary.size - 1])).all()
 
 
+def generate(folder, model, draft):
+    """Other architectures, and heads that borrow the verifier's cache."""
+    with edgespec.load(model, draft=draft, k=5, threads=3, home=folder / "home") as engine:
+        reply = engine.generate("the thing in the tin, " * 5, max_tokens=20)
+        assert len(reply.tokens) == 20 and reply.stats.kernels != "stock"
+
+
 def main(build, folder, seed):
     use_library_folder(build)
     assert Path(library()._name).parent == build
@@ -81,7 +90,14 @@ def main(build, folder, seed):
             with contextlib.closing(opened.backend) as backend:
                 assert backend.kernels == kernels.name, opened.notice
                 exercise(backend, 3 if kernels is reference else next(lengths), chance)
-    print(len(models), "models")
+    os.environ["EDGESPEC_ISA"] = vector_sets[0].name
+    for number, write in enumerate(FAMILIES.values()):
+        generate(folder, write(folder / f"family{number}.gguf", "Q4_0"), "memory")
+    for number, write in enumerate(PAIRS.values()):
+        (place := folder / f"pair{number}").mkdir()
+        verifier, assistant = write(place, "Q4_0")
+        generate(folder, verifier, assistant or "mtp")
+    print("clean")
 
 
 def overrun(build):

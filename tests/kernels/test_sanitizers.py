@@ -39,7 +39,7 @@ def test_the_kernels_are_clean_on_odd_shapes(check_program):
 
 def test_the_hook_and_the_operators_are_clean_on_odd_models(check_program, tmp_path):
     result = run_odd_shapes(check_program.parent, tmp_path, 0)
-    assert (result.returncode, result.stdout, result.stderr) == (0, "15 models\n", "")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "clean\n", "")
 
 
 def test_an_overrun_would_be_seen(check_program):
