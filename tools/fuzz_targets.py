@@ -44,10 +44,12 @@ _NOTE = (
     "13/6/2025 9:30 blk 7 Chardonnay, twenty five vines. Mealybug on 3 vines, no spider mites. Queen seen, 4 frames."
 )
 _CSV = (
-    'Farm export\nid,date,block,sampled,site-notes,note\na,13/6/2025,7,"1,200",x,"Aphids, 3 a leaf"\n'
+    'Farm export\nid,date,block,vines_checked,site-notes,note\na,13/6/2025,7,"1,200",x,"Aphids, 3 a leaf"\n'
     'b,45820,Other,(3.5),,"No scab.\nSaid ""ok""."\nTotal,,,,,\n'
 )
-_JSON = '{"_id": 1, "site": {"date": "2025-06-13T10:00:00+02:00", "sampled": 2.5}, "note": ["a", "b"], "block": true}'
+_JSON = (
+    '{"_id": 1, "site": {"date": "2025-06-13T10:00:00+02:00", "vines_checked": 2.5}, "note": ["a", "b"], "block": true}'
+)
 
 
 def _test_module(name: str) -> Any:
@@ -178,7 +180,11 @@ def workbook(folder: Path) -> Target:
 
     book, saved, scouting = openpyxl.Workbook(), io.BytesIO(), load_template("pest-scouting")
     sheet = book.worksheets[0]
-    for row in (("id", "date", "sampled", "note"), (1, datetime.date(2025, 6, 13), 0.5, "a"), (2, None, True, "b")):
+    for row in (
+        ("id", "date", "vines_checked", "note"),
+        (1, datetime.date(2025, 6, 13), 0.5, "a"),
+        (2, None, True, "b"),
+    ):
         sheet.append(row)
     sheet["C2"].number_format = "0%"
     sheet.merge_cells("B2:B3")
