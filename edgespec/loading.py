@@ -20,7 +20,8 @@ from edgespec.opening import Opener, source_of
 from edgespec.pairing.auto import choose, pair_again
 from edgespec.pairing.records import Pairings
 from edgespec.power.settings import PowerSettings
-from edgespec.store import DEFAULT_MODEL, Progress
+from edgespec.progress import Progress
+from edgespec.store import DEFAULT_MODEL
 
 log = logging.getLogger("edgespec")
 

@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from edgespec.power.sysfs import optional_number
+from edgespec.sysfs import optional_number
 
 # Decoding is bound by memory long before this, and more threads only wait at each node's barrier.
 _MOST_USEFUL_THREADS = 8

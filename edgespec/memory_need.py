@@ -9,8 +9,8 @@ from pathlib import Path
 
 from edgespec.errors import EdgespecError
 from edgespec.machine import memory_bytes
+from edgespec.progress import format_bytes
 from edgespec.store.parts import model_bytes
-from edgespec.store.progress import format_bytes
 
 log = logging.getLogger("edgespec")
 

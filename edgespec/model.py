@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from edgespec.backends.base import Checkpointed, LoadedBackend
 from edgespec.backends.settings import Settings, importing_backend
-from edgespec.calibration import Calibration, cost_curve, measure_costs
+from edgespec.calibration import Calibration
 from edgespec.decoding.costs import CostCurve
+from edgespec.decoding.measuring import cost_curve, measure_costs
 from edgespec.errors import InputError
+from edgespec.formats.onnx_folder import is_onnx
 from edgespec.kernels.library import KernelsUnavailable, chosen_set
-from edgespec.store.onnx_folder import is_onnx
 
 if TYPE_CHECKING:
     from edgespec.backends.llama_opening import LlamaOpener

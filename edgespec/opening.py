@@ -16,7 +16,7 @@ from edgespec.kernels.hook import MAX_THREADS
 from edgespec.machine import cpu_name, default_threads
 from edgespec.model import Model, ModelOpener, is_assistant
 from edgespec.placing import Place, backend_of, checked_place, checked_widths
-from edgespec.store import Progress
+from edgespec.progress import Progress
 
 log = logging.getLogger("edgespec")
 

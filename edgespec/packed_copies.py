@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from edgespec.cache import Cache
 from edgespec.errors import InputError
-from edgespec.store.progress import Progress
+from edgespec.progress import Progress
 
 _DEFAULT_GIGABYTES = 4.0
 # Smaller models are packed about as quickly as a copy is checked.

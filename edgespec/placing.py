@@ -7,8 +7,9 @@ from pathlib import Path
 from edgespec.backends.settings import BACKENDS, Provider, importing_backend
 from edgespec.checks import one_of, whole_number
 from edgespec.errors import InputError
-from edgespec.store import ModelStore, Progress
-from edgespec.store.onnx_folder import is_onnx
+from edgespec.formats.onnx_folder import is_onnx
+from edgespec.progress import Progress
+from edgespec.store import ModelStore
 from edgespec.store.recipes import ONNX_QUANTS
 from edgespec.store.references import check_backend, quant_for
 

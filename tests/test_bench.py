@@ -7,9 +7,9 @@ import pytest
 from edgespec import InputError
 from edgespec.bench.diagnosis import compare_with_stock
 from edgespec.bench.requests import Sample, interleave, speed_ratio, summarise
-from edgespec.bench.suite import BUILT_IN, Case, load_suite
 from edgespec.cli import main
 from edgespec.memory.store import MemoryStore
+from edgespec.suites import BUILT_IN, Case, load_suite
 
 
 def line(text, **fields):

@@ -18,8 +18,8 @@ from edgespec import InputError
 from edgespec.backends.folder_vocabulary import FolderVocabulary
 from edgespec.backends.llama_library import ggml
 from edgespec.backends.ort.runners import SharedBufferRunner
+from edgespec.formats.checkpoint import Checkpoint
 from edgespec.store import ModelStore
-from edgespec.store.checkpoint import Checkpoint
 
 NOTE = "Mites on the third row, mites on the fourth row."
 SEEDED = {"max_tokens": 40, "temperature": 0.7, "seed": 4}

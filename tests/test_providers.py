@@ -16,7 +16,7 @@ from edgespec.backends import llama_devices
 from edgespec.backends.base import Placement
 from edgespec.backends.llama_library import ggml_registry
 from edgespec.backends.ort import providers
-from edgespec.calibration import SteppedCosts
+from edgespec.decoding.measuring import SteppedCosts
 from edgespec.decoding.scheduler import Scheduler
 
 NOTE = "Mites on the third row, mites on the fourth row."

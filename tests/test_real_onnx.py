@@ -18,9 +18,9 @@ from genai_peer import genai_runner
 from peers import Setup
 from perplexity import perplexity
 
-from edgespec.bench.suite import Case
 from edgespec.model import ModelOpener
 from edgespec.store.catalogue import catalogue
+from edgespec.suites import Case
 
 pytestmark = pytest.mark.real_models
 

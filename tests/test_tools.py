@@ -13,8 +13,8 @@ from perplexity import perplexity
 
 from edgespec import EdgespecError
 from edgespec.bench.requests import Sample
-from edgespec.bench.suite import Case
 from edgespec.loading import open_pair
+from edgespec.suites import Case
 
 MOCK_SERVER = """
 import http.server, json, sys

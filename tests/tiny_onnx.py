@@ -9,7 +9,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from tiny_checkpoints import random_weights, tiny_config, write_checkpoint
 
-from edgespec.store.checkpoint import Checkpoint
+from edgespec.formats.checkpoint import Checkpoint
 from edgespec.store.llama_config import parse_llama_config
 from edgespec.store.onnx_export import OnnxExport
 from edgespec.store.onnx_fixed import FixedGraph

@@ -60,6 +60,7 @@ def core_project(project: str, backend: bool) -> str:
 
 def build_wheel(target: str, out: Path, backend: bool = True) -> Path:
     tag, definitions = platform_settings(target)
+    definitions["EDGESPEC_REQUIRE_KERNELS"] = "ON"
     settings = {"wheel.tags": f"py3-none-{tag}"} | {f"cmake.define.{key}": one for key, one in definitions.items()}
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch)

@@ -9,7 +9,6 @@ from pathlib import Path
 import click
 
 from edgespec import Engine, Reply
-from edgespec.bench.suite import load_suite
 from edgespec.bench.tables import table
 from edgespec.home import home_folder
 from edgespec.loading import open_pair, open_stock
@@ -17,6 +16,7 @@ from edgespec.model import Model
 from edgespec.power.objective import ENERGY_WEIGHTS
 from edgespec.power.settings import PowerSettings
 from edgespec.store import DEFAULT_MODEL
+from edgespec.suites import load_suite
 
 STOCK = "stock, no drafts"
 

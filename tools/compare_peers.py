@@ -17,11 +17,11 @@ from edgespec import EdgespecError
 from edgespec.backends.base import DEFAULT_CONTEXT
 from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed, speed_ratio
 from edgespec.bench.start import measure_start
-from edgespec.bench.suite import Case, load_suite
 from edgespec.bench.tables import cell, table
 from edgespec.home import home_folder
 from edgespec.loading import open_pair, open_stock
 from edgespec.store import DEFAULT_MODEL
+from edgespec.suites import Case, load_suite
 from edgespec.text.prompt import PromptEncoder
 
 PLAIN, LOOKUP = "llama-server, plain", "llama-cpp-python, prompt lookup"

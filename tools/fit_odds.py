@@ -7,9 +7,9 @@ import click
 import numpy as np
 
 import edgespec
-from edgespec.bench.suite import BUILT_IN, load_suite
 from edgespec.decoding.odds import Candidate, Features, Odds
 from edgespec.store import DEFAULT_MODEL
+from edgespec.suites import BUILT_IN, load_suite
 
 _NEWTON_STEPS = 20
 Verdicts = list[tuple[Features, bool]]

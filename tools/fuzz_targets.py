@@ -17,6 +17,8 @@ import numpy as np
 
 from edgespec.cache import Cache
 from edgespec.errors import InputError
+from edgespec.formats.checkpoint import SINGLE_FILE, Checkpoint
+from edgespec.formats.gguf_check import summarize_gguf
 from edgespec.memory.store import MemoryStore
 from edgespec.memory.stored_index import load_past_texts
 from edgespec.reports.batch.journal import Journal
@@ -32,8 +34,6 @@ from edgespec.reports.sources.notes import Note, ReadOptions, read_notes
 from edgespec.reports.template import Template
 from edgespec.reports.template_file import built_in_templates, load_template, parse_template, template_path
 from edgespec.reports.writer import check_note
-from edgespec.store.checkpoint import SINGLE_FILE, Checkpoint
-from edgespec.store.gguf_check import summarize_gguf
 from edgespec.store.shelf import Shelf
 from edgespec.text.files import decode_text
 

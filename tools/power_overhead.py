@@ -13,10 +13,10 @@ from unittest import mock
 import click
 
 import edgespec
-from edgespec.bench.suite import load_suite
 from edgespec.decoding.scheduler import Scheduler
 from edgespec.power.turns import Turns
 from edgespec.store import DEFAULT_MODEL
+from edgespec.suites import load_suite
 
 _TIMED = {
     "choosing K and the source": (

@@ -12,11 +12,11 @@ import click
 from peers import Setup, server_runner
 
 import edgespec
-from edgespec.bench.suite import load_suite
 from edgespec.engine import reader_of
 from edgespec.home import home_folder
 from edgespec.machine import default_threads
 from edgespec.store import DEFAULT_MODEL, ModelStore
+from edgespec.suites import load_suite
 
 # The fastest on field reports in compare_peers.py.
 _FLAGS = "--flash-attn off --spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 7"

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgespec.errors import EdgespecError
+from edgespec.kernels.pass_size import PassSize
 
 Logits = NDArray[np.float32]
 State = NDArray[np.uint8]
@@ -120,12 +121,6 @@ class RestAndCheck(NamedTuple):
     def __call__(self) -> bool:
         self.rest()
         return self.cancelled()
-
-
-class PassSize(NamedTuple):
-    weight_bytes: int
-    multiply_adds: int  # for each token
-    cache_bytes: int  # for each token of context
 
 
 class Placement(NamedTuple):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from edgespec.backends.base import fingerprint_of
 from edgespec.errors import EdgespecError, InputError
-from edgespec.store.checkpoint import SENTENCEPIECE_FILE, Checkpoint
-from edgespec.store.special_tokens import chat_template, ids_in_role, tokenizer_settings, tokens_around_text
+from edgespec.formats.checkpoint import SENTENCEPIECE_FILE, Checkpoint
+from edgespec.formats.special_tokens import chat_template, ids_in_role, tokenizer_settings, tokens_around_text
 
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 _SPACE = "▁"

@@ -16,7 +16,6 @@ from edgespec.backends.base import (
     Checkpointed,
     Interruptible,
     Logits,
-    PassSize,
     State,
     branches,
     grown_capacity,
@@ -30,6 +29,7 @@ from edgespec.backends.llama_vocabulary import LlamaVocabulary
 from edgespec.errors import EdgespecError
 from edgespec.kernels.hook import GraphHook
 from edgespec.kernels.library import KernelSet, build_id
+from edgespec.kernels.pass_size import PassSize
 
 _OUR_BATCH = 128  # our kernels are at full speed by this width
 _STOCK_BATCH = 512  # llama.cpp's default

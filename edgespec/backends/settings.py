@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgespec.packages import needing_packages
-from edgespec.store.progress import Progress
+from edgespec.progress import Progress
 
 BACKENDS = ("llama", "onnx")
 

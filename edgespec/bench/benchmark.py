@@ -11,11 +11,11 @@ from typing import Any
 from edgespec.bench.passes import measure_passes
 from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed_ratio, summarise
 from edgespec.bench.start import measure_start
-from edgespec.bench.suite import Case
 from edgespec.loading import open_pair, open_stock
 from edgespec.machine import cpu_name
 from edgespec.model import Model
 from edgespec.opening import source_of
+from edgespec.suites import Case
 
 FORMAT_VERSION = 1
 PLAIN, STOCK, AUTO = "plain", "stock", "auto"

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgespec.bench.suite import Case
 from edgespec.engine import Engine
 from edgespec.model import Model
+from edgespec.suites import Case
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,9 @@ def bench(
     """Measure plain decoding, fixed K and auto on this machine, in turns. Your draft memory is not used."""
     from edgespec.backends.base import MAX_WIDTH
     from edgespec.bench.benchmark import run_benchmark
-    from edgespec.bench.suite import load_suites
     from edgespec.bench.tables import describe_benchmark
     from edgespec.checks import whole_number
+    from edgespec.suites import load_suites
 
     if chart:
         _check_chart(chart)

@@ -10,7 +10,7 @@ from edgespec.cli.options import json_option
 from edgespec.errors import InputError
 from edgespec.home import home_folder
 from edgespec.memory.store import MAX_REPLY_BYTES, MAX_TAUGHT_BYTES, MemoryStore
-from edgespec.store.progress import format_bytes
+from edgespec.progress import format_bytes
 from edgespec.text.files import read_text
 
 

@@ -11,9 +11,9 @@ import click
 from edgespec.backends.settings import BACKENDS, usual_backend
 from edgespec.checks import one_of
 from edgespec.home import home_folder
-from edgespec.store import ModelStore, Progress
+from edgespec.progress import Progress, format_bytes
+from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
-from edgespec.store.progress import format_bytes
 from edgespec.store.references import quant_for
 
 if TYPE_CHECKING:

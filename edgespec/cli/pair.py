@@ -36,10 +36,10 @@ def pair(
     The candidates are DRAFTERS, or else every smaller installed model. Draft memory alone, heads inside the
     verifier, and what auto uses now always take part.
     """
-    from edgespec.bench.suite import cases_for, load_suites
     from edgespec.checks import real_number
     from edgespec.opening import Opener
     from edgespec.pairing.pair import pair as rank
+    from edgespec.suites import cases_for, load_suites
 
     if word := next((name for name in drafters if name in ("auto", "none")), None):
         raise InputError(f"a DRAFTER is a model, memory or mtp, not {word}")

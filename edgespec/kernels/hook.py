@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any
 
-from edgespec.backends.base import PassSize
 from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
+from edgespec.kernels.pass_size import PassSize
 
 # As in the C headers.
 MAX_THREADS = 64

@@ -37,8 +37,8 @@ def choose(
 
 def pair_again(opener: Opener, verifier: Model, outdated: Pairing) -> Pairing | None:
     """Briefly, among the same candidates. None if that fails."""
-    from edgespec.bench.suite import load_suite
     from edgespec.pairing.ranking import Trial
+    from edgespec.suites import load_suite
 
     path, deadline = verifier.backend.path, time.monotonic() + 2 * _BRIEF_SECONDS
     log.warning("%s or a drafter has changed, so they are paired again, briefly; `edgespec pair` is surer", path.name)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from edgespec.bench.suite import Case
 from edgespec.errors import InputError
 from edgespec.machine import cpu_name
 from edgespec.memory_need import require_memory
@@ -17,6 +16,7 @@ from edgespec.pairing.records import Pairings, best_source
 from edgespec.placing import backend_of
 from edgespec.store import ModelStore, default_drafter
 from edgespec.store.parts import model_bytes
+from edgespec.suites import Case
 
 log = logging.getLogger("edgespec")
 

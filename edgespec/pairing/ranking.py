@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from edgespec.backends.bridge import BridgedBackend
 from edgespec.backends.vocabulary_match import token_overlap
-from edgespec.bench.suite import Case
 from edgespec.decoding.costs import CostCurve
 from edgespec.errors import EdgespecError
 from edgespec.memory_need import fits
@@ -18,6 +17,7 @@ from edgespec.pairing.records import Ranked
 from edgespec.pairing.replay import Outcome, Replay, read_reply
 from edgespec.pairing.replies import Writer
 from edgespec.pairing.timing import time_passes, time_steps
+from edgespec.suites import Case
 
 # The time for timing the verifier's passes, and each drafter's steps, beside that for writing replies.
 _PASSES_SHARE, _STEPS_SHARE = 0.14, 0.06

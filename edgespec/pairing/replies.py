@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from edgespec.bench.suite import Case
 from edgespec.engine import Engine
 from edgespec.errors import InputError
 from edgespec.model import Model
 from edgespec.power.settings import PowerSettings
 from edgespec.power.trace import TracedRound
 from edgespec.prefixes import MIN_TOKENS
+from edgespec.suites import Case
 
 log = logging.getLogger("edgespec")
 

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from edgespec.backends.base import MAX_WIDTH, LoadedBackend, catch_up
-from edgespec.calibration import cost_curve
 from edgespec.decoding.costs import CostCurve
 from edgespec.decoding.drafter import ModelDrafter
+from edgespec.decoding.measuring import cost_curve
 from edgespec.decoding.sampler import Sampler, Sampling
 from edgespec.model import with_rewinds
 

@@ -1,12 +1,17 @@
 """What a report says, and in which order."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from edgespec.reports import wording
 from edgespec.reports.document import Block, Bullets, Document, Entries, Entry, Heading, Quote, Text, one_line
-from edgespec.reports.report import Report
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, Findings, Section
 from edgespec.reports.wording import NOT_RECORDED, capitalized, concerns
+
+if TYPE_CHECKING:
+    from edgespec.reports.report import Report
 
 DRAFTED = "Drafted automatically, and checked against the note and the record."
 _UNLISTED = "Absent means looked for and not found. What isn't listed is not recorded."

@@ -17,8 +17,6 @@ from edgespec.reports.document import (
     one_line,
     printable,
 )
-from edgespec.reports.layout import report_document
-from edgespec.reports.report import Report
 
 _BAR_CHARACTERS = 24
 # A longer cell runs past its column, and doesn't widen the other rows.
@@ -27,11 +25,6 @@ _MAX_PADDING = 40
 # Only what could be markup is escaped: "vines_checked", "<5" and "R&D" stay as they are.
 _INLINE = re.compile(r"[\\`*\[\]|]|(?<![^\W_])_|_(?![^\W_])|(?<!\S)#(?=#*$)")
 _OPENS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>=:]|[-+](?!\d)))")
-
-
-def report_markdown(report: Report) -> str:
-    """Without the id, which goes beside it: this text holds no figure but the note's and the template's."""
-    return document_markdown(report_document(report, with_id=False))
 
 
 def document_markdown(document: Document) -> str:

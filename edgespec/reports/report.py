@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from edgespec.reports.layout import report_document
+from edgespec.reports.markdown import document_markdown
 from edgespec.reports.template import Template
 
 # The most characters in a note.
@@ -36,10 +38,8 @@ class Report:
 
     @property
     def text(self) -> str:
-        """The report in Markdown."""
-        from edgespec.reports.markdown import report_markdown
-
-        return report_markdown(self)
+        """The report in Markdown. It has no id, so that every figure in it is the note's or the template's."""
+        return document_markdown(report_document(self, with_id=False))
 
     def as_json(self) -> dict[str, Any]:
         flags = [asdict(flag) for flag in self.flags]

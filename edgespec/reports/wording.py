@@ -1,11 +1,15 @@
 """A record's values in words, the same in a report, a summary and a spreadsheet."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from edgespec.reports.report import Report
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Findings, Template
+
+if TYPE_CHECKING:
+    from edgespec.reports.report import Report
 
 NOT_RECORDED = "not recorded"
 Finding = Mapping[str, Any]

@@ -1,9 +1,7 @@
 """The model store: turns a MODEL argument into a GGUF file or an ONNX folder. Imports only the standard library."""
 
 from edgespec.store.catalogue import DEFAULT_MODEL, default_drafter
-from edgespec.store.gguf_check import check_gguf
 from edgespec.store.model_store import ModelStore
-from edgespec.store.progress import Progress
 from edgespec.store.shelf import InstalledModel
 
-__all__ = ["DEFAULT_MODEL", "InstalledModel", "ModelStore", "Progress", "check_gguf", "default_drafter"]
+__all__ = ["DEFAULT_MODEL", "InstalledModel", "ModelStore", "default_drafter"]

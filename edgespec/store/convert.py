@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgespec.errors import InputError
-from edgespec.store.checkpoint import Checkpoint, StoredTensor
+from edgespec.formats.checkpoint import Checkpoint, StoredTensor
+from edgespec.progress import Progress, no_progress
 from edgespec.store.llama_config import LlamaConfig, parse_llama_config
 from edgespec.store.llama_weights import checked_weights, converting, finite_rows, weight_shapes
-from edgespec.store.progress import Progress, no_progress
 from edgespec.store.quantize import quantize
 from edgespec.store.recipes import FILE_TYPES, matrix_type
 from edgespec.store.vocabulary import read_vocabulary

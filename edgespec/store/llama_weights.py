@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgespec.errors import InputError
-from edgespec.store.checkpoint import StoredTensor
+from edgespec.formats.checkpoint import StoredTensor
 from edgespec.store.llama_config import LlamaConfig
 
 EMBEDDING, HEAD = "model.embed_tokens.weight", "lm_head.weight"

@@ -8,11 +8,11 @@ import zlib
 from pathlib import Path
 
 from edgespec.errors import EdgespecError, InputError
+from edgespec.formats.onnx_folder import is_onnx
 from edgespec.packages import needing_packages
+from edgespec.progress import Progress, no_progress
 from edgespec.store.catalogue import catalogue
-from edgespec.store.onnx_folder import is_onnx
 from edgespec.store.parts import checked_parts, model_files, stated_quant
-from edgespec.store.progress import Progress, no_progress
 from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_BITS, ONNX_QUANTS, QUANTS
 from edgespec.store.references import (
     LocalModel,

@@ -8,15 +8,15 @@ from typing import Any
 
 from edgespec.backends.folder_vocabulary import FolderVocabulary
 from edgespec.errors import InputError
-from edgespec.store.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, Checkpoint
+from edgespec.formats.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, Checkpoint
+from edgespec.formats.onnx_folder import GENAI_CONFIG, GRAPH_FILE
+from edgespec.progress import Progress, no_progress
 from edgespec.store.llama_config import parse_llama_config
 from edgespec.store.llama_weights import EMBEDDING, HEAD, checked_weights, converting, weight_shapes
 from edgespec.store.onnx_fixed import FixedGraph
-from edgespec.store.onnx_folder import GENAI_CONFIG, GRAPH_FILE
 from edgespec.store.onnx_fused import FusedGraph
 from edgespec.store.onnx_layers import BLOCK, FLOAT_BITS
 from edgespec.store.onnx_writer import WEIGHTS_FILE, GraphWriter
-from edgespec.store.progress import Progress, no_progress
 from edgespec.store.recipes import ONNX_BITS
 
 _LONGEST_CONTEXT = 2**20  # each position has a row in the rotary tables

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import TensorProto
 
+from edgespec.formats.onnx_folder import FIXED_MASK, FIXED_PAST_MASK
 from edgespec.store.llama_weights import EMBEDDING
-from edgespec.store.onnx_folder import FIXED_MASK, FIXED_PAST_MASK
 from edgespec.store.onnx_layers import LlamaGraph, round_blocks
 
 _SWAP_HEADS_AND_TOKENS = [0, 2, 1, 3]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
-from edgespec.store.checkpoint import StoredTensor
+from edgespec.formats.checkpoint import StoredTensor
 from edgespec.store.llama_config import LlamaConfig
 from edgespec.store.llama_weights import EMBEDDING, HEAD, finite_rows
 from edgespec.store.onnx_writer import CONTRIB, GraphWriter

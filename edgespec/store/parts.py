@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from edgespec.errors import InputError
-from edgespec.store.gguf_check import GgufSummary, summarize_gguf
-from edgespec.store.onnx_folder import OnnxFolder, is_onnx
-from edgespec.store.progress import Progress
+from edgespec.formats.gguf_check import GgufSummary, summarize_gguf
+from edgespec.formats.onnx_folder import OnnxFolder, is_onnx
+from edgespec.progress import Progress
 from edgespec.store.recipes import quant_of_file_type
 
 _PART = re.compile(r"(.+)-(\d{5})-of-(\d{5})(\.gguf)", re.IGNORECASE)

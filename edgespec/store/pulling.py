@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from edgespec.backends.settings import importing_backend
 from edgespec.errors import InputError
+from edgespec.formats.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, SINGLE_FILE, Checkpoint
+from edgespec.formats.gguf_check import GgufSummary
+from edgespec.formats.onnx_folder import OnnxFolder
+from edgespec.progress import Progress, no_progress
 from edgespec.store.catalogue import catalogue
-from edgespec.store.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, SINGLE_FILE, Checkpoint
-from edgespec.store.gguf_check import GgufSummary
 from edgespec.store.hub import Repository
-from edgespec.store.onnx_folder import OnnxFolder
 from edgespec.store.parts import checked_parts, join_parts, part_names, stated_quant
-from edgespec.store.progress import Progress, no_progress
 from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUANTS
 from edgespec.store.references import NamedModel, suggestion
 from edgespec.store.shelf import InstalledModel

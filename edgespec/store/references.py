@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgespec.errors import InputError
+from edgespec.formats.onnx_folder import is_onnx
 from edgespec.store.catalogue import catalogue
-from edgespec.store.onnx_folder import is_onnx
 from edgespec.store.parts import without_part_number
 from edgespec.store.recipes import DEFAULT_QUANT, FIXED_QUANT, ONNX_QUANT, ONNX_QUANTS, QUANTS
 

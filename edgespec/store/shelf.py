@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from edgespec.disk import sync_folder
 from edgespec.errors import InputError
+from edgespec.formats.gguf_check import check_gguf
 from edgespec.home import replacing
 from edgespec.sealed import seal, unseal
-from edgespec.store.gguf_check import check_gguf
 from edgespec.store.recipes import ONNX_QUANTS
 
 log = logging.getLogger("edgespec")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from edgespec.disk import locked, sync_folder
 from edgespec.errors import EdgespecError
-from edgespec.store.gguf_check import check_gguf
-from edgespec.store.progress import Progress, format_bytes
+from edgespec.formats.gguf_check import check_gguf
+from edgespec.progress import Progress, format_bytes
 from edgespec.store.shelf import InstalledModel, Shelf, delete
 
 

@@ -10,8 +10,7 @@ from stock_llama import last_logits
 from tiny_models import write_tiny_gguf
 
 from edgespec.errors import InputError
-from edgespec.store import check_gguf
-from edgespec.store.gguf_check import BLOCK_SIZES, summarize_gguf
+from edgespec.formats.gguf_check import BLOCK_SIZES, check_gguf, summarize_gguf
 from edgespec.store.recipes import QUANTS, quant_of_file_type
 
 

@@ -9,7 +9,8 @@ from tiny_checkpoints import tiny_config, write_checkpoint
 from tiny_models import write_tiny_gguf
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.store import ModelStore, check_gguf
+from edgespec.formats.gguf_check import check_gguf
+from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
 
 

@@ -13,7 +13,8 @@ from tiny_checkpoints import random_weights, tiny_config, write_checkpoint
 from tiny_models import write_tiny_gguf
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.store import DEFAULT_MODEL, ModelStore, check_gguf, default_drafter
+from edgespec.formats.gguf_check import check_gguf
+from edgespec.store import DEFAULT_MODEL, ModelStore, default_drafter
 from edgespec.store.catalogue import catalogue
 from edgespec.store.references import parse_name
 

@@ -10,7 +10,6 @@ from edgespec.backends.base import (
     FIRST_CAPACITY,
     MAX_WIDTH,
     Logits,
-    PassSize,
     State,
     Vocabulary,
     branches,
@@ -19,6 +18,7 @@ from edgespec.backends.base import (
 from edgespec.backends.ort.library import failing_as
 from edgespec.backends.ort.runners import Runner
 from edgespec.errors import EdgespecError, InputError
+from edgespec.kernels.pass_size import PassSize
 
 
 class OnnxBackend:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgespec.backends.base import Logits
 from edgespec.backends.ort.runners import Runner, as_rows
 from edgespec.backends.ort.signature import Signature
-from edgespec.store.onnx_folder import FIXED_MASK, FIXED_PAST_MASK
+from edgespec.formats.onnx_folder import FIXED_MASK, FIXED_PAST_MASK
 
 DEFAULT_WIDTHS = (1, 8, 32)
 DEFAULT_CELLS = 1024  # every pass attends to all of them

@@ -23,9 +23,9 @@ from edgespec.backends.ort.swap import swap_operators
 from edgespec.backends.settings import Provider, Settings
 from edgespec.calibration import Calibration
 from edgespec.errors import EdgespecError, InputError
+from edgespec.formats.onnx_folder import OnnxFolder
 from edgespec.kernels.library import KernelSet, KernelsUnavailable, build_id
 from edgespec.packed_copies import PackedCopies
-from edgespec.store.onnx_folder import OnnxFolder
 
 
 class OnnxOpener:

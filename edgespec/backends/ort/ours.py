@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edgespec.backends.base import Logits, PassSize, State
+from edgespec.backends.base import Logits, State
 from edgespec.backends.ort.graph import Graph
 from edgespec.backends.ort.library import CPU, new_session, session_options
 from edgespec.backends.ort.runners import GrowingRunner, Runner, SharedBufferRunner, as_rows
@@ -13,6 +13,7 @@ from edgespec.backends.ort.signature import Layout, Signature
 from edgespec.backends.ort.swap import SwappedGraph
 from edgespec.kernels.library import KernelSet, library_path
 from edgespec.kernels.operators import BLOCK_CELLS, Plan, fresh_pages
+from edgespec.kernels.pass_size import PassSize
 
 _BATCH = 128  # our kernels are at full speed by this width, and a short batch makes cancelling quick
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgespec.backends.base import Logits, PassSize, Placement, State
+from edgespec.backends.base import Logits, Placement, State
 from edgespec.backends.ort.library import ort
 from edgespec.backends.ort.signature import KEPT_LOGITS, CacheTensor
+from edgespec.kernels.pass_size import PassSize
 
 Feeds = dict[str, NDArray[Any]]
 

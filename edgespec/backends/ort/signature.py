@@ -11,7 +11,7 @@ from onnx import ValueInfoProto, helper
 from edgespec.backends.base import DEFAULT_CONTEXT
 from edgespec.backends.ort.graph import Graph, attributes, with_inner_nodes
 from edgespec.errors import InputError
-from edgespec.store.onnx_folder import FIXED_MASK, FIXED_PAST_MASK
+from edgespec.formats.onnx_folder import FIXED_MASK, FIXED_PAST_MASK
 
 _CACHE_INPUT = re.compile(r"past_key_values\.\d+\.(key|value)|past_(key|value)_\d+")
 _RECURRENT_INPUT = re.compile(r"conv|recurrent|ssm|state")

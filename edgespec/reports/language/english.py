@@ -131,8 +131,8 @@ UNCHECKED_AFTER = re.compile(
     rf"(?:will|to) (?:wait|be {_LOOKING})|left for|tbd|todo)\b"
 )
 ABSENT_BEFORE = re.compile(
-    r"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|cl(?:ean|ear) for|neg(?:ative)? for|nothing \w+|not|"
-    rf"without {_SEEING}|none (?:had|has|have|showed|with)|"
+    r"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|cl(?:ean|ear) for|neg(?:ative)? for|"
+    rf"nothing \w+|not|without {_SEEING}|none (?:had|has|have|showed|with)|"
     rf"(?:{_NOT}(?: \w+)?|(?:none|neither) of(?: \w+){{1,3}}) {_SEEING}|{_NOT}(?= any)|"
     rf"failed to {_SEEING})(?: {_SIGN})*$"
 )

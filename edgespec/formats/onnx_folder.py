@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from edgespec.errors import InputError
 
 if TYPE_CHECKING:
-    from edgespec.store.checkpoint import Checkpoint
+    from edgespec.formats.checkpoint import Checkpoint
 
 GRAPH_FILE = "model.onnx"
 GENAI_CONFIG = "genai_config.json"
@@ -36,7 +36,7 @@ class OnnxFolder:
 
     @classmethod
     def at(cls, path: Path) -> Self:
-        from edgespec.store.checkpoint import SENTENCEPIECE_FILE, Checkpoint
+        from edgespec.formats.checkpoint import SENTENCEPIECE_FILE, Checkpoint
 
         graph = _choose_graph(path, Checkpoint(path).json_file(GENAI_CONFIG)) if path.is_dir() else path
         has_tokenizer = any((graph.parent / name).is_file() for name in ("tokenizer.json", SENTENCEPIECE_FILE))

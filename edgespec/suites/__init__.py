@@ -1,4 +1,4 @@
-"""Benchmark suites: JSON Lines of {"id", "category", "messages", "max_tokens"}."""
+"""Suites of requests, for benchmarks and pairing: JSON Lines of {"id", "category", "messages", "max_tokens"}."""
 
 import json
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def cases_for(prompts: Sequence[str]) -> list[Case]:
 
 def load_suite(name: str) -> list[Case]:
     """A built-in suite by name, or a file."""
-    path = Path(__file__).with_name("suites") / f"{name}.jsonl" if name in BUILT_IN else Path(name)
+    path = Path(__file__).with_name(f"{name}.jsonl") if name in BUILT_IN else Path(name)
     if not path.exists():
         raise InputError(f"the suite {name!r} is neither a file nor one of {', '.join(BUILT_IN)}")
     cases: list[Case] = []

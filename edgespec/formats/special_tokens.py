@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from edgespec.store.checkpoint import Checkpoint
+from edgespec.formats.checkpoint import Checkpoint
 
 
 def tokenizer_settings(checkpoint: Checkpoint) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Readers of model files, for the store and the back ends alike."""
