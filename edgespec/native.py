@@ -87,7 +87,7 @@ def file_of(library: ctypes.CDLL, function: str) -> Path:
         return Path(library._name)
     found = (ctypes.c_char_p * 4)()  # a Dl_info, whose first field is the path
     ctypes.CDLL(None).dladdr(library[function], found)
-    return Path(os.fsdecode(found[0]))
+    return Path(os.fsdecode(found[0] or library._name))
 
 
 def checksum(file: Path) -> int:

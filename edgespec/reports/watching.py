@@ -26,13 +26,14 @@ class WatchedQuestions(Questions):
     """Each question is a wait for the verifier, so that is when the watcher is brought up to date."""
 
     def __init__(self, reader: Reader, note: str, watcher: Watcher, so_far: Callable[[], Report]) -> None:
+        self._reply: Reply | None = None
+
         def write(context: list[int], prefix: list[int], max_tokens: int, stops: Sequence[str]) -> Reply:
             self._reply = reader.write(context, prefix, max_tokens, stops)
             return self._reply
 
         super().__init__(dataclasses.replace(reader, write=write), note)
         self._watcher, self._so_far = watcher, so_far
-        self._reply: Reply | None = None
 
     def chances(self, question: str, answers: Sequence[str], *, quoting: bool = False) -> list[float]:
         self._watcher.values_read(self._so_far())
