@@ -54,7 +54,7 @@ def install_core(site: Path, root: Path, folder: Path) -> None:
     """The wheel, and nothing beside it but what it and llama-cpp-python import."""
     version = (root / "usr/bin/python3").resolve().name.removeprefix("python")
     platforms = [f"--platform={tag}_aarch64" for tag in ("linux", "manylinux2014", "manylinux_2_28")]
-    packages = [build_wheel("linux-aarch64", folder, backend=False), "diskcache", "typing_extensions"]
+    packages = [str(build_wheel("linux-aarch64", folder, backend=False)), "diskcache", "typing_extensions"]
     choice = [*platforms, f"--python-version={version}", "--only-binary=:all:"]
     run(*PIP, "install", "--target", site, *choice, *packages)
 

@@ -3,6 +3,7 @@
 import abc
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -112,7 +113,8 @@ class Interruptible(abc.ABC):
         """As `feed`, but Ctrl-C is raised at once, and so is PassAborted when `cancelled`."""
 
 
-class RestAndCheck(NamedTuple):
+@dataclass(frozen=True)
+class RestAndCheck:
     """A test for cancellation that first takes any rest that is due. Within a pass, only `cancelled` is called."""
 
     rest: Callable[[], object]

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from edgespec.backends.base import MAX_WIDTH, Logits, State, grown_capacity
+from edgespec.backends.base import MAX_WIDTH, Logits, Placement, State, grown_capacity
 from edgespec.backends.llama import LlamaBackend, identity_of
 from edgespec.backends.llama_context import Hidden, LlamaContext
 from edgespec.backends.llama_library import BUILD, llama
@@ -31,7 +31,7 @@ class Heads(abc.ABC):
     widths: Sequence[int] = ()
     can_rewind, can_branch = True, False
     inexact_reason = plain_reason = ""
-    placement = None
+    placement: Placement | None = None
     max_width = MAX_WIDTH
 
     def __init__(self, verifier: LlamaBackend, path: Path, identity: str) -> None:

@@ -144,7 +144,7 @@ def _exit_with_one_line(message: bytes) -> None:
     os._exit(2 if _files_loading else 1)
 
 
-def logits_address(context: int) -> int:
+def logits_address(context: int | None) -> int:
     if _unread_log:  # every pass comes here, so the log can't pile up
         _read_log()
     return int(_get_logits(context))
