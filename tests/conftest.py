@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import os
+import signal
 from pathlib import Path
 
 import platformdirs
@@ -15,6 +16,7 @@ from edgespec.store import ModelStore
 REAL_MODELS_HOME = Path(os.environ.get("EDGESPEC_TEST_MODELS") or platformdirs.user_cache_path("edgespec-tests"))
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for tests that import ONNX Runtime themselves
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job, and so its children, would ignore it
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

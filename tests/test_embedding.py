@@ -271,7 +271,6 @@ def test_ctrl_c_while_llama_cpp_is_loading_reaches_the_caller(tiny, function):
 import ctypes, itertools, operator, signal, sys, edgespec
 from edgespec.backends.llama_library import llama
 
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 original = getattr(llama, sys.argv[2])
 def interrupted(*arguments):
     setattr(llama, sys.argv[2], original)

@@ -12,17 +12,16 @@ from jobs import Jobs
 from launcher import Launcher
 from mock_hub import MockHub
 
-INJECTED = Counter()
-
 
 def pytest_terminal_summary(terminalreporter):
-    if INJECTED:
-        kinds = ", ".join(f"{count} {kind}" for kind, count in INJECTED.items())
-        terminalreporter.write_line(f"{INJECTED.total()} faults injected: {kinds}")
+    passed = terminalreporter.stats.get("passed", ())
+    if injected := Counter(kind for report in passed for name, kind in report.user_properties if name == "fault"):
+        kinds = ", ".join(f"{count} {kind}" for kind, count in injected.items())
+        terminalreporter.write_line(f"{injected.total()} faults injected: {kinds}")
 
 
 @pytest.fixture
-def some_of(request):
+def some_of(request, record_property):
     """A few cases that are the same in every run, or all of them with EDGESPEC_TEST_ALL_FAULTS=1."""
 
     def chosen(kind, cases, few):
@@ -31,7 +30,7 @@ def some_of(request):
         if not os.environ.get("EDGESPEC_TEST_ALL_FAULTS"):
             cases = random.Random(request.node.name).sample(cases, min(few, len(cases)))
         for case in cases:
-            INJECTED[kind] += 1
+            record_property("fault", kind)
             yield case
 
     return chosen
