@@ -14,6 +14,8 @@ Event = dict[str, Any]
 Work = Callable[["Job"], Iterator[Event]]
 
 _STOPPING = 503, "shutting_down", "the server is stopping"
+# Signal handlers run only on this thread, and a signal doesn't always end its wait.
+_SIGNAL_CHECK_SECONDS = 0.5
 
 
 class Job:
@@ -84,7 +86,8 @@ class Worker:
 
     def _run_next(self) -> bool:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._stopped)
+            while not (self._waiting or self._stopped):
+                self._changed.wait(_SIGNAL_CHECK_SECONDS)
             if self._stopped:
                 return False
             job = self._waiting.popleft()

@@ -16,8 +16,8 @@ from edgespec.cache import cached_files
 
 
 @contextlib.contextmanager
-def command(model, *arguments):
-    process = start("serve", "-m", model, "--threads", 1, "--offline", "--port", 0, *arguments)
+def command(model, *arguments, **options):
+    process = start("serve", "-m", model, "--threads", 1, "--offline", "--port", 0, *arguments, **options)
     try:
         ready = next(line for line in process.stderr if line.startswith(b"serving"))
         url = f"http://127.0.0.1:{int(ready.rpartition(b':')[2])}"
@@ -44,6 +44,21 @@ def test_requests_are_kept_apart_and_nothing_of_them_is_logged_or_stored(tiny, h
         assert finish(process) == (130, "", "\n")
     assert not cached_files(home, "prefixes")
     assert not any(b"zebra" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+def test_a_signal_that_does_not_wake_the_main_thread_still_stops_it(tiny):
+    code = """
+import signal, sys, threading
+from edgespec.cli import main
+def signal_this_thread():
+    sys.stdin.read()
+    signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+threading.Thread(target=signal_this_thread, daemon=True).start()
+sys.exit(main(sys.argv[1:]))
+"""
+    with command(tiny(), entry=("-c", code), stdin=subprocess.PIPE) as (process, client):
+        assert client.get("/health").status_code == 200
+        assert finish(process) == (0, "", "")
 
 
 def test_the_operator_can_share_drafts_and_open_the_server_with_a_key(tiny, home, monkeypatch):
