@@ -51,6 +51,8 @@ def _hang(number: int, frame: FrameType | None) -> None:
 def _fuzz(name: str, seconds: float, keep: Path, folder: Path) -> None:
     atheris = importlib.import_module("atheris")
     with atheris.instrument_imports(include=_GUIDES):
+        # An editable install's finder would answer first, and its modules would guide nothing.
+        sys.meta_path.sort(key=lambda finder: not type(finder).__module__.startswith("atheris"))
         parse, seeds = _target(name, folder)
         for seed in seeds:  # a seed that is refused would leave the search at the door
             parse(seed)
@@ -81,8 +83,10 @@ def _fuzz(name: str, seconds: float, keep: Path, folder: Path) -> None:
                 print(f"{keep / place}: {error!r:.200}", flush=True)
         signal.setitimer(signal.ITIMER_PROF, 0)
         if time.process_time() > end:  # libFuzzer's own limits count time spent waiting for the CPU
-            print(f"{name}: {inputs:,} inputs, {accepted:,} accepted, {len(findings)} findings", flush=True)
-            os._exit(bool(findings))
+            new = len(list(corpus.iterdir())) - len(seeds)
+            tally = f"{inputs:,} inputs, {accepted:,} accepted, {new:,} with new coverage, {len(findings)} findings"
+            print(f"{name}: {tally}", flush=True)
+            os._exit(bool(findings) or not new)  # with no new coverage, the search was blind
 
     signal.signal(signal.SIGPROF, _hang)
     resource.setrlimit(resource.RLIMIT_AS, (_MOST_BYTES, _MOST_BYTES))
