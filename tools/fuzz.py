@@ -7,6 +7,7 @@ five seconds of CPU or 3 GB. The first input for each place in the code is kept 
 """
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -20,7 +21,7 @@ import traceback
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from types import FrameType
+from types import FrameType, FunctionType
 
 TARGETS = (
     "gguf",
@@ -37,7 +38,7 @@ TARGETS = (
 )
 _HANG_SECONDS, _MOST_BYTES = 5, 3_000_000_000
 # These parsers' branches guide the search too.
-_GUIDES = ["edgespec", "tomllib"]
+_GUIDES = ("edgespec", "tomllib")
 
 
 class _Hang(BaseException):
@@ -50,12 +51,13 @@ def _hang(number: int, frame: FrameType | None) -> None:
 
 def _fuzz(name: str, seconds: float, keep: Path, folder: Path) -> None:
     atheris = importlib.import_module("atheris")
-    with atheris.instrument_imports(include=_GUIDES):
-        # An editable install's finder would answer first, and its modules would guide nothing.
-        sys.meta_path.sort(key=lambda finder: not type(finder).__module__.startswith("atheris"))
-        parse, seeds = _target(name, folder)
-        for seed in seeds:  # a seed that is refused would leave the search at the door
-            parse(seed)
+    parse, seeds = _target(name, folder)
+    for seed in seeds:  # a seed that is refused would leave the search at the door
+        parse(seed)
+    # Its import hook misses the modules of an editable install.
+    for found in gc.get_objects():
+        if type(found) is FunctionType and str(found.__module__).startswith(_GUIDES):
+            atheris.instrument_func(found)
     (corpus := folder / "corpus").mkdir()
     for number, seed in enumerate(seeds):
         (corpus / str(number)).write_bytes(seed)
