@@ -64,3 +64,11 @@ def test_a_section_from_the_note_that_fails_is_redrafted_from_the_record_and_fla
     assert len(flags) == 1
     assert "a number" in flags[0]
     assert "40" not in flags[0]
+
+
+def test_a_sentence_that_is_announced_and_quoted_is_unwrapped_and_still_checked():
+    note, announced = "He fell from a ladder and broke his wrist.", 'The sentence that says how is: "{}"'
+    assert drafted(note, announced.format(note), template="incident") == (note, [])
+    text, flags = drafted(note, announced.format("He fell 12 feet from a ladder."), "", template="incident")
+    assert "12" not in text
+    assert "had a number" in flags[0]

@@ -1,7 +1,7 @@
 """Drafting a report's prose from its record. Only sentences that pass the fact check are kept."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from edgespec.reports.drafting.fact_check import FactCheck
 from edgespec.reports.drafting.facts import plain_sentences
@@ -10,6 +10,8 @@ from edgespec.reports.extraction.questions import Questions
 from edgespec.reports.extraction.record import Extraction
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=\S)")
+# Asked to copy a sentence, a model often answers: The sentence is: "..."
+_ANNOUNCED_QUOTE = re.compile(r'^[^".]*\bsentence\b[^".]*: *"(.*)"\s*$')
 
 
 def draft_sections(note: Note, questions: Questions, found: Extraction) -> dict[str, str]:
@@ -19,9 +21,9 @@ def draft_sections(note: Note, questions: Questions, found: Extraction) -> dict[
         if not section.instruction:
             continue
         if section.source == "note" and note.plain():
-            text, fault = _checked(
-                questions.draft(section.instruction, note.plain()), FactCheck(note, found.record, "note")
-            )
+            # As it was written: spelt out for the model, "broken bones" would be retold as "fracture bones".
+            draft = "".join(questions.draft(section.instruction, " ".join(note.words.text.split())))
+            text, fault = _checked([_ANNOUNCED_QUOTE.sub(r"\1", draft)], FactCheck(note, found.record, "note"))
             if not fault:
                 prose[section.key] = text
                 continue
@@ -31,7 +33,7 @@ def draft_sections(note: Note, questions: Questions, found: Extraction) -> dict[
     return prose
 
 
-def _checked(pieces: Iterator[str], check: FactCheck) -> tuple[str, str]:
+def _checked(pieces: Iterable[str], check: FactCheck) -> tuple[str, str]:
     """The text, and its first fault. No more is drafted once a sentence has failed."""
     text, passed = "", 0
     for piece in pieces:
