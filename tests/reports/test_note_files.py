@@ -193,6 +193,10 @@ def test_the_decimal_mark():
     assert column("soil", "12,345", "1.5", "1.234") == ["12345", "1.5", "1.234"]
     assert column("soil", "(3.5)", "3.5-", "−３.５") == ["-3.5"] * 3
     assert column("trees", "1,200", "1 200") == ["1200", "1200"]
+    assert column("trees", "1.200", "3.000", "25") == ["1200", "3000", "25"]
+    assert column("soil", "2.5E+01", "1,200e3", "-5E-01") == ["25", "1200", "-0.5"]
+    with pytest.raises(InputError, match=r"the point in 3\.000 .* write 3000 or 3$"):
+        column("trees", "3.000", "25")
     with pytest.raises(InputError, match=r"line 2, column 'soil': .* write 12345 or 12\.345"):
         column("soil", "12,345")
 

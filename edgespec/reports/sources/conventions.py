@@ -4,6 +4,7 @@ import datetime
 import logging
 import re
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 
 from edgespec.errors import InputError
 from edgespec.reports.language.dates import AmbiguousDate, parse_date
@@ -21,6 +22,7 @@ _DAY_NUMBERS, _DAY_ZERO = range(30_000, 60_000), datetime.date(1899, 12, 30)
 
 _PLAIN_SIGNS = {0x2212: "-"} | {0xFEE0 + ord(sign): sign for sign in "+,-.0123456789"}  # and the full-width forms
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_SCIENTIFIC = re.compile(r"[-+]?\d([.,]\d{1,16})?[eE][-+]?\d\d?")
 _NUMBER_WITH = {
     point: re.compile(rf"[-+]?(\d+|[1-9]\d{{0,2}}([{group} '\u2019]\d{{3}})+)([{point}]\d+)?")
     for point, group in (".,", ",.")
@@ -112,17 +114,23 @@ def _number_converter(table: Table, column: int, whole: bool, source: str) -> Co
     unsure = [(row, text) for row, text in texts if _EITHER_MARK.fullmatch(text)]
     if unsure and not point:
         point = _decimal_mark(_signed(cell) for row in table.rows for cell in row.cells if isinstance(cell, str))
+    if whole and not point and any("." in text and not text.endswith(".000") for _, text in unsure):
+        point = ","  # 1.200 is whole only as a thousand
+    doubted, name = (".", "point") if whole else (",", "comma")
     for row, text in unsure:
-        if not point and not whole and "," in text:
+        if not point and doubted in text:
             raise InputError(
-                f"{source}, {row.place}, column {table.headers[column]!r}: the comma in {text} may mark thousands or "
-                f"decimals, and no other number shows which; write {text.replace(',', '')} or {text.replace(',', '.')}"
+                f"{source}, {row.place}, column {table.headers[column]!r}: the {name} in {text} may mark thousands or "
+                f"decimals, and no other number shows which; write {text.replace(doubted, '')} or "
+                f"{text.removesuffix('.000').replace(',', '.')}"
             )
 
     def convert(cell: Cell) -> Cell:
         if not isinstance(cell, str):
             return cell
         text = _signed(cell)
+        if _SCIENTIFIC.fullmatch(text):
+            return f"{Decimal(text.replace(',', '.')).normalize():f}"
         marks = _marks_that_fit(text)
         if not marks:
             return cell_text(cell)
