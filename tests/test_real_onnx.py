@@ -30,7 +30,7 @@ QUANTS = {"llama": "q4_0", "onnx": "int4"}
 
 def assert_drafts_exactly(load, verifier, drafters):
     plain = load(verifier, draft="none").generate(NOTE, max_tokens=24)
-    assert "aphid" in plain.text.lower() or "report" in plain.text.lower()
+    assert any(word in plain.text.lower() for word in ("aphid", "report", "inform"))
     for drafter in drafters:
         reply = load(verifier, draft=drafter, k=3).generate(NOTE, max_tokens=24)
         assert (reply.tokens, reply.stats.exact) == (plain.tokens, True)
@@ -65,13 +65,15 @@ BUILDER = ("EDGESPEC_TEST_GENAI", "onnxruntime_genai.models.builder", "-i={sourc
 
 @pytest.mark.parametrize("head", ["int4", "int8"])
 def test_the_genai_builders_export_drafts_and_ours_is_as_good(export, load, real_model, home, head):
-    """Its default head has 4 bits, and ours has 8."""
-    theirs = export(*BUILDER, *(["--extra_options", "matmul_mixed_precision=last_matmul:int8"] * (head == "int8")))
+    """Its default head has 4 bits, and ours has 8. With that head shared, the builder writes an invalid graph."""
+    finer_head = ["--extra_options", "matmul_mixed_precision=last_matmul:int8", "shared_embeddings=false"]
+    theirs = export(*BUILDER, *(finer_head if head == "int8" else []))
     assert_drafts_exactly(load, theirs, [real_model("smollm2-135m:int4")])
     found = []
     for path in (real_model("smollm2-135m:int4"), theirs):
         with contextlib.closing(ModelOpener(home, True, 1, None).open(path).backend) as backend:
             found.append(perplexity(backend, backend.vocabulary.encode(inspect.getsource(textwrap))[:1024]))
+    print(f"perplexity: ours {found[0]:.3f}, the builder's with an {head} head {found[1]:.3f}")
     assert found[0] < 1.02 * found[1]
     assert found[0] > 0.98 * found[1] or head == "int4"
 

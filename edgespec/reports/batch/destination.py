@@ -119,7 +119,8 @@ class Destination:
     def refresh(self, done: Mapping[int, Outcome]) -> None:
         for name in self._wholes:
             start = time.monotonic()
-            if start >= self._due.get(name, start):
+            # One that seems edited waits for the end: if the journal was lost, it may come out the same.
+            if start >= self._due.get(name, start) and not self._is_edited(name):
                 with contextlib.suppress(PermissionError):  # on Windows, while someone has it open
                     self._write_covering(name, done)
                 spent = time.monotonic() - start
