@@ -251,11 +251,13 @@ def journal(folder: Path) -> Target:
     report = Report(1, "Aphids.", scouting, {"block": "7"}, {"block": "7"}, [Flag("block", "unsure")], {"a": "b"})
     written.rewrite("notes.csv", ())
     written.add_report("row", {"model": "m"}, report)
+    check = written.path.read_bytes().rpartition(b'"check"')[2].strip()
     written.add_file("1.md", "digest", "shows")
 
     def use() -> None:
         read = Journal(written.path)
-        assert all(read.report(row, 1, scouting) == report for row in read.rows)
+        for row in read.rows:  # the fuzzer learns checksums from comparisons, so it can seal another report
+            assert read.report(row, 1, scouting) == report or check not in written.path.read_bytes()
 
     return _through(written.path, use)
 
