@@ -69,7 +69,7 @@ class Cache:
         except (OSError, ValueError):
             return None
         data = content[: -_FOOTER.size]
-        if not len(data) or content[-_FOOTER.size :].tobytes() != _footer(len(data), _checksum(data), stamp):
+        if content[-_FOOTER.size :].tobytes() != _footer(len(data), _checksum(data), stamp):
             return None
         with contextlib.suppress(OSError):
             os.utime(path)  # the least recently used go first
