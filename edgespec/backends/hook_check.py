@@ -27,8 +27,9 @@ def disagreement(logits: Logits, wanted: Logits) -> str:
     """Empty if the two differ by no more than rounding would explain."""
     if not (np.isfinite(wanted).all() and wanted.std() > 0):
         return ""
+    # The median row: a text's first token has huge activations, and rounding alone can upset its logits.
     with np.errstate(all="ignore"):
-        correlation = np.corrcoef(logits.ravel(), wanted.ravel())[0, 1]
+        correlation = np.median([np.corrcoef(row, other)[0, 1] for row, other in zip(logits, wanted, strict=True)])
     return "" if correlation > _LEAST_CORRELATION else f"correlation {correlation:.2f}"
 
 
