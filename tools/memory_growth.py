@@ -1,20 +1,15 @@
 """Generate many different replies in one process, and report how its resident memory grows. For Linux."""
 
 import random
-from pathlib import Path
 
 import click
+from own_memory import megabytes
 
 import edgespec
 from edgespec.suites import load_suite
 
 _MOST_GROWTH = 0.05
 _SCHEMA = {"type": "object", "properties": {"topic": {"type": "string"}}}
-
-
-def resident_megabytes() -> float:
-    fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(fields["VmRSS"].split()[0]) * 1024 / 1e6
 
 
 def reply(engine: edgespec.Engine, prompt: str, number: int) -> int:
@@ -41,12 +36,12 @@ def main(model: str, draft: str, threads: int | None, replies: int) -> None:
         # One of each kind first, so that what they import and map is in the baseline.
         for number in range(4):
             reply(engine, prompts.pop(), number)
-        before, tokens = resident_megabytes(), 0
+        before, tokens = megabytes("VmRSS"), 0
         for number, prompt in enumerate(prompts, 1):
             tokens += reply(engine, prompt, number)
             if number % (replies // 5) == 0:
-                click.echo(f"after {number} replies: {resident_megabytes():.1f} MB")
-        growth = resident_megabytes() / before - 1
+                click.echo(f"after {number} replies: {megabytes('VmRSS'):.1f} MB")
+        growth = megabytes("VmRSS") / before - 1
     click.echo(f"{replies} replies, {tokens} tokens: {growth:+.1%} on {before:.1f} MB, draft memory included")
     if growth > _MOST_GROWTH:
         raise click.ClickException(f"memory grew by over {_MOST_GROWTH:.0%}")

@@ -2,17 +2,16 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import click
+from own_memory import megabytes
 
 import edgespec
 from edgespec.store import DEFAULT_MODEL
 
 
 def resident() -> str:
-    fields = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    whole, private = (int(fields[name].split()[0]) * 1024 // 10**6 for name in ("VmRSS", "RssAnon"))
+    whole, private = (int(megabytes(name)) for name in ("VmRSS", "RssAnon"))
     return f"{whole} MB resident, {private} MB of it not backed by a file"
 
 
