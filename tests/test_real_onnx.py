@@ -28,9 +28,9 @@ NOTE = "Block 3 today: aphids on 14 of 40 plants, some ladybirds, leaves curling
 QUANTS = {"llama": "q4_0", "onnx": "int4"}
 
 
-def assert_drafts_exactly(load, verifier, drafters):
+def assert_drafts_exactly(load, verifier, drafters, words=("aphid", "report")):
     plain = load(verifier, draft="none").generate(NOTE, max_tokens=24)
-    assert any(word in plain.text.lower() for word in ("aphid", "report", "inform"))
+    assert any(word in plain.text.lower() for word in words)
     for drafter in drafters:
         reply = load(verifier, draft=drafter, k=3).generate(NOTE, max_tokens=24)
         assert (reply.tokens, reply.stats.exact) == (plain.tokens, True)
@@ -81,7 +81,8 @@ def test_the_genai_builders_export_drafts_and_ours_is_as_good(export, load, real
 def test_optimums_export_drafts(export, load, real_model):
     arguments = ("export", "onnx", "-m={source}", "--task=text-generation-with-past", "{out}")
     theirs = export("EDGESPEC_TEST_OPTIMUM", "optimum.commands.optimum_cli", *arguments)
-    assert_drafts_exactly(load, theirs, [real_model("smollm2-135m:int4")])
+    # Unquantized, the 135M opens with a letter's greeting.
+    assert_drafts_exactly(load, theirs, [real_model("smollm2-135m:int4")], words=["writing to inform you"])
     stock = load(theirs, draft=real_model("smollm2-135m:int4"), k=3, kernels="stock").generate(NOTE, max_tokens=24)
     assert stock.tokens == load(theirs, draft="none").generate(NOTE, max_tokens=24).tokens
 
