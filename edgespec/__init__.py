@@ -3,14 +3,14 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from edgespec.errors import EdgespecError, InputError
+from edgespec.errors import Cancelled, EdgespecError, InputError
 
 if TYPE_CHECKING:
-    from edgespec.cancellation import Cancelled
-    from edgespec.engine import Engine
-    from edgespec.loading import load
+    from edgespec.api import load
+    from edgespec.engine.engine import Engine
+    from edgespec.engine.reply import Reply
+    from edgespec.engine.stats import Stats
     from edgespec.redaction import Redaction, redact
-    from edgespec.reply import Reply, Stats
     from edgespec.reports.report import Report
     from edgespec.reports.writer import write_report
 
@@ -21,11 +21,10 @@ __all__ = [
 
 # Imported on first use, so that commands which run no model don't wait for numpy and llama.cpp.
 _MODULES = {
-    "Cancelled": "cancellation",
-    "Engine": "engine",
-    "load": "loading",
-    "Reply": "reply",
-    "Stats": "reply",
+    "Engine": "engine.engine",
+    "load": "api",
+    "Reply": "engine.reply",
+    "Stats": "engine.stats",
     "write_report": "reports.writer",
     "Report": "reports.report",
     "redact": "redaction",

@@ -7,3 +7,7 @@ class EdgespecError(Exception):
 
 class InputError(EdgespecError, ValueError):
     """An option, prompt, name or file that the caller gave can't be used."""
+
+
+class Cancelled(EdgespecError):
+    """The caller's event was set, or the engine was suspended."""

@@ -7,10 +7,11 @@ from pathlib import Path
 import platformdirs
 import pytest
 from hypothesis import settings
-from tiny_models import write_tiny_gguf
 
 import edgespec
 from edgespec.store import ModelStore
+
+from support.tiny_models import write_tiny_gguf
 
 # Real models outlive a test run, so that they are downloaded and converted once.
 REAL_MODELS_HOME = Path(os.environ.get("EDGESPEC_TEST_MODELS") or platformdirs.user_cache_path("edgespec-tests"))
@@ -56,7 +57,7 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_onnx(tmp_path_factory):
     """`write_tiny_onnx` without its folder. These are shared too. They have the vocabulary of `tiny()`."""
-    from tiny_onnx import write_tiny_onnx
+    from support.tiny_onnx import write_tiny_onnx
 
     @functools.cache
     def written(quant="int4", **options):

@@ -14,12 +14,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgespec import InputError
-from edgespec.cache import Cache
 from edgespec.decoding.sampler import Sampler, Sampling, gumbel_noise
-from edgespec.memory import store, stored_index
-from edgespec.memory.recall import Recall
+from edgespec.drafters.memory import store, stored_index
+from edgespec.drafters.memory.drafter import Recall
 from edgespec.reports.sources.notes import ReadOptions, read_notes
 from edgespec.reports.template_file import load_template
+from edgespec.system.cache import Cache
 from edgespec.text.files import decode_text
 
 VOCABULARY = 30

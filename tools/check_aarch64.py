@@ -14,8 +14,8 @@ import click
 from build_wheel import build_wheel
 from building import CHECKOUT, CROSS, LLAMA, PIP, bare_llama, run
 
-from edgespec.home import home_folder
 from edgespec.store import ModelStore
+from edgespec.system.home import home_folder
 
 _PROMPT = "Scouts found aphids on 12 of 50 leaves in block 4. Scouts found aphids on"
 _PROGRAM = """

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 from edgespec.bench.requests import interleave, our_runner, summarise
+from edgespec.bench.suites import load_suites
 from edgespec.bench.tables import cell, table
-from edgespec.home import home_folder
-from edgespec.opening import Opener
-from edgespec.suites import load_suites
+from edgespec.models.loader import Opener
+from edgespec.system.home import home_folder
 
 _COLUMNS = {"tokens_per_second": "{:.1f}", "speedup": "{:.2f}", "acceptance": "{:.0%}", "tokens_per_round": "{:.1f}"}
 

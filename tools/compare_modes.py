@@ -7,16 +7,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
+from edgespec.models.model import Model
 
 from edgespec import Engine, Reply
+from edgespec.api import open_pair, open_stock
+from edgespec.bench.suites import load_suite
 from edgespec.bench.tables import table
-from edgespec.home import home_folder
-from edgespec.loading import open_pair, open_stock
-from edgespec.model import Model
 from edgespec.power.objective import ENERGY_WEIGHTS
 from edgespec.power.settings import PowerSettings
 from edgespec.store import DEFAULT_MODEL
-from edgespec.suites import load_suite
+from edgespec.system.home import home_folder
 
 STOCK = "stock, no drafts"
 

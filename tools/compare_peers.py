@@ -14,14 +14,14 @@ import genai_peer
 from peers import Setup, lookup_runner, server_first_token_seconds, server_runner
 
 from edgespec import EdgespecError
+from edgespec.api import open_pair, open_stock
 from edgespec.backends.base import DEFAULT_CONTEXT
 from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed, speed_ratio
 from edgespec.bench.start import measure_start
+from edgespec.bench.suites import Case, load_suite
 from edgespec.bench.tables import cell, table
-from edgespec.home import home_folder
-from edgespec.loading import open_pair, open_stock
 from edgespec.store import DEFAULT_MODEL
-from edgespec.suites import Case, load_suite
+from edgespec.system.home import home_folder
 from edgespec.text.prompt import PromptEncoder
 
 PLAIN, LOOKUP = "llama-server, plain", "llama-cpp-python, prompt lookup"
@@ -190,7 +190,7 @@ def run(
     with contextlib.ExitStack() as closer:
         scratch = Path(closer.enter_context(tempfile.TemporaryDirectory()))
         verifier, drafter = open_pair(closer, **options)
-        encoder, backend = PromptEncoder(verifier.backend.vocabulary), verifier.backend
+        encoder, backend = PromptEncoder(verifier.backend.tokenizer), verifier.backend
         context = max(DEFAULT_CONTEXT, *(len(encoder.chat(case.messages)) + case.max_tokens + 32 for case in cases))
         files = exports or (backend.path, drafter.backend.path if drafter else None)
         setup = Setup(program, *files, backend.threads, context, lambda case: encoder.chat(case.messages))

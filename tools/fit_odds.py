@@ -7,15 +7,15 @@ import click
 import numpy as np
 
 import edgespec
-from edgespec.decoding.odds import Candidate, Features, Odds
+from edgespec.bench.suites import BUILT_IN, load_suite
+from edgespec.decoding.acceptance import AcceptanceModel, Candidate, Features
 from edgespec.store import DEFAULT_MODEL
-from edgespec.suites import BUILT_IN, load_suite
 
 _NEWTON_STEPS = 20
 Verdicts = list[tuple[Features, bool]]
 
 
-class RecordingOdds(Odds):
+class RecordingOdds(AcceptanceModel):
     def __init__(self) -> None:
         super().__init__()
         self.verdicts: dict[str, Verdicts] = defaultdict(list)

@@ -15,12 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from edgespec.cache import Cache
+from edgespec.drafters.memory.store import MemoryStore
+from edgespec.drafters.memory.stored_index import load_past_texts
 from edgespec.errors import InputError
 from edgespec.formats.checkpoint import SINGLE_FILE, Checkpoint
-from edgespec.formats.gguf_check import summarize_gguf
-from edgespec.memory.store import MemoryStore
-from edgespec.memory.stored_index import load_past_texts
+from edgespec.formats.gguf import summarize_gguf
 from edgespec.reports.batch.journal import Journal
 from edgespec.reports.drafting.prose import draft_sections
 from edgespec.reports.extraction.given import given_values
@@ -28,13 +27,14 @@ from edgespec.reports.extraction.lexicon import Lexicon
 from edgespec.reports.extraction.note import Note as MarkedNote
 from edgespec.reports.extraction.record import Extraction, extract
 from edgespec.reports.language.dates import parse_date
-from edgespec.reports.output.formats import render_report
+from edgespec.reports.render.formats import render_report
 from edgespec.reports.report import Flag, Report
 from edgespec.reports.sources.notes import Note, ReadOptions, read_notes
 from edgespec.reports.template import Template
 from edgespec.reports.template_file import built_in_templates, load_template, parse_template, template_path
 from edgespec.reports.writer import check_note
 from edgespec.store.shelf import Shelf
+from edgespec.system.cache import Cache
 from edgespec.text.files import decode_text
 
 Target = tuple[Callable[[bytes], object], list[bytes]]
@@ -99,22 +99,22 @@ def safetensors(folder: Path) -> Target:
 
 def onnx(folder: Path) -> Target:
     """Up to the packing of its weights. What ONNX Runtime then parses is its own affair."""
+    from edgespec.backends.config import Settings
     from edgespec.backends.ort.attention import find_attention
+    from edgespec.backends.ort.custom_operators import pack_in_memory
+    from edgespec.backends.ort.graph_rewrite import rewrite_graph
     from edgespec.backends.ort.library import failing_as
-    from edgespec.backends.ort.opening import OnnxOpener
-    from edgespec.backends.ort.ours import pack_in_memory
-    from edgespec.backends.ort.swap import swap_operators
-    from edgespec.backends.settings import Settings
+    from edgespec.backends.ort.loader import OnnxLoader
     from edgespec.kernels.library import KernelsUnavailable, chosen_set
 
     model = _test_module("tiny_onnx").write_tiny_onnx(folder / "model", num_hidden_layers=1)
     kernels = chosen_set()
 
     def use() -> None:
-        opener = OnnxOpener(model, Settings(folder, stock=False, threads=1, context=None))
+        opener = OnnxLoader(model, Settings(folder, stock=False, threads=1, context=None))
         graph, signature = opener.graph, opener.signature
         with failing_as(KernelsUnavailable, "the graph doesn't load with them"):
-            swapped = swap_operators(graph, signature, find_attention(graph, signature, opener.config))
+            swapped = rewrite_graph(graph, signature, find_attention(graph, signature, opener.config))
             pack_in_memory(graph, swapped, kernels)
 
     return _through(model / "model.onnx", use)

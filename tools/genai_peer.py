@@ -12,8 +12,8 @@ from peers import Setup
 
 from edgespec import EdgespecError
 from edgespec.bench.requests import Runner, Sample
+from edgespec.bench.suites import Case
 from edgespec.formats.onnx_folder import GENAI_CONFIG
-from edgespec.suites import Case
 
 PLAIN = "onnxruntime-genai, plain"
 _NGRAM = "ngram_size={} max_draft_tokens={} ngram_chained_lookup=true"

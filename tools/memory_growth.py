@@ -6,7 +6,7 @@ import click
 from own_memory import megabytes
 
 import edgespec
-from edgespec.suites import load_suite
+from edgespec.bench.suites import load_suite
 
 _MOST_GROWTH = 0.05
 _SCHEMA = {"type": "object", "properties": {"topic": {"type": "string"}}}

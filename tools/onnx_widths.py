@@ -11,19 +11,19 @@ import numpy as np
 from onnx import helper
 
 from edgespec.backends.base import Logits
+from edgespec.backends.config import Settings
 from edgespec.backends.ort.attention import find_attention
+from edgespec.backends.ort.custom_operators import CustomOperatorRunner, pack_in_memory
 from edgespec.backends.ort.graph import Graph
-from edgespec.backends.ort.opening import OnnxOpener
-from edgespec.backends.ort.ours import OurRunner, pack_in_memory
+from edgespec.backends.ort.graph_rewrite import rewrite_graph
+from edgespec.backends.ort.loader import OnnxLoader
 from edgespec.backends.ort.runners import Runner
 from edgespec.backends.ort.signature import FUSED_ATTENTION
-from edgespec.backends.ort.swap import swap_operators
-from edgespec.backends.settings import Settings
 from edgespec.bench.tables import table
-from edgespec.home import home_folder
 from edgespec.kernels.library import chosen_set
 from edgespec.store import ModelStore
 from edgespec.store.recipes import ONNX_QUANT
+from edgespec.system.home import home_folder
 
 _TOKENS = 96
 _WIDTHS = (2, 4, 16)
@@ -49,7 +49,7 @@ def cut_after(graph: Graph, operator: str) -> Graph | None:
     return cut
 
 
-def variants(opener: OnnxOpener) -> Iterator[tuple[str, Runner]]:
+def variants(opener: OnnxLoader) -> Iterator[tuple[str, Runner]]:
     yield "logits, all stock", opener.stock_runner()[0]
     found = find_attention(opener.graph, opener.signature, opener.config)
     if not found or not opener.suits_our_kernels:
@@ -62,14 +62,17 @@ def variants(opener: OnnxOpener) -> Iterator[tuple[str, Runner]]:
         ("the first stock attention", cut_after(opener.graph, FUSED_ATTENTION), [], True),
     ):
         if graph:
-            swapped, kernels = swap_operators(graph, opener.signature, attentions, swap_products=products), chosen_set()
-            yield name, OurRunner(swapped, opener.signature, pack_in_memory(graph, swapped, kernels), kernels, 1)
+            swapped, kernels = rewrite_graph(graph, opener.signature, attentions, swap_products=products), chosen_set()
+            yield (
+                name,
+                CustomOperatorRunner(swapped, opener.signature, pack_in_memory(graph, swapped, kernels), kernels, 1),
+            )
 
 
-def differences(opener: OnnxOpener) -> dict[str, list[float]]:
+def differences(opener: OnnxLoader) -> dict[str, list[float]]:
     """For each variant, the largest change from passes of one token to passes of each width."""
     with contextlib.closing(opener.stock()) as backend:
-        tokens = backend.vocabulary.encode(inspect.getsource(textwrap)[:2000])[:_TOKENS]
+        tokens = backend.tokenizer.encode(inspect.getsource(textwrap)[:2000])[:_TOKENS]
     found = {}
     for name, runner in variants(opener):
         with contextlib.closing(runner):
@@ -83,7 +86,7 @@ def differences(opener: OnnxOpener) -> dict[str, list[float]]:
 @click.option("-m", "--model", default="smollm2-135m")
 def main(model: str) -> None:
     path = ModelStore(home_folder()).resolve(model, quant=ONNX_QUANT)
-    found = differences(OnnxOpener(path, Settings(home_folder(), stock=False, threads=1, context=None)))
+    found = differences(OnnxLoader(path, Settings(home_folder(), stock=False, threads=1, context=None)))
     rows = [[name, *(f"{change:.2g}" for change in changes)] for name, changes in found.items()]
     click.echo(table([["largest change at width", *map(str, _WIDTHS)], *rows]))
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from edgespec import EdgespecError
 from edgespec.bench.requests import Runner, Sample
-from edgespec.suites import Case
+from edgespec.bench.suites import Case
 
 _START_SECONDS = 120
 _REQUEST_SECONDS = 1200

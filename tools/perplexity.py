@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 import numpy as np
 
+from edgespec.api import open_pair
 from edgespec.backends.base import LoadedBackend
-from edgespec.home import home_folder
-from edgespec.loading import open_pair
 from edgespec.store import DEFAULT_MODEL
+from edgespec.system.home import home_folder
 from edgespec.text.files import read_text
 
 _WINDOW = 512
@@ -43,7 +43,7 @@ def main(text: Path, model: str, count: int, threads: int | None) -> None:
                 closer, model=model, draft="none", home=home_folder(), kernels=kernels, threads=threads
             )
             backend = opened.backend
-            tokens = backend.vocabulary.encode(read_text(text))[:count]
+            tokens = backend.tokenizer.encode(read_text(text))[:count]
             click.echo(f"{backend.kernels}: {perplexity(backend, tokens):.3f} on {len(tokens)} tokens")
 
 

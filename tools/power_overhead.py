@@ -13,17 +13,17 @@ from unittest import mock
 import click
 
 import edgespec
+from edgespec.bench.suites import load_suite
 from edgespec.decoding.scheduler import Scheduler
-from edgespec.power.turns import Turns
+from edgespec.engine.lock import EngineLock
 from edgespec.store import DEFAULT_MODEL
-from edgespec.suites import load_suite
 
 _TIMED = {
     "choosing K and the source": (
         Scheduler,
-        "may_earn_row best_length step_pays catching_up_pays take_probe observe_verdict observe_step observe_round",
+        "may_earn_row best_length step_pays catching_up_pays explore observe_verdict observe_step observe_round",
     ),
-    "mode, threads, energy and pacing": (Turns, "rest _begin _end"),
+    "mode, threads, energy and pacing": (EngineLock, "rest _begin _end"),
 }
 
 
@@ -75,7 +75,7 @@ def main(model: str, suite: str, limit: int | None, power: str) -> None:
         with timing(nanoseconds), edgespec.load(model, power=power) as engine:
             for case in load_suite(suite)[:limit]:
                 seconds += engine.generate(case.messages, max_tokens=case.max_tokens).stats.decode_seconds
-    nanoseconds["reading sensors, on another thread"] = round(1e9 * engine._turns.monitor.cpu_seconds)
+    nanoseconds["reading sensors, on another thread"] = round(1e9 * engine.core.lock.monitor.cpu_seconds)
     for part, spent in (*nanoseconds.items(), ("in all", nanoseconds.total())):
         click.echo(f"{spent / 1e9 / seconds:6.2%}  {part}")
 

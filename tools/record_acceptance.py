@@ -7,12 +7,12 @@ import click
 from simulator.recordings import RECORDINGS, RIGHT, Place, Recording
 
 import edgespec
-from edgespec.decoding.drafter import ModelDrafter
+from edgespec.bench.suites import BUILT_IN, Case, load_suite
 from edgespec.decoding.proposer import Drafter
 from edgespec.decoding.sampler import Sampler, Sampling
-from edgespec.memory.recall import PastTexts, Recall
+from edgespec.drafters.memory.drafter import PastTexts, Recall
+from edgespec.drafters.model import ModelDrafter
 from edgespec.store import DEFAULT_MODEL
-from edgespec.suites import BUILT_IN, Case, load_suite
 
 # Fainter guesses never earn a row, and would double the file.
 _LEAST_CONFIDENCE = 0.03

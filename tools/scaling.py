@@ -13,14 +13,14 @@ from pathlib import Path
 
 import click
 
+from edgespec.api import open_pair
 from edgespec.bench.limits import Limits
 from edgespec.bench.tables import table
-from edgespec.engine import Engine
-from edgespec.home import home_folder
+from edgespec.drafters.memory.store import MemoryStore
+from edgespec.engine.engine import Engine
 from edgespec.kernels.library import chosen_set
-from edgespec.loading import open_pair
-from edgespec.memory.store import MemoryStore
 from edgespec.store import DEFAULT_MODEL
+from edgespec.system.home import home_folder
 
 _USUAL, _LARGE = (400, 0), (4000, 1_000_000)  # tokens of context and of draft memory
 _K, _ROUNDS = 4, 30
@@ -38,23 +38,23 @@ def main(model: str) -> None:
         runs = {}
         for context, memory in (_USUAL, _LARGE):
             verifier, drafter = open_pair(closer, model=model, draft="auto", home=home_folder())
-            vocabulary, home = verifier.backend.vocabulary, Path(closer.enter_context(tempfile.TemporaryDirectory()))
+            tokenizer, home = verifier.backend.tokenizer, Path(closer.enter_context(tempfile.TemporaryDirectory()))
             unused, taught = texts.copy(), 0
-            prompt = b"".join(map(vocabulary.piece, vocabulary.encode(max(texts, key=len))[10_000:][:context]))
+            prompt = b"".join(map(tokenizer.piece, tokenizer.encode(max(texts, key=len))[10_000:][:context]))
             unused.remove(max(texts, key=len))
             while taught < memory and unused:
                 MemoryStore(home).teach([("source", unused[-1])])
-                taught += len(vocabulary.encode(unused.pop()))
+                taught += len(tokenizer.encode(unused.pop()))
             engine = Engine(verifier, drafter, k=_K, home=home, memory=True, remember=False)
             reply = engine.generate(prompt.decode(errors="replace"), raw=True, max_tokens=(_K + 1) * (_ROUNDS + 2))
-            reply._advance()
+            reply.sequence.step()
             runs[context, taught] = reply, [one.backend for one in (verifier, drafter) if one]
 
         readings: dict[object, list[float]] = defaultdict(list)
         for _ in range(_ROUNDS):
             for size, (reply, backends) in runs.items():
                 before, began = [backend.native_seconds for backend in backends], time.perf_counter()
-                reply._advance()
+                reply.sequence.step()
                 whole = time.perf_counter() - began
                 native = [backend.native_seconds - old for backend, old in zip(backends, before, strict=True)]
                 if native[0]:  # the reply hasn't ended

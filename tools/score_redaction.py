@@ -12,9 +12,8 @@ from typing import Any, cast
 import click
 
 import edgespec
-from edgespec.backends.base import catch_up
+from edgespec.backends.base import prefill
 from edgespec.bench.tables import table
-from edgespec.engine import reader_of
 from edgespec.redaction import Span, find_by_patterns, redact
 from edgespec.redaction.prompt import messages_for
 from edgespec.redaction.spans import Kind, touches
@@ -82,11 +81,11 @@ def write_plainly(engine: edgespec.Engine, source: str, result: str) -> None:
     Left to itself the model strays from the text, so its picks are overruled. It pays for nothing else: the
     instructions are one line, and are in its cache already.
     """
-    reader = reader_of(engine)
+    scorer = engine.scorer()
     messages = [{"role": "system", "content": "Copy the note without personal details."}, messages_for(source)[-1]]
-    catch_up(reader.backend, reader.encoder.chat(messages))
-    for token in reader.encode(result):
-        reader.backend.feed([token]).argmax()
+    prefill(scorer.backend, scorer.encoder.chat(messages))
+    for token in scorer.encode(result):
+        scorer.backend.feed([token]).argmax()
 
 
 def _seconds(work: Callable[..., object], *arguments: object) -> float:

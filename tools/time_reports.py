@@ -12,11 +12,10 @@ import click
 from peers import Setup, server_runner
 
 import edgespec
-from edgespec.engine import reader_of
-from edgespec.home import home_folder
-from edgespec.machine import default_threads
+from edgespec.bench.suites import load_suite
 from edgespec.store import DEFAULT_MODEL, ModelStore
-from edgespec.suites import load_suite
+from edgespec.system.home import home_folder
+from edgespec.system.machine import default_threads
 
 # The fastest on field reports in compare_peers.py.
 _FLAGS = "--flash-attn off --spec-type ngram-simple --spec-ngram-simple-size-n 3 --spec-ngram-simple-size-m 7"
@@ -31,7 +30,7 @@ def main(server: Path, suite: str, model: str, flags: str) -> None:
     cases, times = load_suite(suite), []
     with contextlib.ExitStack() as closer:
         engine = closer.enter_context(edgespec.load(model))
-        encoder, path = reader_of(engine).encoder, ModelStore(home_folder()).resolve(model)
+        encoder, path = engine.scorer().encoder, ModelStore(home_folder()).resolve(model)
         setup = Setup(server, path, None, default_threads(), 2048, lambda case: encoder.chat(case.messages))
         peer = closer.enter_context(server_runner(setup, flags.split()))
         # The first request also computes each side's fixed prompt, so it is left out of the summary.

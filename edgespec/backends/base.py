@@ -1,8 +1,7 @@
 """What the decoding loop needs from a back end."""
 
 import abc
-import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -10,6 +9,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from edgespec.backends.profile import DeviceProfile
+from edgespec.backends.tokenizer import Tokenizer
 from edgespec.errors import EdgespecError
 from edgespec.kernels.pass_size import PassSize
 
@@ -23,44 +24,6 @@ DEFAULT_CONTEXT = 2048
 FIRST_CAPACITY = 768
 # A pass no wider than this is over too soon to be worth watching.
 _BRIEF_WIDTH = 8
-
-
-class Vocabulary(Protocol):
-    """A model's tokenizer and chat template."""
-
-    size: int
-    chat_template: str | None
-    begin_token: int | None  # if every text starts with one
-    begin_text: str
-    end_text: str
-
-    @property
-    def markers(self) -> dict[str, int]:
-        """The special tokens that only a chat template may write, by their spelling."""
-
-    def encode(self, text: str, *, markers: bool = False) -> list[int]:
-        """Unless `markers` is set, text that spells a special token stays text."""
-
-    def piece(self, token: int) -> bytes:
-        """The bytes that a token adds to the text: none for a marker."""
-
-    def ends_reply(self, token: int) -> bool: ...
-
-    def trims_around(self, marker: int) -> tuple[bool, bool]:
-        """Whether a marker swallows the white space before it, and after it."""
-
-    def fingerprint(self) -> str:
-        """Equal for two vocabularies that have the same tokens, however far each is padded."""
-
-
-def fingerprint_of(spellings: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"\0".join(spellings)).hexdigest()[:16]
-
-
-def encode_within_text(vocabulary: Vocabulary, text: str) -> list[int]:
-    """For text that continues other text. Some tokenizers put a space before whatever they are given."""
-    lead, tokens = vocabulary.encode("\0"), vocabulary.encode("\0" + text)
-    return tokens[len(lead) :] if tokens[: len(lead)] == lead else vocabulary.encode(text)
 
 
 class Backend(Protocol):
@@ -157,9 +120,11 @@ class LoadedBackend(Backend, Protocol):
     widths: Sequence[int]  # those that passes are padded to; empty if any width runs as it is
     native_seconds: float  # spent outside Python, for the benchmark
     placement: Placement | None  # None on the CPU
+    has_heads: bool  # whether its file holds multi-token-prediction heads that can draft for it
+    profile: DeviceProfile
 
     @property
-    def vocabulary(self) -> Vocabulary: ...
+    def tokenizer(self) -> Tokenizer: ...
 
     @property
     def inexact_reason(self) -> str:
@@ -178,6 +143,9 @@ class LoadedBackend(Backend, Protocol):
     def share_cores(self) -> None:
         """From now on, leave no thread spinning after a pass: the other model has threads of its own."""
 
+    def free_workers(self) -> None:
+        """End the calling thread's workers, if it can. The next pass starts new ones, on the caller's cores."""
+
     def reserve(self, length: int) -> None:
         """Grow the cache, if need be, to hold `length` tokens."""
 
@@ -189,6 +157,12 @@ class LoadedBackend(Backend, Protocol):
     def restore(self, state: State, tokens: Sequence[int]) -> None: ...
 
     def close(self) -> None: ...
+
+
+def vocabulary_id(backend: LoadedBackend) -> str:
+    """Its tokenizer's fingerprint, which is too slow to work out at every start."""
+    backend.profile.vocabulary = backend.profile.vocabulary or backend.tokenizer.fingerprint()
+    return backend.profile.vocabulary
 
 
 def grown_capacity(capacity: int, length: int, limit: int) -> int:
@@ -226,7 +200,7 @@ def reusable_length(backend: Backend, context: Sequence[int]) -> int:
     return length if backend.can_rewind or length == len(backend.tokens) else 0
 
 
-def catch_up(backend: Backend, context: Sequence[int], cancelled: Callable[[], bool] = bool) -> Logits | None:
+def prefill(backend: Backend, context: Sequence[int], cancelled: Callable[[], bool] = bool) -> Logits | None:
     """Make the cache hold `context`, reusing what it can. Return the next logits, or None if cancelled."""
     start = reusable_length(backend, context)
     if start < len(backend.tokens):
@@ -246,3 +220,13 @@ def catch_up(backend: Backend, context: Sequence[int], cancelled: Callable[[], b
         except PassAborted:
             return None
     return logits
+
+
+def hold(backend: Backend, tokens: Sequence[int], cancelled: Callable[[], bool] = bool) -> bool:
+    """As `prefill`, when no logits are wanted, so that no pass may be needed. False if it was cancelled."""
+    if backend.tokens == tokens:
+        return True
+    if backend.can_rewind and backend.tokens[: len(tokens)] == tokens:
+        backend.rewind(len(tokens))
+        return True
+    return prefill(backend, tokens, cancelled) is not None

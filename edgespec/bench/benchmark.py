@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from edgespec.bench.passes import measure_passes
-from edgespec.bench.requests import Runner, Sample, interleave, our_runner, speed_ratio, summarise
+from edgespec.bench.requests import EngineRunner, Runner, Sample, interleave, speed_ratio, summarise
 from edgespec.bench.start import measure_start
-from edgespec.loading import open_pair, open_stock
-from edgespec.machine import cpu_name
-from edgespec.model import Model
-from edgespec.opening import source_of
-from edgespec.suites import Case
+from edgespec.bench.suites import Case
+from edgespec.models.config import LoadConfig
+from edgespec.models.loader import Models, load_models, load_stock
+from edgespec.system.machine import cpu_name
 
 FORMAT_VERSION = 1
 PLAIN, STOCK, AUTO = "plain", "stock", "auto"
@@ -23,42 +22,42 @@ PLAIN, STOCK, AUTO = "plain", "stock", "auto"
 
 def run_benchmark(
     suites: Mapping[str, Sequence[Case]],
-    pair_options: dict[str, Any],
+    config: LoadConfig,
     *,
     lengths: Sequence[int],
     repeats: int,
     with_stock: bool,
     report: Callable[[str], None],
 ) -> dict[str, Any]:
-    """`pair_options` are those of `open_pair`, and `lengths` the fixed values of K."""
+    """`lengths` are the fixed values of K."""
     with contextlib.ExitStack() as closer:
-        scratch = Path(closer.enter_context(tempfile.TemporaryDirectory(prefix="edgespec-bench-")))
-        verifier, drafter = open_pair(closer, **pair_options)
-        stock = None
-        if with_stock and verifier.backend.kernels != STOCK:
-            stock = open_stock(closer, verifier, scratch)
+        verifier, drafter = models = load_models(closer, config)
+        stock = load_stock(closer, verifier, config.home) if with_stock and verifier.kernels != STOCK else None
         report("Timing single passes")
-        passes = measure_passes({model.backend.kernels: model.backend for model in (verifier, stock) if model})
+        passes = measure_passes({backend.kernels: backend for backend in (verifier, stock) if backend})
+
+        def runner(models: Models, k: int | str) -> Runner:
+            return closer.enter_context(contextlib.closing(EngineRunner(dataclasses.replace(config, k=k), models)))
 
         def runners() -> dict[str, Runner]:
-            settings: dict[str, int | None] = {PLAIN: 0}
-            if pair_options["draft"] != "none" and not verifier.backend.plain_reason:
-                settings |= {f"k={length}": length for length in lengths} | {AUTO: None}
-            ours = {name: our_runner(verifier, drafter, k, scratch) for name, k in settings.items()}
-            return ({STOCK: our_runner(stock, None, 0, scratch)} if stock else {}) | ours
+            settings: dict[str, int | str] = {PLAIN: 0}
+            if config.draft != "none" and not verifier.plain_reason:
+                settings |= {f"k={length}": length for length in lengths} | {AUTO: AUTO}
+            ours = {name: runner(models, k) for name, k in settings.items()}
+            return ({STOCK: runner(Models(stock), 0)} if stock else {}) | ours
 
         results = {name: _run_suite(cases, runners, repeats, report) for name, cases in suites.items()}
         setup = {
             "cpu": cpu_name(),
-            "threads": verifier.backend.threads,
-            "backend": verifier.backend.name,
-            "placement": str(verifier.backend.placement or "") or None,
-            "kernels": verifier.backend.kernels,
-            "exact": not verifier.backend.inexact_reason,
-            "model": verifier.backend.path.name,
-            "drafter": Path(source_of(drafter)).name if drafter else None,
+            "threads": verifier.threads,
+            "backend": verifier.name,
+            "placement": str(verifier.placement or "") or None,
+            "kernels": verifier.kernels,
+            "exact": not verifier.inexact_reason,
+            "model": verifier.path.name,
+            "drafter": Path(drafter.source).name if drafter else None,
         }
-        arguments = _run_arguments(verifier, drafter, pair_options)
+        arguments = _run_arguments(models, config)
     report("Timing a new process")
     start = _second_start(next(iter(suites.values())), arguments)
     return {"version": FORMAT_VERSION, "setup": setup, "suites": results, "passes": passes, "start": start}
@@ -87,8 +86,8 @@ def _run_suite(
     return {"settings": figures(None), "categories": {category: figures(category) for category in categories}}
 
 
-def _run_arguments(verifier: Model, drafter: Model | None, options: dict[str, Any]) -> list[str]:
-    draft = "none" if options["draft"] == "none" else source_of(drafter)
+def _run_arguments(models: Models, config: LoadConfig) -> list[str]:
+    draft, options = "none" if config.draft == "none" else models.source, vars(config)
     passed_on = [f"--{name}={options[name]}" for name in ("kernels", "context", "threads") if options.get(name)]
     if options.get("widths"):
         passed_on.append(f"--widths={','.join(map(str, options['widths']))}")
@@ -96,7 +95,7 @@ def _run_arguments(verifier: Model, drafter: Model | None, options: dict[str, An
         flag = f"--{name.replace('_', '-')}"
         passed_on += [f"{flag}={options.get(name, 'cpu')}"]
         passed_on += [f"{flag}-option={key}={value}" for key, value in (options.get(f"{name}_options") or {}).items()]
-    return [f"--model={verifier.backend.path}", f"--draft={draft}", *passed_on]
+    return [f"--model={models.verifier.path}", f"--draft={draft}", *passed_on]
 
 
 def _second_start(cases: Sequence[Case], arguments: list[str]) -> dict[str, Any]:

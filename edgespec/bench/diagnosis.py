@@ -5,22 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from edgespec.backends.llama_library import BUILD
+from edgespec.backends.llama.library import BUILD
 from edgespec.bench.fit import catalogue_fit, describe_fit
 from edgespec.bench.passes import measure_passes
 from edgespec.bench.tables import describe_passes
-from edgespec.checks import whole_number
 from edgespec.decoding.costs import CostCurve
 from edgespec.decoding.scheduler import Scheduler
+from edgespec.drafters.base import DraftModel
+from edgespec.drafters.model import ModelDrafter
 from edgespec.errors import EdgespecError
-from edgespec.kernels.hook import MAX_THREADS
 from edgespec.kernels.library import KernelsUnavailable, chosen_set, kernel_sets
-from edgespec.loading import open_pair, open_stock
-from edgespec.machine import cpu_features, cpu_name, default_threads
-from edgespec.model import Model
-from edgespec.opening import are_heads, source_of
+from edgespec.models.config import LoadConfig
+from edgespec.models.loader import load_models, load_stock
 from edgespec.power.survey import describe_survey, survey_power
 from edgespec.store import DEFAULT_MODEL, ModelStore
+from edgespec.system.machine import cpu_features, cpu_name, default_threads
 
 # Less than this could be noise, in so short a measurement.
 _CLEAR_LEAD = 1.1
@@ -28,8 +27,8 @@ _WIDTHS = (1, 2, 3, 4, 8)
 _LENGTHS = (1, 3, 7)
 
 
-def diagnose(home: Path, model: str, threads: int | None, draft: str = "auto") -> dict[str, Any]:
-    threads = default_threads() if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
+def diagnose(config: LoadConfig) -> dict[str, Any]:
+    home, model, threads = config.home, config.model_name, config.threads or default_threads()
     diagnosis: dict[str, Any] = {
         "cpu": cpu_name(),
         "cpu_features": cpu_features(),
@@ -60,8 +59,8 @@ def diagnose(home: Path, model: str, threads: int | None, draft: str = "auto") -
         return diagnosis
 
     with contextlib.ExitStack() as closer:
-        verifier, drafter = open_pair(closer, model=model, draft=draft, home=home, threads=threads, offline=True)
-        ours, stock = verifier.backend, open_stock(closer, verifier, home).backend
+        ours, drafter = load_models(closer, config)
+        stock = load_stock(closer, ours, home)
         backends = {ours.kernels: ours, stock.kernels: stock}
         passes = measure_passes(backends, context=64, widths=_WIDTHS, sweeps=5, prompt_sweeps=1)
         diagnosis |= {
@@ -70,7 +69,7 @@ def diagnose(home: Path, model: str, threads: int | None, draft: str = "auto") -
             "exact": not ours.inexact_reason,
             "passes": passes,
         }
-        if draft != "none" and not ours.plain_reason:
+        if config.draft != "none" and not ours.plain_reason:
             diagnosis["drafting"] = _drafting(passes, drafter)
     diagnosis["notes"] += compare_with_stock(passes)
     return diagnosis
@@ -80,17 +79,17 @@ def _curve(passes: Mapping[str, Any]) -> CostCurve:
     return CostCurve.through(dict(zip(passes["widths"], next(iter(passes["seconds"].values())), strict=True)))
 
 
-def _steps(drafter: Model) -> CostCurve:
-    if are_heads(drafter):
-        return drafter.cost()
+def _steps(drafter: DraftModel) -> CostCurve:
+    if not isinstance(drafter, ModelDrafter):
+        return CostCurve(drafter.step_seconds())
     return _curve(measure_passes({"drafter": drafter.backend}, context=64, widths=(1,), prompt_sweeps=1))
 
 
-def _drafting(passes: Mapping[str, Any], drafter: Model | None) -> dict[str, Any]:
+def _drafting(passes: Mapping[str, Any], drafter: DraftModel | None) -> dict[str, Any]:
     step = _steps(drafter) if drafter else None
     scheduler = Scheduler(_curve(passes), step)
     return {
-        "drafter": Path(source_of(drafter)).name if drafter else None,
+        "drafter": Path(drafter.source).name if drafter else None,
         "step_seconds": step(1) if step else None,
         "break_even": scheduler.break_even(),
         "break_even_by_k": {length: scheduler.break_even(length) for length in _LENGTHS},

@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edgespec.machine import memory_bytes
+from edgespec.models.ram import needed_bytes
 from edgespec.store.catalogue import catalogue
-
-# Python, the libraries, and a pass's working memory.
-_BASE_MB = 220
+from edgespec.system.machine import memory_bytes
 
 
-def needed_bytes(name: str) -> int:
-    """By a catalogue model and its drafter, in the default quantization and context."""
+def pair_bytes(name: str) -> int:
+    """The memory that a catalogue model needs with its drafter, in the default quantization."""
     entries = [catalogue()[one.partition(":")[0]] for one in (name, catalogue()[name].drafter) if one]
-    return 1_000_000 * (_BASE_MB + sum(entry.file_mb + entry.cache_mb for entry in entries))
+    return needed_bytes(1_000_000 * entry.file_mb for entry in entries)
 
 
 def catalogue_fit() -> dict[str, Any]:
@@ -22,7 +20,7 @@ def catalogue_fit() -> dict[str, Any]:
     for name, entry in catalogue().items():
         if entry.companion:
             continue
-        needed = needed_bytes(name)
+        needed = pair_bytes(name)
         fits, fits_now = (needed <= room if room is not None else None for room in (total, available))
         pairs.append({"verifier": name, "drafter": entry.drafter, "bytes": needed, "fits": fits, "fits_now": fits_now})
     return {"memory": {"total_bytes": total, "available_bytes": available}, "pairs": pairs}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edgespec.backends.base import LoadedBackend, catch_up
+from edgespec.backends.base import LoadedBackend, prefill
 from edgespec.bench.limits import Limits
 from edgespec.kernels.library import REFERENCE, kernel_sets
 
@@ -35,14 +35,14 @@ def measure_passes(
     """Medians over the sweeps. The limits are those of the first back end."""
     first = next(iter(backends.values()))
     context = max(1, min(context, min(backend.context_limit for backend in backends.values()) - max(widths)))
-    tokens = np.random.default_rng(0).integers(first.vocabulary.size, size=context + max(widths)).tolist()
+    tokens = np.random.default_rng(0).integers(first.tokenizer.size, size=context + max(widths)).tolist()
     readings: dict[object, list[float]] = defaultdict(list)
     for _ in range(prompt_sweeps):
         for name, backend in backends.items():
             backend.rewind(0)
             backend.reserve(min(len(tokens), backend.context_limit))
             began = time.perf_counter()
-            catch_up(backend, tokens[:context])
+            prefill(backend, tokens[:context])
             readings[name].append(context / (time.perf_counter() - began))
 
     limits = _limits_for(first)

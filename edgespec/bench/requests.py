@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgespec.engine import Engine
-from edgespec.model import Model
-from edgespec.suites import Case
+from edgespec.bench.suites import Case
+from edgespec.engine.engine import Engine
+from edgespec.models.config import LoadConfig
+from edgespec.models.loader import Models
 
 
 @dataclass(frozen=True)
@@ -33,21 +34,35 @@ class Sample:
 Runner = Callable[[Case], Sample]
 
 
-def our_runner(verifier: Model, drafter: Model | None, k: int | None, scratch: Path) -> Runner:
-    """An engine with empty draft memory and untrained odds, on models that other runners share."""
-    own_drafter = drafter.unlearned() if drafter and k != 0 else None
-    home = Path(tempfile.mkdtemp(dir=scratch))
-    engine = Engine(verifier.unlearned(), own_drafter, k=k, home=home, memory=True, remember=False)
-    backends = [model.backend for model in (verifier, own_drafter) if model]
+class EngineRunner:
+    """An engine with empty draft memory that has learned nothing, on models that other runners may share."""
 
-    def run(case: Case) -> Sample:
-        for backend in backends:
-            backend.rewind(0)  # or it would reuse the prompt that the last setting just processed
-        reply = engine.generate(case.messages, max_tokens=case.max_tokens)
-        reply._advance()  # the prompt's round, which is no part of decoding
-        native_before = sum(backend.native_seconds for backend in backends)
-        stats = reply.stats
-        native = sum(backend.native_seconds for backend in backends) - native_before
+    def __init__(self, config: LoadConfig, models: Models) -> None:
+        self._home = tempfile.TemporaryDirectory(prefix="edgespec-bench-")
+        self._models = Models(models.verifier) if config.draft_length == 0 else models
+        models.verifier.profile.forget_drafting()
+        self.engine = Engine(dataclasses.replace(config, home=Path(self._home.name)), self._models)
+
+    def close(self) -> None:
+        self._home.cleanup()
+
+    def _native_seconds(self) -> float:
+        return sum(model.native_seconds for model in self._models if model)
+
+    def __call__(self, case: Case, is_enough: Callable[[int], bool] = lambda tokens: False) -> Sample:
+        verifier, drafter = self._models
+        verifier.rewind(0)  # or it would reuse the prompt that the last setting just processed
+        if drafter:
+            drafter.reset()
+        raw = not verifier.tokenizer.chat_template
+        prompt = "\n\n".join(message["content"] for message in case.messages) if raw else case.messages
+        reply = self.engine.generate(prompt, max_tokens=case.max_tokens, raw=raw, thinking=None if raw else False)
+        reply.sequence.step()  # the prompt's round, which is no part of decoding
+        native_before = self._native_seconds()
+        for _ in reply:
+            if is_enough(len(reply.sequence.tokens)):
+                reply.cancel()
+        stats, native = reply.stats, self._native_seconds() - native_before
         return Sample(
             case.id,
             case.category,
@@ -62,8 +77,6 @@ def our_runner(verifier: Model, drafter: Model | None, k: int | None, scratch: P
             stats.cpu_seconds,
             stats.decode_seconds - native,
         )
-
-    return run
 
 
 def interleave(

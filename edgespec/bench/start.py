@@ -7,8 +7,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from edgespec.bench.suites import Case
 from edgespec.errors import EdgespecError
-from edgespec.suites import Case
 
 # A child's ru_maxrss starts at its parent's size, so the child reports the kernel's figure for itself.
 _PROGRAM = """

@@ -9,7 +9,6 @@ import click
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import json_option, model_options
 from edgespec.errors import InputError
-from edgespec.home import home_folder
 
 _CHART_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -36,9 +35,10 @@ def bench(
     """Measure plain decoding, fixed K and auto on this machine, in turns. Your draft memory is not used."""
     from edgespec.backends.base import MAX_WIDTH
     from edgespec.bench.benchmark import run_benchmark
+    from edgespec.bench.suites import load_suites
     from edgespec.bench.tables import describe_benchmark
-    from edgespec.checks import whole_number
-    from edgespec.suites import load_suites
+    from edgespec.models.config import LoadConfig
+    from edgespec.system.validation import whole_number
 
     if chart:
         _check_chart(chart)
@@ -46,7 +46,7 @@ def bench(
     with progress_bars() as progress:
         result = run_benchmark(
             cases,
-            options | {"home": home_folder(), "progress": progress},
+            LoadConfig(**options, progress=progress),
             lengths=[whole_number("k", length, 1, MAX_WIDTH - 1) for length in lengths],
             repeats=repeats,
             with_stock=not no_stock,

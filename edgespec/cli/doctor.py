@@ -5,19 +5,18 @@ from typing import Any
 
 import click
 
-from edgespec.cli.options import json_option
-from edgespec.home import home_folder
-from edgespec.store import DEFAULT_MODEL
+from edgespec.cli.options import json_option, model_option
 
 
 @click.command()
-@click.option("-m", "--model", default=DEFAULT_MODEL, show_default=True, metavar="MODEL", help="The model to time.")
+@model_option
 @click.option("--draft", default="auto", metavar="auto|none|memory|MODEL", help="The drafter, for the break-even.")
 @click.option("--threads", type=int, metavar="N", help="[default: the physical cores, up to 8]")
 @json_option
 def doctor(as_json: bool, **options: Any) -> None:
     """Show the kernels, sensors, costs and models that suit this device. Nothing is downloaded."""
     from edgespec.bench.diagnosis import describe_diagnosis, diagnose
+    from edgespec.models.config import LoadConfig
 
-    diagnosis = diagnose(home_folder(), **options)
+    diagnosis = diagnose(LoadConfig(**options, offline=True))
     click.echo(json.dumps(diagnosis) if as_json else describe_diagnosis(diagnosis))

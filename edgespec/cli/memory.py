@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from edgespec.cli.options import json_option
+from edgespec.drafters.memory.store import MAX_REPLY_BYTES, MAX_TAUGHT_BYTES, MemoryStore
 from edgespec.errors import InputError
-from edgespec.home import home_folder
-from edgespec.memory.store import MAX_REPLY_BYTES, MAX_TAUGHT_BYTES, MemoryStore
-from edgespec.progress import format_bytes
+from edgespec.system.home import home_folder
+from edgespec.system.progress import format_bytes
 from edgespec.text.files import read_text
 
 
@@ -42,7 +42,7 @@ def _text_to_teach(path: Path) -> str:
 @json_option
 def show(as_json: bool) -> None:
     """List what is kept."""
-    from edgespec.cache import cached_files
+    from edgespec.system.cache import cached_files
 
     store = MemoryStore(home_folder())
     entries = store.entries()

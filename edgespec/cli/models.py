@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgespec.backends.settings import BACKENDS, usual_backend
-from edgespec.checks import one_of
-from edgespec.home import home_folder
-from edgespec.progress import Progress, format_bytes
+from edgespec.backends.config import BACKENDS, usual_backend
 from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
 from edgespec.store.references import quant_for
+from edgespec.system.home import home_folder
+from edgespec.system.progress import Progress, format_bytes
+from edgespec.system.validation import one_of
 
 if TYPE_CHECKING:
     import rich.progress
@@ -59,18 +59,18 @@ def list_models(as_json: bool, of_catalogue: bool) -> None:
 
 
 def _list_catalogue(as_json: bool) -> None:
-    from edgespec.bench.fit import needed_bytes
+    from edgespec.bench.fit import pair_bytes
     from edgespec.bench.tables import table
 
     keys = ("repository", "licence", "drafter", "tested")
     entries = [
-        {"name": name, "bytes": entry.file_mb * 10**6, "memory_bytes": None if entry.companion else needed_bytes(name)}
+        {"name": name, "bytes": entry.file_mb * 10**6, "memory_bytes": None if entry.companion else pair_bytes(name)}
         | {key: getattr(entry, key) for key in keys}
         for name, entry in catalogue().items()
     ]
     rows = [["name", "file", "drafter", "memory with it", "tested", "licence"]]
     for name, entry in catalogue().items():
-        memory = "-" if entry.companion else f"{needed_bytes(name) / 1e9:.1f} GB"
+        memory = "-" if entry.companion else f"{pair_bytes(name) / 1e9:.1f} GB"
         size, tested = format_bytes(entry.file_mb * 10**6), "yes" if entry.tested else "no"
         rows.append([name, size, entry.drafter or "-", memory, tested, entry.licence])
     click.echo(json.dumps(entries) if as_json else table(rows))
@@ -80,7 +80,7 @@ def _list_catalogue(as_json: bool) -> None:
 @click.argument("model")
 def rm(model: str) -> None:
     """Delete an installed MODEL: one quantization as NAME:QUANT, or all of them as NAME."""
-    from edgespec.packed_copies import PackedCopies
+    from edgespec.backends.packed_copies import PackedCopies
 
     for removed in ModelStore(home_folder()).remove(model):
         PackedCopies(home_folder()).remove(removed.path)

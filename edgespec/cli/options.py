@@ -58,7 +58,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-opening_options = _together(
+device_options = _together(
     click.option("--backend", metavar="llama|onnx", help="What runs the verifier. [default: llama, or as MODEL needs]"),
     click.option("--draft-backend", metavar="llama|onnx", help="What runs the drafter. [default: the verifier's]"),
     *_provider_options("", "verifier"),
@@ -72,20 +72,29 @@ opening_options = _together(
     click.option(
         "--kernels", default="auto", metavar="auto|stock", help="stock is the back end's own: slower, not exact."
     ),
-    click.option("--context", type=int, metavar="N", help="Fix the context, which otherwise grows from 2048 tokens."),
+    click.option("--context", type=int, metavar="N", help="Fix the context, which otherwise grows as needed."),
     click.option("--threads", type=int, metavar="N", help="[default: the physical cores, up to 8]"),
     click.option("--offline", is_flag=True, help="Never download a model."),
 )
 
+model_option = click.option(
+    "-m",
+    "--model",
+    default=DEFAULT_MODEL,
+    envvar="EDGESPEC_MODEL",
+    metavar="MODEL",
+    help=f"The verifier. [default: EDGESPEC_MODEL, or else {DEFAULT_MODEL}]",
+)
+
 model_options = _together(
-    click.option("-m", "--model", default=DEFAULT_MODEL, show_default=True, metavar="MODEL", help="The verifier."),
+    model_option,
     click.option(
         "--draft",
         default="auto",
         metavar="auto|none|memory|mtp|MODEL",
         help="What drafts beside draft memory. auto is `pair`'s choice, or else the catalogue's.",
     ),
-    opening_options,
+    device_options,
 )
 
 drafting_options = _together(

@@ -7,9 +7,8 @@ from typing import Any
 import click
 
 from edgespec.cli.models import progress_bars
-from edgespec.cli.options import json_option, opening_options
+from edgespec.cli.options import device_options, json_option
 from edgespec.errors import InputError
-from edgespec.home import home_folder
 
 _MOST_SECONDS = 86_400
 
@@ -19,8 +18,10 @@ _MOST_SECONDS = 86_400
 @click.argument("drafters", nargs=-1)
 @click.option("--suite", "suites", multiple=True, metavar="NAME|FILE", help="field, general or a file. [default: both]")
 @click.option("--prompt", "prompts", multiple=True, metavar="TEXT", help="A prompt of your own. Repeatable.")
-@click.option("--seconds", type=float, default=50, metavar="S", help="How long the verifier writes. [default: 50]")
-@opening_options
+@click.option(
+    "--seconds", type=float, default=90, metavar="S", help="How long the verifier writes in all. [default: 90]"
+)
+@device_options
 @json_option
 def pair(
     verifier: str,
@@ -36,10 +37,10 @@ def pair(
     The candidates are DRAFTERS, or else every smaller installed model. Draft memory alone, heads inside the
     verifier, and what auto uses now always take part.
     """
-    from edgespec.checks import real_number
-    from edgespec.opening import Opener
-    from edgespec.pairing.pair import pair as rank
-    from edgespec.suites import cases_for, load_suites
+    from edgespec.bench.pairing import pair as rank
+    from edgespec.bench.suites import cases_for, load_suites
+    from edgespec.models.config import LoadConfig
+    from edgespec.system.validation import real_number
 
     if word := next((name for name in drafters if name in ("auto", "none")), None):
         raise InputError(f"a DRAFTER is a model, memory or mtp, not {word}")
@@ -47,8 +48,8 @@ def pair(
     cases = load_suites(suites) if suites or not prompts else {}
     cases |= {"your prompts": cases_for(prompts)} if prompts else {}
     with progress_bars() as progress:
-        opener = Opener(home=home_folder(), progress=progress, **options)
-        result = rank(opener, verifier, drafters, cases, seconds, lambda line: click.echo(line, err=True))
+        config = LoadConfig(model=verifier, progress=progress, **options)
+        result = rank(config, drafters, cases, seconds, lambda line: click.echo(line, err=True))
     click.echo(json.dumps(result) if as_json else describe_pairing(result))
 
 
@@ -68,7 +69,7 @@ def describe_pairing(result: Mapping[str, Any]) -> str:
     heading = (
         f"{result['verifier']} takes {1e3 * result['pass_seconds']:.1f} ms a token; {setup['cpu']}, "
         f"{setup['threads']} threads, {setup['kernels']} kernels ({'exact' if setup['exact'] else 'not exact'})\n"
-        f"Predicted from {result['tokens']:,} tokens in {result['replies']} replies. Each drafter has draft memory too."
+        f"Measured on {result['tokens']:,} tokens in {result['replies']} replies. Each drafter has draft memory too."
     )
     skipped = "\n".join(f"{one['name']} was left out: {one['reason']}" for one in result["skipped"])
     return "\n\n".join(filter(None, [heading, table(rows), skipped, result["verdict"]]))

@@ -17,8 +17,8 @@ from edgespec.reports.batch.runner import Batch, screened, setup_of
 from edgespec.reports.batch.target import Target
 from edgespec.reports.document import one_line
 from edgespec.reports.outcome import BadRow, Outcome
-from edgespec.reports.output.formats import render_batch, render_report, render_summary
-from edgespec.reports.output.records import csv_header, csv_row, json_line
+from edgespec.reports.render.formats import render_batch, render_report, render_summary
+from edgespec.reports.render.records import csv_header, csv_row, json_line
 from edgespec.reports.report import Report
 from edgespec.reports.sources.notes import Note, Sheet
 from edgespec.reports.template import Template

@@ -60,12 +60,12 @@ _CHAT_HELP = "Type a message. /clear starts again, Ctrl-C stops a reply, and /ex
 @json_option
 def run(prompt: str | None, colour: bool, stats: bool, traces: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Reply to PROMPT. Piped input comes before it. With neither, on a terminal, chat."""
-    from edgespec.request import check_options
+    from edgespec.engine.request import check_options
 
     load_options = take_load_options(options)
     options["schema"] = options["schema"] and read_json(options["schema"])
     # Before a download or a load that may take minutes.
-    check_options(**{name: value for name, value in options.items() if name != "thinking"})
+    check_options(**options)
     for path in traces:
         _check_writable(path)
     text = _whole_prompt(prompt, options["raw"])

@@ -38,14 +38,13 @@ def serve(
     **options: Any,
 ) -> None:
     """Serve an OpenAI-compatible API at /v1, and a page for field reports at /."""
-    from edgespec.engine import keep_requests_apart
-    from edgespec.home import home_folder
     from edgespec.server.access import Access
     from edgespec.server.app import make_app
     from edgespec.server.field.store import ReportStore
     from edgespec.server.running import Server, bind, resolve, url_of
     from edgespec.server.service import Service, model_names, served_templates
     from edgespec.server.worker import Worker
+    from edgespec.system.home import home_folder
 
     loading, home, address = take_load_options(options), home_folder(), resolve(host, port)
     if share_drafts and not loading["memory"]:
@@ -55,8 +54,7 @@ def serve(
         with progress_bars() as progress:
             engine = edgespec.load(**loading, progress=progress)
         with engine:
-            if not (share_drafts or loading["remember"]):
-                keep_requests_apart(engine)
+            engine.core.shares_text = share_drafts or loading["remember"]
             names = model_names(loading["model"], engine, home)
             service = Service(engine, names, offered, Worker(queue), loading["power"])
             server = Server(make_app(service, ReportStore(home), access), service)

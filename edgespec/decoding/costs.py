@@ -93,7 +93,26 @@ class CostCurve:
             self._slopes.clear()
 
 
-class Tariff(NamedTuple):
+class _SteppedCosts(CostCurve):
+    """Where passes are padded, every width costs what the one that it is padded to does."""
+
+    def __init__(self, seconds: Sequence[float], steps: Sequence[int]) -> None:
+        self._padded = [
+            min(step for step in (*steps, len(seconds)) if step >= width) for width in range(1, len(seconds) + 1)
+        ]
+        super().__init__([seconds[step - 1] for step in self._padded])
+
+    def observe(self, width: int, seconds: float) -> None:
+        if width <= self.max_width:
+            super().observe(self._padded[width - 1], seconds)
+            self._shape = [self._shape[step - 1] for step in self._padded]
+
+
+def cost_curve(seconds: Sequence[float], padded_widths: Sequence[int]) -> CostCurve:
+    return _SteppedCosts(seconds, padded_widths) if padded_widths else CostCurve(seconds)
+
+
+class CostWeights(NamedTuple):
     """What work costs, in whatever is being saved. The default is time alone."""
 
     per_second: float = 1.0  # of verifying
@@ -105,4 +124,4 @@ class Tariff(NamedTuple):
         return self.per_second * seconds + self.per_pass + self.per_row * width
 
 
-TIME = Tariff()
+TIME = CostWeights()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edgespec.decoding.odds import Candidate
+from edgespec.decoding.acceptance import Candidate
 
 Source = Literal["none", "memory", "drafter", "both"]
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from edgespec.backends.base import Backend, catch_up
+from edgespec.backends.base import Backend, hold, prefill
 from edgespec.decoding.draft import Draft, Node, Source
 from edgespec.decoding.logprobs import Scores, score
 from edgespec.decoding.proposer import Proposer
@@ -42,7 +42,7 @@ def decode(
     With `logprobs`, each token is scored, and so are that many alternatives.
     """
     end = len(context) + max_tokens
-    logits = catch_up(verifier, context, cancelled)
+    logits = prefill(verifier, context, cancelled)
     if logits is None:
         return
     context.append(sampler.pick(logits, context))
@@ -51,7 +51,7 @@ def decode(
 
     while len(context) < end and not cancelled():
         # The cache holds all but the last token, unless another reply has used the verifier meanwhile.
-        if verifier.tokens != context[:-1] and catch_up(verifier, context[:-1], cancelled) is None:
+        if not hold(verifier, context[:-1], cancelled):
             return
         began, start = time.perf_counter(), len(context)
         if proposer:

@@ -2,38 +2,33 @@
 
 import heapq
 import itertools
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
+from edgespec.decoding.acceptance import AcceptanceModel, Candidate
 from edgespec.decoding.draft import Draft, Node
-from edgespec.decoding.odds import Candidate, Odds
 from edgespec.decoding.scheduler import LEAST_CHANCE, Scheduler
-from edgespec.memory.suffix_index import Match
+from edgespec.drafters.base import Drafter, DraftRequest, Guess
+from edgespec.drafters.memory.suffix_index import Match
 
 # With a fixed K, memory's token is taken without asking the drafter when it is at least this likely.
 _TRUSTED_MEMORY = 0.75
 
 
-class Drafter(Protocol):
-    def fits(self, context: Sequence[int]) -> bool: ...
-
-    def lag(self, context: Sequence[int]) -> int: ...
-
-    def guess(self, context: Sequence[int]) -> list[tuple[int, float]]: ...
-
-
 @dataclass
 class Proposer:
-    """One request's view of the draft sources. The scheduler and the odds outlive it."""
+    """One request's view of the drafters. The scheduler and the acceptance model outlive it."""
 
     scheduler: Scheduler
-    odds: Odds
-    recall: Callable[[Sequence[int]], list[Match]]
-    drafter: Drafter | None
+    acceptance: AcceptanceModel
+    memory: Drafter[Match]
+    drafter: Drafter[Guess] | None  # it sees nothing, not even the prompt, until it is first asked
+    request: DraftRequest
     vocabulary_size: int
     branching: bool
     fixed_length: int | None = None
+    clock: Callable[[], float] = time.perf_counter
     # In this request: the drafter's steps, the verdicts on them, and how many of those were right.
     steps: int = 0
     verdicts: int = 0
@@ -63,11 +58,12 @@ class Proposer:
             nodes.append(node)
             if len(node.path) == max_depth or len(nodes) > max_rows:
                 continue
-            extended = context + node.path
-            node.recalled = self.odds.from_memory(self.recall(extended))
-            waiting = (-entry[0] for entry in sorted(frontier))
-            if self._should_ask(node, extended, len(nodes), waiting, max_depth):
-                self._ask(node, extended)
+            if not node.weighed:  # unless it was expanded beside a sibling
+                self._recall([node], context)
+                waiting = (-entry[0] for entry in sorted(frontier))
+                if self._should_ask(node, context, len(nodes), waiting, max_depth):
+                    siblings = [other for _, _, other in frontier if other.parent is node.parent]
+                    self._ask([node, *self._worth_asking_too(siblings, context, len(nodes))], context)
             for candidate in self._candidates(node)[: None if self.branching else 1]:
                 if (chance := node.chance * candidate.odds) > LEAST_CHANCE:
                     heapq.heappush(frontier, (-chance, next(tiebreak), node.child(candidate)))
@@ -76,31 +72,54 @@ class Proposer:
     def _should_ask(
         self, node: Node, context: list[int], width: int, waiting: Iterable[float], tokens_left: int
     ) -> bool:
-        if not self.drafter or not self.drafter.fits(context):
+        scheduler = self.scheduler
+        pays = scheduler.step_pays(node.chance, node.memory_odds, width, waiting)
+        may_explore = node.parent is None and node.memory_odds < _TRUSTED_MEMORY
+        if not (pays or may_explore) or (lag := self._lag(node, context)) is None:
             return False
-        scheduler, memory_odds = self.scheduler, node.memory_odds
-        pays = scheduler.step_pays(node.chance, memory_odds, width, waiting)
-        if pays and scheduler.catching_up_pays(self.drafter.lag(context), tokens_left):
-            return True
-        return node.parent is None and memory_odds < _TRUSTED_MEMORY and scheduler.take_probe(self.drafter.lag(context))
+        return (pays and scheduler.prefill_pays(lag, tokens_left)) or (may_explore and scheduler.explore(lag))
+
+    def _worth_asking_too(self, siblings: list[Node], context: list[int], width: int) -> list[Node]:
+        """Those that would pay for a step of their own. In the same call, they cost only a row."""
+        if not (self.drafter and self.drafter.expands_trees):
+            return []
+        likely = [node for node in siblings if not node.weighed and self.scheduler.step_pays(node.chance, 0, width, ())]
+        self._recall(likely, context)
+        return [node for node in likely if self.scheduler.step_pays(node.chance, node.memory_odds, width, ())]
 
     def _fixed_run(self, node: Node, context: list[int], length: int) -> list[Node]:
         nodes = [node]
         while len(nodes) <= length:
-            extended = context + node.path
-            node.recalled = self.odds.from_memory(self.recall(extended))
-            if node.memory_odds < _TRUSTED_MEMORY:
-                self._ask(node, extended)
+            self._recall([node], context)
+            if node.memory_odds < _TRUSTED_MEMORY and self._lag(node, context) is not None:
+                self._ask([node], context)
             if not (candidates := self._candidates(node)):
                 break
             node = node.child(candidates[0])
             nodes.append(node)
         return nodes
 
-    def _ask(self, node: Node, context: list[int]) -> None:
-        if self.drafter and self.drafter.fits(context):
-            self.steps += 1
-            node.weighed = self.odds.from_both(self.drafter.guess(context), node.recalled)
+    def _lag(self, node: Node, context: list[int]) -> int | None:
+        return self.drafter.lag(context + node.path) if self.drafter else None
+
+    def _recall(self, nodes: Sequence[Node], context: list[int]) -> None:
+        found = self.memory.expand([context + node.path for node in nodes], self.request)
+        for node, matches in zip(nodes, found, strict=True):
+            node.recalled = self.acceptance.from_memory(matches)
+
+    def _ask(self, nodes: Sequence[Node], context: list[int]) -> None:
+        assert self.drafter
+        if not self.steps:
+            self.drafter.begin(self.request)
+        self.steps += 1
+        contexts = [context + node.path for node in nodes]
+        # Siblings are fed with their parent.
+        width, began = (self.drafter.lag(contexts[0]) or 1) + len(nodes) * (len(nodes) > 1), self.clock()
+        found = self.drafter.expand(contexts, self.request)
+        if not self.request.cancelled():
+            self.scheduler.observe_step(width, self.clock() - began)
+        for node, guesses in zip(nodes, found, strict=True):
+            node.weighed = self.acceptance.from_both(guesses, node.recalled)
 
     def _candidates(self, node: Node) -> list[Candidate]:
         # A drafter's vocabulary may be padded further than the verifier's.
@@ -108,8 +127,8 @@ class Proposer:
 
     def learn(self, node: Node, picked: int) -> None:
         """Take the verifier's verdict on what follows a node, whether or not the guesses there were sent."""
-        self.odds.learn(node.recalled, picked)
-        self.odds.learn(node.weighed, picked)
+        self.acceptance.learn(node.recalled, picked)
+        self.acceptance.learn(node.weighed, picked)
         if node.weighed and not (node.recalled and node.recalled[0].token == picked):
             right = node.weighed[0].token == picked
             self.verdicts, self.hits = self.verdicts + 1, self.hits + right

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgespec.backends.base import Logits
-from edgespec.checks import real_number, whole_number
 from edgespec.errors import EdgespecError
+from edgespec.system.validation import real_number, whole_number
 
 TokenIds = NDArray[np.intp]
 # Which tokens may follow a context. None where nothing can, as in a draft that has gone astray.
@@ -26,6 +26,8 @@ _SAMPLING_RANGE = 24.0
 _DRAFTING_RANGE = 8.0
 _CONFIDENCE_RANGE = 6.0
 _MOST_RANKED = 64
+# Beyond the first few, a drafter's runners-up are too unlikely to earn a row.
+_GUESSES = 4
 _GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -88,7 +90,7 @@ class Sampler:
         tokens, gaps = self._noisy_gaps(logits, top, len(context), _SAMPLING_RANGE)
         return int(tokens[gaps.argmax()])
 
-    def rank(self, logits: Logits, context: Sequence[int], count: int) -> list[tuple[int, float]]:
+    def rank(self, logits: Logits, context: Sequence[int], count: int = _GUESSES) -> list[tuple[int, float]]:
         """A drafter's likeliest picks, best first, each with its confidence."""
         if self._constraint:
             if (allowed := self._constraint(context)) is None:

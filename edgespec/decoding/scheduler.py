@@ -1,13 +1,13 @@
 """How much to draft, and from which source.
 
-The aim is the most tokens for the cost, which a tariff makes time, energy or a blend. So cost has a price, the
+The aim is the most tokens for the cost, which its weights make time, energy or a blend. So cost has a price, the
 rate at which it has lately bought tokens, and a row in the pass or a step of the drafter is bought only if it
 should earn more than that. The scheduler is told durations and verdicts; it reads no clock and no file.
 """
 
 from collections.abc import Iterable, Sequence
 
-from edgespec.decoding.costs import TIME, CostCurve, Tariff
+from edgespec.decoding.costs import TIME, CostCurve, CostWeights
 
 _PRIOR_ACCEPTANCE = 0.6
 # About fifty rounds, and forty verdicts: a paragraph.
@@ -19,8 +19,8 @@ _PRIOR_VERDICTS = 6
 # made it worth about this much more than its first choice, for each unit of acceptance.
 _STEP_BONUS = 1.3
 # The share of decoding's cost that goes on asking a drafter that doesn't seem to pay.
-_PROBE_SHARE = 0.015
-# A reply's length is unknown. Catching the drafter up has to pay within about this many tokens.
+_EXPLORATION_SHARE = 0.015
+# A reply's length is unknown. The drafter's prefill has to pay within about this many tokens.
 _HORIZON = 64
 # Rows that cost nothing still take time to find.
 LEAST_CHANCE = 0.02
@@ -49,29 +49,29 @@ class Scheduler:
         verifier_cost: CostCurve,
         drafter_cost: CostCurve | None,
         acceptance: float = _PRIOR_ACCEPTANCE,
-        probe_allowance: float = 0.0,
+        exploration_budget: float = 0.0,
     ) -> None:
         """The curves are in seconds. The last two are what `learned` returned in an earlier process."""
-        self.verifier_cost, self.drafter_cost, self._tariff = verifier_cost, drafter_cost, TIME
+        self.verifier_cost, self.drafter_cost, self._weights = verifier_cost, drafter_cost, TIME
         # How often asking the drafter gives the right token where memory's first choice is wrong or missing.
         self.acceptance = acceptance
         self._recent_cost = 4 * verifier_cost(1)
         self._recent_tokens = 4 * (1.5 if drafter_cost else 1.0)
         self._usual_width = 1.0
-        self._probe_allowance = probe_allowance
-        self._probe_price = 0.0
+        self._exploration_budget = exploration_budget
+        self._exploration_price = 0.0
         self._verdicts = _PRIOR_VERDICTS
         self._begin_round()
 
     def learned(self) -> dict[str, float]:
-        """Without the allowance, a parked drafter would never be probed by processes that each write one reply."""
-        return {"acceptance": self.acceptance, "probe_allowance": self._probe_allowance}
+        """Without the budget, an idle drafter would never be tried again by processes that each write one reply."""
+        return {"acceptance": self.acceptance, "exploration_budget": self._exploration_budget}
 
-    def reprice(self, verifier_cost: CostCurve, drafter_cost: CostCurve | None, tariff: Tariff) -> None:
+    def reprice(self, verifier_cost: CostCurve, drafter_cost: CostCurve | None, weights: CostWeights) -> None:
         """Go on with other threads or another objective, keeping what is known about the text."""
         width = round(self._usual_width)
         before = self._pass(width)
-        self.verifier_cost, self.drafter_cost, self._tariff = verifier_cost, drafter_cost, tariff
+        self.verifier_cost, self.drafter_cost, self._weights = verifier_cost, drafter_cost, weights
         self._recent_cost *= self._pass(width) / before
         self._begin_round()
 
@@ -81,17 +81,17 @@ class Scheduler:
         self._drafter_saving: float | None = None  # worked out when first needed
 
     def _pass(self, width: int) -> float:
-        return self._tariff.of_pass(self.verifier_cost(width), width)
+        return self._weights.of_pass(self.verifier_cost(width), width)
 
     def _steps(self, tokens: int) -> float:
-        return self._tariff.per_drafting_second * self.drafter_cost(tokens) if self.drafter_cost else 0.0
+        return self._weights.per_drafting_second * self.drafter_cost(tokens) if self.drafter_cost else 0.0
 
     def may_earn_row(self, chance: float, width: int) -> bool:
         """Whether a guess of this chance could be worth widening a pass of `width`."""
         return chance > self._price_of_row(width)
 
     def _price_of_row(self, width: int) -> float:
-        cost = self._tariff.per_second * self.verifier_cost.price_of_row(width) + self._tariff.per_row
+        cost = self._weights.per_second * self.verifier_cost.price_of_row(width) + self._weights.per_row
         return max(LEAST_CHANCE, self._rate * cost)
 
     def best_length(self, chances: Sequence[float]) -> int:
@@ -124,7 +124,7 @@ class Scheduler:
             row_price = min(rival, self._price_of_row(width + extra))
         return surplus > row_price
 
-    def catching_up_pays(self, lag: int, tokens_left: int) -> bool:
+    def prefill_pays(self, lag: int, tokens_left: int) -> bool:
         """Whether to feed the drafter the `lag` tokens that it hasn't seen, the prompt perhaps."""
         if self.drafter_cost is None:
             return False
@@ -144,8 +144,8 @@ class Scheduler:
         return self._drafter_saving
 
     @property
-    def drafter_is_parked(self) -> bool:
-        """Whether it would be asked only in probes, even where memory has nothing to offer."""
+    def drafter_is_idle(self) -> bool:
+        """Whether it would be asked only to explore, even where memory has nothing to offer."""
         if self.drafter_cost is None:
             return False
         return not (self.step_pays(1.0, 0.0, 1, ()) and self._saving_per_token() > 0)
@@ -156,14 +156,14 @@ class Scheduler:
             return break_even(self._round_costs(), self._plain)
         return break_even([(length, self._pass(length + 1) + self._steps(1) * length * steps_per_guess)], self._plain)
 
-    def take_probe(self, lag: int) -> bool:
+    def explore(self, lag: int) -> bool:
         """Whether to ask the drafter although it doesn't seem to pay, since the text may have changed."""
         if self.drafter_cost is None:
             return False
-        self._probe_price = self._steps(lag)
-        if self._probe_allowance < self._probe_price:
+        self._exploration_price = self._steps(lag)
+        if self._exploration_budget < self._exploration_price:
             return False
-        self._probe_allowance -= self._probe_price
+        self._exploration_budget -= self._exploration_price
         return True
 
     def observe_verdict(self, drafter_was_right: bool) -> None:
@@ -177,12 +177,12 @@ class Scheduler:
     def observe_round(self, width: int, verify_seconds: float, draft_seconds: float, tokens: int) -> None:
         self.verifier_cost.observe(width, verify_seconds)
         # Estimates stand in for the durations, which a stall or a long catch-up would inflate.
-        seconds, tariff = self.verifier_cost(width), self._tariff
-        cost = tariff.of_pass(seconds, width) + tariff.per_drafting_second * min(draft_seconds, seconds)
+        seconds, weights = self.verifier_cost(width), self._weights
+        cost = weights.of_pass(seconds, width) + weights.per_drafting_second * min(draft_seconds, seconds)
         self._recent_cost = self._recent_cost * _RATE_MEMORY + cost
         self._recent_tokens = self._recent_tokens * _RATE_MEMORY + tokens
         self._usual_width += (width - self._usual_width) / 8
         self._begin_round()
         # Capped, or what was saved up while the drafter paid would all be spent once it stopped paying.
-        if self._probe_allowance < self._probe_price + self._plain:
-            self._probe_allowance += _PROBE_SHARE * cost
+        if self._exploration_budget < self._exploration_price + self._plain:
+            self._exploration_budget += _EXPLORATION_SHARE * cost

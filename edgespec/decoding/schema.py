@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgespec.backends.base import Vocabulary, encode_within_text, shared_length
+from edgespec.backends.base import shared_length
+from edgespec.backends.tokenizer import Tokenizer, encode_within_text
+from edgespec.drafters.memory.suffix_index import DEPTH, Match
 from edgespec.errors import EdgespecError, InputError
-from edgespec.memory.suffix_index import DEPTH, Match
+from edgespec.system.packages import needing_packages
 
-try:
+with needing_packages("a schema"):
     import llguidance
-except ImportError as missing:
-    raise EdgespecError("a schema needs the llguidance package, which is not installed") from missing
 
 MAX_SCHEMA_BYTES = 200_000
 MAX_SCHEMA_DEPTH = 60
@@ -53,13 +53,13 @@ def _first_line(message: str) -> str:
 class SchemaTokenizer:
     """A vocabulary as llguidance sees it. Slow to build, so an engine keeps one."""
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
-        ends = [token for token in range(vocabulary.size) if vocabulary.ends_reply(token)]
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        ends = [token for token in range(tokenizer.size) if tokenizer.ends_reply(token)]
         if not ends:
             raise InputError("this model has no end-of-text token, so it can't finish a schema")
         # The attributes that llguidance's wrapper reads.
-        self.tokens = [vocabulary.piece(token) for token in range(vocabulary.size)]
+        self.tokens = [tokenizer.piece(token) for token in range(tokenizer.size)]
         self.special_token_ids = sorted({token for token, piece in enumerate(self.tokens) if not piece} | set(ends))
         for token in self.special_token_ids:
             self.tokens[token] = b"<[%d]>" % token
@@ -67,15 +67,15 @@ class SchemaTokenizer:
         self.compiled = llguidance.LLTokenizer(llguidance.TokenizerWrapper(self), eos_token=ends)
 
     def __call__(self, text: str) -> list[int]:
-        return encode_within_text(self.vocabulary, text)
+        return encode_within_text(self.tokenizer, text)
 
 
 class SchemaConstraint:
     """A pure function of the context, like the sampler, so drafts may explore any branch in any order."""
 
-    def __init__(self, tokenizer: SchemaTokenizer, grammar: str, reply_start: int) -> None:
-        self._matcher = llguidance.LLMatcher(tokenizer.compiled, grammar, log_level=0)
-        self._size, self._ends_reply = tokenizer.vocabulary.size, tokenizer.vocabulary.ends_reply
+    def __init__(self, vocabulary: SchemaTokenizer, grammar: str, reply_start: int) -> None:
+        self._matcher = llguidance.LLMatcher(vocabulary.compiled, grammar, log_level=0)
+        self._size, self._ends_reply = vocabulary.tokenizer.size, vocabulary.tokenizer.ends_reply
         self._reply_start = reply_start
         self._consumed: list[int] = []
         if self._matcher.is_error():
@@ -89,17 +89,13 @@ class SchemaConstraint:
         self._raise_if_failed()
         return np.unpackbits(bits, count=self._size, bitorder="little").view(np.bool_)
 
-    def guiding(self, recall: Callable[[Sequence[int]], list[Match]]) -> Callable[[Sequence[int]], list[Match]]:
-        """`recall` with the schema's forced tokens as certain guesses, and without guesses that would break it."""
-
-        def guided(context: Sequence[int]) -> list[Match]:
-            if not self._move_to(context) or self._matcher.is_stopped():
-                return []
-            if forced := self._matcher.compute_ff_tokens():
-                return [Match(forced[0], length=DEPTH, votes=DEPTH, share=1.0, from_past=False)]
-            return [match for match in recall(context) if self._matcher.validate_tokens([match.token])]
-
-        return guided
+    def guide(self, context: Sequence[int], look_up: Callable[[Sequence[int]], list[Match]]) -> list[Match]:
+        """The schema's forced token as a certain guess, or else those of memory's that wouldn't break it."""
+        if not self._move_to(context) or self._matcher.is_stopped():
+            return []
+        if forced := self._matcher.compute_ff_tokens():
+            return [Match(forced[0], length=DEPTH, votes=DEPTH, share=1.0, from_past=False)]
+        return [match for match in look_up(context) if self._matcher.validate_tokens([match.token])]
 
     def _move_to(self, context: Sequence[int]) -> bool:
         reply = list(context[self._reply_start :])

@@ -8,8 +8,8 @@ from ctypes import c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgespec import native
 from edgespec.errors import EdgespecError, InputError
+from edgespec.system import native
 
 _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "es_kernel_set": (c_void_p, [c_int]),

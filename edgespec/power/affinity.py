@@ -2,11 +2,10 @@
 
 import contextlib
 import os
-import sys
 import threading
+from collections.abc import Callable
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
-_OMP_PAUSE_SOFT = 1
 
 
 class _Team(threading.local):
@@ -18,17 +17,10 @@ class _Team(threading.local):
 _team = _Team()
 
 
-def _dismiss_team() -> None:
-    """The next pass starts new workers, which inherit the caller's cores. Without OpenMP, every pass does."""
-    library = sys.modules.get("edgespec.backends.llama_library")  # not loaded for another back end
-    if pause := library and getattr(library.ggml(), "omp_pause_resource_all", None):
-        pause(_OMP_PAUSE_SOFT)
-
-
-def pin(cpus: frozenset[int]) -> set[int] | None:
+def pin(cpus: frozenset[int], free_workers: Callable[[], None]) -> set[int] | None:
     """Move this thread and its workers to `cpus`; with none, free the workers. Return what `unpin` needs."""
     if cpus != _team.cpus:
-        _dismiss_team()
+        free_workers()  # new ones inherit this thread's cores
         _team.cpus = cpus
     if cpus:
         with contextlib.suppress(OSError):  # they may have gone offline

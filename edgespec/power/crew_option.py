@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from edgespec.decoding.costs import CostCurve, Tariff
+from edgespec.decoding.costs import CostCurve, CostWeights
 from edgespec.power.crews import Crew
 from edgespec.power.objective import Shape
 
@@ -32,7 +32,7 @@ class CrewOption:
 
         self.verifier, self.drafter = slowed(known.verifier), known.drafter and slowed(known.drafter)
 
-    def token_cost(self, shape: Shape, joules: Tariff) -> tuple[float, float]:
+    def token_cost(self, shape: Shape, joules: CostWeights) -> tuple[float, float]:
         """Seconds and joules."""
         share = shape.drafting_share
         verifying = (1 - share) * self.verifier(1) + share * self.verifier(shape.length + 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from edgespec.sysfs import optional_number, optional_text
+from edgespec.system.sysfs import optional_number, optional_text
 
 # Cores within this of the strongest are of its kind: favoured cores turbo a little higher than their twins.
 _SAME_KIND = 0.8

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgespec.decoding.costs import Tariff
+from edgespec.decoding.costs import CostWeights
 from edgespec.power.crews import Crew
 
 # Nominal: a busy laptop core, and a busy Cortex-A76.
@@ -78,12 +78,12 @@ class EnergyModel:
     def joules(self, usage: Usage) -> float:
         return sum(map(float.__mul__, self.rates, usage))
 
-    def tariff(self, crew: Crew, busy_cores: float) -> Tariff:
+    def tariff(self, crew: Crew, busy_cores: float) -> CostWeights:
         """In joules above idle."""
         verifying = self.joules(usage_of(crew, 0, 1, busy_cores, 0, 0)) - self.idle_watts
         drafting = self.joules(usage_of(crew, 0, 1, busy_cores, 1, 0)) - self.idle_watts
         row = self.joules(usage_of(crew, 0, 0, 0, 0, 1)) - self.rates.passes
-        return Tariff(verifying, self.rates.passes, row, max(drafting, verifying / 4))
+        return CostWeights(verifying, self.rates.passes, row, max(drafting, verifying / 4))
 
     def observe(self, meter: str, usage: Usage, joules: float) -> None:
         if usage.busy_seconds < _LEAST_BUSY_SHARE * usage.seconds or usage.busy_seconds <= 0:

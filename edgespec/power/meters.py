@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from edgespec.sysfs import Unusable, number, optional_number, optional_text, text
+from edgespec.system.sysfs import Unusable, number, optional_number, optional_text, text
 
 MOST_WATTS = 1000
 # Over longer than this, a mean says little about now, and a counter may have wrapped twice.

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 
 from edgespec.power.sensors import Reading, Sensor, combine
 from edgespec.power.state import PowerState
-from edgespec.sysfs import Unusable
+from edgespec.system.sysfs import Unusable
 
 SWEEP_SECONDS = 0.5
 # Where there are many sensors, or dear ones, sweeps are spaced so as to take at most this share of one core.

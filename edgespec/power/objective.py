@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edgespec.decoding.costs import TIME, Tariff
+from edgespec.decoding.costs import TIME, CostWeights
 from edgespec.decoding.loop import Round
 from edgespec.decoding.scheduler import expected_tokens
 
@@ -24,7 +24,7 @@ class Objective(NamedTuple):
             seconds = max(seconds, joules / self.budget_watts)
         return float(seconds ** (1 - self.energy_weight) * (joules + self.idle_watts * seconds) ** self.energy_weight)
 
-    def tariff(self, joules: Tariff, watts: float) -> Tariff:
+    def tariff(self, joules: CostWeights, watts: float) -> CostWeights:
         """The score made linear around work that draws `watts` above idle, in units of about a second."""
         if self.budget_watts and watts > self.budget_watts:
             weight, idle_watts = 1.0, 0.0  # every joule has to be rested off, so energy is time
@@ -34,7 +34,7 @@ class Objective(NamedTuple):
             return TIME
         scale = weight / (watts + idle_watts)
         waiting = 1 - weight + scale * idle_watts
-        return Tariff(
+        return CostWeights(
             waiting + scale * joules.per_second,
             scale * joules.per_pass,
             scale * joules.per_row,

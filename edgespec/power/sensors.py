@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from edgespec.power import meters, supplies, thermal
 from edgespec.power.state import PowerState
-from edgespec.sysfs import entries
+from edgespec.system.sysfs import entries
 
 Reading = supplies.Battery | supplies.Mains | meters.Watts | thermal.Temperature | thermal.Throttling | thermal.Profile
 # It raises Unusable, and gives None if it turns out to be nothing that we read.

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from edgespec.checks import one_of, real_number
+from edgespec.system.validation import one_of, real_number
 
 MODES = ("auto", "performance", "balanced", "saver")
 

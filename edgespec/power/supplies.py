@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from edgespec.sysfs import Unusable, number, optional_number, optional_text, text
+from edgespec.system.sysfs import Unusable, number, optional_number, optional_text, text
 
 # upower's bound. Firmware reports more than this when it has no figure.
 _MOST_BATTERY_WATTS = 300

@@ -4,11 +4,11 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from edgespec.machine import sysfs, usable_cpus
 from edgespec.power.crews import crews, find_cores, split_by_kind
 from edgespec.power.monitor import Monitor
 from edgespec.power.policy import AutoMode
 from edgespec.power.sensors import SensorFinder
+from edgespec.system.machine import sysfs, usable_cpus
 
 _RAPL_HINT = "; since Linux 5.10 only root may read it, unless a udev rule says otherwise"
 

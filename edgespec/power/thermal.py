@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from edgespec.sysfs import Unusable, entries, number, optional_number, optional_text, text
+from edgespec.system.sysfs import Unusable, entries, number, optional_number, optional_text, text
 
 COLDEST_C, HOTTEST_C = -40, 130
 # Lower trips are placeholders, or are meant for a case's skin.

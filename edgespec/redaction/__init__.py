@@ -3,8 +3,7 @@
 import functools
 import threading
 
-from edgespec.checks import valid_text
-from edgespec.engine import Engine, reader_of
+from edgespec.engine.engine import Engine
 from edgespec.errors import InputError
 from edgespec.redaction.addresses import find_addresses
 from edgespec.redaction.chunks import chunks
@@ -13,6 +12,7 @@ from edgespec.redaction.numbers import find_numbers
 from edgespec.redaction.search import Search
 from edgespec.redaction.spans import Redaction, Span, merged, replace_spans
 from edgespec.redaction.words import is_rare
+from edgespec.system.validation import valid_text
 
 __all__ = ["Redaction", "Span", "redact"]
 
@@ -36,7 +36,7 @@ def find_by_patterns(text: str) -> list[Span]:
 def redact(engine: Engine, text: str, *, cancel: threading.Event | None = None) -> Redaction:
     """Nothing of `text` is stored. Setting `cancel` stops the work with an error, never with a partial result."""
     check_source(text)
-    reader = reader_of(engine, cancel)
+    scorer = engine.scorer(cancel)
     known = find_by_patterns(text)
     spans = list(known)
     for start, end in chunks(text):
@@ -45,8 +45,8 @@ def redact(engine: Engine, text: str, *, cancel: threading.Event | None = None) 
             for span in known
             if span.start < end and start < span.end
         ]
-        found = Search(reader, text[start:end], inside).run()
+        found = Search(scorer, text[start:end], inside).run()
         spans += [Span(span.start + start, span.end + start, span.kind) for span in found]
     spans = merged(spans)
-    spans += repeats(text, spans, functools.partial(is_rare, reader))
+    spans += repeats(text, spans, functools.partial(is_rare, scorer))
     return replace_spans(text, joined(text, spans))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from edgespec.backends.base import MAX_WIDTH, Logits
-from edgespec.reading import Path, Reader, log_softmax
+from edgespec.engine.scorer import Path, Scorer, log_softmax
 from edgespec.redaction.prompt import COLON
 
 _LABELS = ("person", "address", "ID", "phone", "job", "word")
@@ -23,10 +23,10 @@ class Answer:
 class Questions:
     """Each is asked straight after `context`, so no answer sways another, and many fit in one branching pass."""
 
-    def __init__(self, reader: Reader, context: list[int]) -> None:
-        self._reader, self._context = reader, context
-        self._colon = reader.encode(COLON)
-        self._labels = {label: reader.encode(f" {label}")[0] for label in _LABELS}
+    def __init__(self, scorer: Scorer, context: list[int]) -> None:
+        self._scorer, self._context = scorer, context
+        self._colon = scorer.encode(COLON)
+        self._labels = {label: scorer.encode(f" {label}")[0] for label in _LABELS}
         self._answers: dict[Question, Answer] = {}
 
     def ask(self, term: str, following: str = "") -> Answer:
@@ -36,7 +36,7 @@ class Questions:
     def prepare(self, questions: Iterable[Question]) -> None:
         """Answer these together, which is quicker than one by one."""
         paths = {
-            question: (*self._reader.encode(f" {question[0]}"), *self._colon)
+            question: (*self._scorer.encode(f" {question[0]}"), *self._colon)
             for question in questions
             if question not in self._answers
         }
@@ -47,9 +47,9 @@ class Questions:
 
     def _one_pass(self, paths: dict[Question, Path]) -> list[tuple[Question, Logits, Logits]]:
         """For one or more of the questions, the logits before the colon and after it."""
-        backend, held, colon = self._reader.backend, self._context[:-1], len(self._colon)
+        backend, held, colon = self._scorer.backend, self._context[:-1], len(self._colon)
         rows = _tree(paths.values())
-        with self._reader.turn():
+        with self._scorer.turn():
             # Another job on the engine may have taken the cache since our last turn.
             if len(paths) > 1 and len(rows) > 1 and self._can_branch(held):
                 backend.rewind(len(held))
@@ -59,22 +59,22 @@ class Questions:
                 return [(question, logits[rows[path[:-colon]]], logits[rows[path]]) for question, path in asked.items()]
         question, path = next(iter(paths.items()))
         split = max(0, len(path) - (MAX_WIDTH - 1))
-        logits = self._reader.check([*self._context, *path[:split]], path[split:])
+        logits = self._scorer.check([*self._context, *path[:split]], path[split:])
         return [(question, logits[-1 - colon], logits[-1])]
 
     def _can_branch(self, held: list[int]) -> bool:
-        backend = self._reader.backend
+        backend = self._scorer.backend
         return (
             backend.can_branch
             and backend.tokens[: len(held)] == held
             and len(held) + MAX_WIDTH <= backend.context_limit
-            and not self._reader.cancellation.is_set()
+            and not self._scorer.cancellation.is_set()
         )
 
     def _answer(self, following: str, at_end: Logits, after_colon: Logits) -> Answer:
         chances = log_softmax(after_colon)
         odds = {label: _log_odds(float(chances[token])) for label, token in self._labels.items()}
-        goes_on = at_end[self._reader.encode(following)[0]] - at_end[self._colon[0]] if following else -math.inf
+        goes_on = at_end[self._scorer.encode(following)[0]] - at_end[self._colon[0]] if following else -math.inf
         return Answer(odds, float(goes_on))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from edgespec.reading import Reader
+from edgespec.engine.scorer import Scorer
 from edgespec.redaction.addresses import possible_addresses
 from edgespec.redaction.checking import Doubt, check_words
 from edgespec.redaction.numbers import unexplained_codes
@@ -26,12 +26,12 @@ _AS_SHOWN = str.maketrans("\r\u00a0", "  ")
 
 
 class Search:
-    def __init__(self, reader: Reader, note: str, known: Sequence[Span]) -> None:
-        self._reader, self._note, self._spans = reader, note.translate(_AS_SHOWN), list(known)
-        opening = reader.encode(HEADING + BULLET)
-        tokens, prefix = reader.begin(messages_for(self._note), len(opening))
-        self._doubts = check_words(reader, tokens + opening, len(prefix), self._note)
-        self._questions = Questions(reader, tokens + opening)
+    def __init__(self, scorer: Scorer, note: str, known: Sequence[Span]) -> None:
+        self._scorer, self._note, self._spans = scorer, note.translate(_AS_SHOWN), list(known)
+        opening = scorer.encode(HEADING + BULLET)
+        tokens, prefix = scorer.begin(messages_for(self._note), len(opening))
+        self._doubts = check_words(scorer, tokens + opening, len(prefix), self._note)
+        self._questions = Questions(scorer, tokens + opening)
         self._words = read_words(self._note)
         self._settled: set[int] = set()
 
@@ -74,7 +74,7 @@ class Search:
         if word.after_article:
             return False
         doubt, among_lower_case = self._doubt(word), word.in_dictation or word.is_cued
-        if is_rare(self._reader, word.text):
+        if is_rare(self._scorer, word.text):
             return among_lower_case or doubt.surprise > _SURPRISE
         return among_lower_case and doubt.surprise > _SURPRISE and doubt.capital > _CAPITAL
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from edgespec.reading import Reader
+from edgespec.engine.scorer import Scorer
 
 _LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0980-\u0dff])*"  # with accents and vowel signs
 # "O'Brien" and "Ji-woo" are one word each, and the ending of "Jorge's" is none.
@@ -114,6 +114,6 @@ def _may_follow(word: str, following: str) -> bool:
     return not word[0].isupper() and following.lower() not in _NEVER_NAMES
 
 
-def is_rare(reader: Reader, word: str) -> bool:
+def is_rare(scorer: Scorer, word: str) -> bool:
     """The verifier's vocabulary serves as a dictionary: an everyday word is one token in lower case."""
-    return len(reader.encode(f" {word.lower()}")) > 1
+    return len(scorer.encode(f" {word.lower()}")) > 1

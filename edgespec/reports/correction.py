@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgespec.checks import one_of
 from edgespec.errors import InputError
 from edgespec.reports import wording
 from edgespec.reports.document import one_line
@@ -18,6 +17,7 @@ from edgespec.reports.language.terms import singular
 from edgespec.reports.language.words import fold
 from edgespec.reports.report import Flag, Report
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Findings, Template
+from edgespec.system.validation import one_of
 
 UNCHECKED = "not checked"
 STATUSES = ("present", "absent", UNCHECKED)

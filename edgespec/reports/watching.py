@@ -1,11 +1,11 @@
 """Showing a report while it is being written."""
 
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from edgespec.reading import Reader
-from edgespec.reply import Reply, Stats
+from edgespec.engine.reply import Reply
+from edgespec.engine.scorer import Scorer
+from edgespec.engine.stats import Stats
 from edgespec.reports.extraction.questions import Questions
 from edgespec.reports.report import Report
 
@@ -25,14 +25,10 @@ class Watcher(Protocol):
 class WatchedQuestions(Questions):
     """Each question is a wait for the verifier, so that is when the watcher is brought up to date."""
 
-    def __init__(self, reader: Reader, note: str, watcher: Watcher, so_far: Callable[[], Report]) -> None:
+    def __init__(self, scorer: Scorer, note: str, watcher: Watcher, so_far: Callable[[], Report]) -> None:
         self._reply: Reply | None = None
-
-        def write(context: list[int], prefix: list[int], max_tokens: int, stops: Sequence[str]) -> Reply:
-            self._reply = reader.write(context, prefix, max_tokens, stops)
-            return self._reply
-
-        super().__init__(dataclasses.replace(reader, write=write), note)
+        scorer.on_reply = lambda reply: setattr(self, "_reply", reply)
+        super().__init__(scorer, note)
         self._watcher, self._so_far = watcher, so_far
 
     def chances(self, question: str, answers: Sequence[str], *, quoting: bool = False) -> list[float]:

@@ -5,14 +5,14 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from edgespec.checks import valid_text
 from edgespec.errors import InputError
 from edgespec.reports.report import MAX_NOTE_CHARACTERS, Report
 from edgespec.reports.template import Template
 from edgespec.reports.template_file import DEFAULT_TEMPLATE, load_template
+from edgespec.system.validation import valid_text
 
 if TYPE_CHECKING:
-    from edgespec.engine import Engine
+    from edgespec.engine.engine import Engine
     from edgespec.reports.watching import Watcher
 
 
@@ -48,7 +48,7 @@ def write_watched(
     cancel: threading.Event | None = None,
 ) -> Report:
     # These bring numpy and a back end with them, which a note that is refused shouldn't wait for.
-    from edgespec.engine import reader_of
+
     from edgespec.reports.drafting.prose import draft_sections
     from edgespec.reports.extraction.given import given_values
     from edgespec.reports.extraction.lexicon import Lexicon
@@ -62,12 +62,12 @@ def write_watched(
     if valid_text("the note", note).strip() or not known.record:
         check_note(note)
     marked = Note(note, template, Lexicon(template))
-    reader, plain = reader_of(engine, cancel), marked.plain()
+    scorer, plain = engine.scorer(cancel), marked.plain()
 
     def so_far() -> Report:
         return Report(id, note, template, known.record, known.evidence, known.flags, {})
 
-    questions = WatchedQuestions(reader, plain, watcher, so_far) if watcher else Questions(reader, plain)
+    questions = WatchedQuestions(scorer, plain, watcher, so_far) if watcher else Questions(scorer, plain)
     if not known.record:
         check_subject(marked, questions)
     found = extract(marked, questions, known)

@@ -8,8 +8,8 @@ from edgespec.server.failures import Failure
 from edgespec.server.field.assets import asset_paths, asset_routes
 from edgespec.server.field.routes import field_routes
 from edgespec.server.field.store import ReportStore
-from edgespec.server.gate import Gate
-from edgespec.server.openai_routes import openai_routes
+from edgespec.server.middleware import Middleware
+from edgespec.server.openai.routes import openai_routes
 from edgespec.server.report_routes import report_routes
 from edgespec.server.service import Service
 
@@ -20,7 +20,7 @@ def make_app(service: Service, store: ReportStore, access: Access) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.add_middleware(Gate, access=access, keyless_paths={"/health", *asset_paths()})
+    app.add_middleware(Middleware, access=access, keyless_paths={"/health", *asset_paths()})
 
     @app.exception_handler(HTTPException)
     async def no_such_route(request: Request, error: HTTPException) -> Response:

@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from edgespec.backends.base import LoadedBackend
-from edgespec.engine import Engine, reader_of
+from edgespec.engine.engine import Engine
 from edgespec.errors import InputError
 from edgespec.reports.template import Template
 from edgespec.reports.template_file import DEFAULT_TEMPLATE, built_in_templates, parse_template, template_path
@@ -47,7 +46,7 @@ def model_names(model: str, engine: Engine, home: Path) -> list[str]:
     reference = parse_model(model)
     if isinstance(reference, LocalModel):
         return [name_for_path(reference.path), reference.path.name]
-    loaded = cast(LoadedBackend, reader_of(engine).backend).path
+    loaded = engine.core.verifier.path
     stored = [one.name for one in ModelStore(home).installed() if one.path == loaded]
     return [str(reference), reference.name, *stored]
 
@@ -75,7 +74,7 @@ class Service:
 
     def check_lengths(self, prompt: str | Sequence[Message], thinking: bool | None, prediction: str | None) -> None:
         """On the checker's thread. The engine counts the prompt too, but only when the request's turn comes."""
-        limit = reader_of(self.engine).backend.context_limit
+        limit = self.engine.core.verifier.context_limit
         name = "prompt" if isinstance(prompt, str) else "messages"
         length = len(prompt) if isinstance(prompt, str) else sum(len(message["content"]) for message in prompt)
         for param, characters in ((name, length), ("prediction", len(prediction or ""))):
@@ -90,7 +89,7 @@ class Service:
     @functools.cached_property
     def _encoder(self) -> PromptEncoder:
         """Not the engine's, since a chat template's sandbox serves one thread."""
-        return PromptEncoder(reader_of(self.engine).vocabulary)
+        return PromptEncoder(self.engine.core.tokenizer)
 
     def template(self, name: str | None) -> Template:
         if name is not None and name not in self.templates:

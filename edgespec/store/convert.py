@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from edgespec.errors import InputError
 from edgespec.formats.checkpoint import Checkpoint, StoredTensor
-from edgespec.progress import Progress, no_progress
 from edgespec.store.llama_config import LlamaConfig, parse_llama_config
 from edgespec.store.llama_weights import checked_weights, converting, finite_rows, weight_shapes
 from edgespec.store.quantize import quantize
 from edgespec.store.recipes import FILE_TYPES, matrix_type
 from edgespec.store.vocabulary import read_vocabulary
+from edgespec.system.progress import Progress, no_progress
 
 # Memory is a few copies of a slab for each thread, whatever the model's size: 4 MB a copy.
 _SLAB_VALUES = 2**20

@@ -12,7 +12,7 @@ import huggingface_hub
 from huggingface_hub import errors as hub_errors
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.progress import Progress
+from edgespec.system.progress import Progress
 
 _LISTING_TIMEOUT_SECONDS = 30
 

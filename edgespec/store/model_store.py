@@ -9,8 +9,6 @@ from pathlib import Path
 
 from edgespec.errors import EdgespecError, InputError
 from edgespec.formats.onnx_folder import is_onnx
-from edgespec.packages import needing_packages
-from edgespec.progress import Progress, no_progress
 from edgespec.store.catalogue import catalogue
 from edgespec.store.parts import checked_parts, model_files, stated_quant
 from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_BITS, ONNX_QUANTS, QUANTS
@@ -23,6 +21,8 @@ from edgespec.store.references import (
     suggestion,
 )
 from edgespec.store.shelf import InstalledModel, Shelf
+from edgespec.system.packages import needing_packages
+from edgespec.system.progress import Progress, no_progress
 
 _SOURCE_SUFFIXES = (".json", ".jinja", ".safetensors", ".model", ".onnx", ".data", ".onnx_data")
 

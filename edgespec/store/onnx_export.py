@@ -6,11 +6,10 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from edgespec.backends.folder_vocabulary import FolderVocabulary
+from edgespec.backends.ort.tokenizer import FolderTokenizer
 from edgespec.errors import InputError
 from edgespec.formats.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, Checkpoint
 from edgespec.formats.onnx_folder import GENAI_CONFIG, GRAPH_FILE
-from edgespec.progress import Progress, no_progress
 from edgespec.store.llama_config import parse_llama_config
 from edgespec.store.llama_weights import EMBEDDING, HEAD, checked_weights, converting, weight_shapes
 from edgespec.store.onnx_fixed import FixedGraph
@@ -18,6 +17,7 @@ from edgespec.store.onnx_fused import FusedGraph
 from edgespec.store.onnx_layers import BLOCK, FLOAT_BITS
 from edgespec.store.onnx_writer import WEIGHTS_FILE, GraphWriter
 from edgespec.store.recipes import ONNX_BITS
+from edgespec.system.progress import Progress, no_progress
 
 _LONGEST_CONTEXT = 2**20  # each position has a row in the rotary tables
 _HEAD_SIZE_UNIT = 16  # the runtime's fused attention rotates no other
@@ -41,7 +41,7 @@ class OnnxExport:
                 )
             if config.context > _LONGEST_CONTEXT:
                 raise InputError(f"its context of {config.context} tokens is more than {_LONGEST_CONTEXT}")
-            self._vocabulary = FolderVocabulary(checkpoint, config.vocabulary_size)
+            self._tokenizer = FolderTokenizer(checkpoint, config.vocabulary_size)
             self.weight_files = checkpoint.weight_files()
 
     @property
@@ -72,8 +72,8 @@ class OnnxExport:
         progress(stage, total, total)
 
     def _genai_config(self) -> dict[str, Any]:
-        config, vocabulary = self._config, self._vocabulary
-        ends = [token for token in range(vocabulary.size) if vocabulary.ends_reply(token)] or [0]
+        config, tokenizer = self._config, self._tokenizer
+        ends = [token for token in range(tokenizer.size) if tokenizer.ends_reply(token)] or [0]
         decoder = {
             "filename": GRAPH_FILE,
             "session_options": {"provider_options": []},
@@ -87,7 +87,7 @@ class OnnxExport:
             "type": "llama",
             "vocab_size": config.vocabulary_size,
             "context_length": config.context,
-            "bos_token_id": vocabulary.markers.get(vocabulary.begin_text, ends[0]),
+            "bos_token_id": tokenizer.special_tokens.get(tokenizer.begin_text, ends[0]),
             "eos_token_id": ends,
             "pad_token_id": ends[0],
             "decoder": decoder,

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from edgespec.errors import InputError
-from edgespec.formats.gguf_check import GgufSummary, summarize_gguf
+from edgespec.formats.gguf import GgufSummary, summarize_gguf
 from edgespec.formats.onnx_folder import OnnxFolder, is_onnx
-from edgespec.progress import Progress
 from edgespec.store.recipes import quant_of_file_type
+from edgespec.system.progress import Progress
 
 _PART = re.compile(r"(.+)-(\d{5})-of-(\d{5})(\.gguf)", re.IGNORECASE)
 _CHUNK_BYTES = 2**23

@@ -5,12 +5,11 @@ import shutil
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from edgespec.backends.settings import importing_backend
+from edgespec.backends.config import importing_backend
 from edgespec.errors import InputError
 from edgespec.formats.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, SINGLE_FILE, Checkpoint
-from edgespec.formats.gguf_check import GgufSummary
+from edgespec.formats.gguf import GgufSummary
 from edgespec.formats.onnx_folder import OnnxFolder
-from edgespec.progress import Progress, no_progress
 from edgespec.store.catalogue import catalogue
 from edgespec.store.hub import Repository
 from edgespec.store.parts import checked_parts, join_parts, part_names, stated_quant
@@ -18,6 +17,7 @@ from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUAN
 from edgespec.store.references import NamedModel, suggestion
 from edgespec.store.shelf import InstalledModel
 from edgespec.store.workspace import Workspace
+from edgespec.system.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from edgespec.store.convert import Conversion

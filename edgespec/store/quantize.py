@@ -6,7 +6,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from edgespec.backends.llama_library import llama
+from edgespec.backends.llama.library import llama
 
 _quantize_chunk = llama.load_shared_library("ggml-base", llama._base_path).ggml_quantize_chunk
 _quantize_chunk.restype = ctypes.c_size_t

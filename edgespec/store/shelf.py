@@ -7,12 +7,12 @@ import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgespec.disk import sync_folder
 from edgespec.errors import InputError
-from edgespec.formats.gguf_check import check_gguf
-from edgespec.home import replacing
-from edgespec.sealed import seal, unseal
+from edgespec.formats.gguf import check_gguf
 from edgespec.store.recipes import ONNX_QUANTS
+from edgespec.system.checksummed_json import dump_checksummed, load_checksummed
+from edgespec.system.disk import sync_folder
+from edgespec.system.home import replacing
 
 log = logging.getLogger("edgespec")
 
@@ -87,14 +87,14 @@ class Shelf:
 
 def _record(path: Path) -> dict[str, Any]:
     try:
-        return unseal(path.with_suffix(".json").read_bytes())
+        return load_checksummed(path.with_suffix(".json").read_bytes())
     except OSError:
         return {}
 
 
 def _write_record(model: InstalledModel, fields: dict[str, Any]) -> None:
     with replacing(model.path.with_suffix(".json")) as scratch:
-        scratch.write_bytes(seal(fields))
+        scratch.write_bytes(dump_checksummed(fields))
 
 
 def _described(record: Path) -> InstalledModel | None:

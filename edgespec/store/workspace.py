@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgespec.disk import locked, sync_folder
 from edgespec.errors import EdgespecError
-from edgespec.formats.gguf_check import check_gguf
-from edgespec.progress import Progress, format_bytes
+from edgespec.formats.gguf import check_gguf
 from edgespec.store.shelf import InstalledModel, Shelf, delete
+from edgespec.system.disk import locked, sync_folder
+from edgespec.system.progress import Progress, format_bytes
 
 
 class Workspace:

@@ -11,14 +11,15 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
-from edgespec.backends.base import Vocabulary, encode_within_text, shared_length
-from edgespec.checks import one_of, valid_text
+from edgespec.backends.base import shared_length
+from edgespec.backends.tokenizer import Tokenizer, encode_within_text
 from edgespec.errors import InputError
+from edgespec.system.validation import one_of, valid_text
 from edgespec.text.sandbox import SandboxedTemplate
 
 Message = Mapping[str, str]
 ROLES = ("system", "user", "assistant")
-# Unicode's last private-use plane, from which characters are borrowed to break up spelled markers and tags.
+# Unicode's last private-use plane, from which characters are borrowed to break up spelled special tokens and tags.
 _PRIVATE_USE = range(0x100000, 0x10FFFE)
 _TAG = re.compile(r"<[^<>\s]{2,40}>")
 _THOUGHT, _END_OF_THOUGHT = "<think>", "\n</think>\n\n"
@@ -51,12 +52,12 @@ def _one_line(error: Exception) -> str:
 
 
 class PromptEncoder:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
 
     def raw(self, text: str) -> list[int]:
         """The caller is writing the template by hand here, so special tokens count."""
-        return self._with_beginning(self._vocabulary.encode(text, markers=True))
+        return self._with_beginning(self._tokenizer.encode(text, parse_special=True))
 
     def chat(self, messages: Sequence[Message], thinking: bool | None = False) -> list[int]:
         """`thinking` is None to leave that to the template."""
@@ -66,19 +67,19 @@ class PromptEncoder:
             raise InputError("the messages use nearly every character of Unicode's last private-use plane")
         guard, cut = unused
         guarded = [{**message, "content": self._disarmed(message, guard, cut)} for message in messages]
-        parts = self._marker_pattern.split(self._render(guarded, thinking))  # text, marker, text, ..., text
-        markers = [self._vocabulary.markers[spelling] for spelling in parts[1::2]]
+        parts = self._special_pattern.split(self._render(guarded, thinking))  # text, special token, text, ..., text
+        special_tokens = [self._tokenizer.special_tokens[spelling] for spelling in parts[1::2]]
         tokens: list[int] = []
         for index, part in enumerate(parts[::2]):
             text = part.replace(guard, "")
-            if index > 0 and self._vocabulary.trims_around(markers[index - 1])[1]:
+            if index > 0 and self._tokenizer.trims_around(special_tokens[index - 1])[1]:
                 text = text.lstrip()
-            if index < len(markers) and self._vocabulary.trims_around(markers[index])[0]:
+            if index < len(special_tokens) and self._tokenizer.trims_around(special_tokens[index])[0]:
                 text = text.rstrip()
             first, *rest = text.split(cut)
-            tokens += self._vocabulary.encode(first)
-            tokens += [token for piece in rest for token in encode_within_text(self._vocabulary, piece)]
-            tokens += markers[index : index + 1]
+            tokens += self._tokenizer.encode(first)
+            tokens += [token for piece in rest for token in encode_within_text(self._tokenizer, piece)]
+            tokens += special_tokens[index : index + 1]
         return self._with_beginning(tokens)
 
     def system_prefix(self, messages: Sequence[Message], tokens: list[int], thinking: bool | None = False) -> list[int]:
@@ -89,43 +90,43 @@ class PromptEncoder:
 
     def shared_prefix(self, opening: Sequence[Message], tokens: list[int], thinking: bool | None = False) -> list[int]:
         """The start of `tokens` that is the same whatever the user says after the `opening` messages."""
-        probes = (self.chat([*opening, {"role": "user", "content": text}], thinking) for text in ("a", "1"))
-        return tokens[: min(len(tokens) - 1, *(shared_length(tokens, probe) for probe in probes))]
+        samples = (self.chat([*opening, {"role": "user", "content": text}], thinking) for text in ("a", "1"))
+        return tokens[: min(len(tokens) - 1, *(shared_length(tokens, sample) for sample in samples))]
 
     def _with_beginning(self, tokens: list[int]) -> list[int]:
-        begin = self._vocabulary.begin_token
+        begin = self._tokenizer.begin_token
         return tokens if begin is None or tokens[:1] == [begin] else [begin, *tokens]
 
     @functools.cached_property
-    def _marker_pattern(self) -> re.Pattern[str]:
-        spellings = sorted(self._vocabulary.markers, key=len, reverse=True)
+    def _special_pattern(self) -> re.Pattern[str]:
+        spellings = sorted(self._tokenizer.special_tokens, key=len, reverse=True)
         return re.compile(f"({'|'.join(map(re.escape, spellings)) or '(?!)'})")
 
     @functools.cached_property
     def _tags(self) -> list[str]:
         """Tokens such as <think>, which the template gives a meaning, but the tokenizer finds in any text."""
-        spelled = set(_TAG.findall(self._vocabulary.chat_template or "")) - self._vocabulary.markers.keys()
-        return sorted(tag for tag in spelled if len(encode_within_text(self._vocabulary, tag)) == 1)
+        spelled = set(_TAG.findall(self._tokenizer.chat_template or "")) - self._tokenizer.special_tokens.keys()
+        return sorted(tag for tag in spelled if len(encode_within_text(self._tokenizer, tag)) == 1)
 
     def _disarmed(self, message: Message, guard: str, cut: str) -> str:
-        """`guard` hides a marker from `chat`, and `cut` parts a tag for the tokenizer. A model's own tags stand."""
-        text = self._marker_pattern.sub(lambda found: guard.join(found[0]), message["content"])
+        """`guard` hides a special token from `chat`, and `cut` parts a tag for the tokenizer. A model's own tags stand."""
+        text = self._special_pattern.sub(lambda found: guard.join(found[0]), message["content"])
         for tag in self._tags if message["role"] != "assistant" else ():
             text = text.replace(tag, tag[0] + cut + tag[1:])
         return text
 
     @functools.cached_property
     def _template(self) -> SandboxedTemplate:
-        return SandboxedTemplate(self._vocabulary.chat_template or "")
+        return SandboxedTemplate(self._tokenizer.chat_template or "")
 
     def _render(self, messages: Sequence[Message], thinking: bool | None) -> str:
-        if not self._vocabulary.chat_template:
+        if not self._tokenizer.chat_template:
             raise InputError("this model has no chat template; use --raw (raw=True) to have it continue plain text")
         variables: dict[str, Any] = {
             "messages": messages,
             "add_generation_prompt": True,
-            "bos_token": self._vocabulary.begin_text,
-            "eos_token": self._vocabulary.end_text,
+            "bos_token": self._tokenizer.begin_text,
+            "eos_token": self._tokenizer.end_text,
             "raise_exception": _refuse,
             "strftime_now": lambda layout: datetime.datetime.now().strftime(layout),
         }

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from jobs import Jobs
 from launcher import Launcher
-from mock_hub import MockHub
+
+from support.mock_hub import MockHub
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -6,11 +6,11 @@ import dataclasses
 import json
 import shutil
 
-from tiny_checkpoints import write_checkpoint
-
-from edgespec.memory.store import MemoryStore
+from edgespec.drafters.memory.store import MemoryStore
 from edgespec.server.field.store import ReportStore
 from edgespec.store import ModelStore
+
+from support.tiny_checkpoints import write_checkpoint
 
 SYSTEM = "You write short pest reports for a farm manager, in plain words."
 ARCHIVE = "".join(f"Row {row}: {row * 7 % 31} aphids.\n" for row in range(900))  # enough for a cached index

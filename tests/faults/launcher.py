@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 TESTS = Path(__file__).parents[1]
 SLOW_IMPORTS = (
-    *("edgespec.cli.reporting", "edgespec.loading", "edgespec.backends.llama_opening", "edgespec.backends.ort.opening"),
+    *("edgespec.cli.reporting", "edgespec.api", "edgespec.backends.llama.loader", "edgespec.backends.ort.loader"),
     *(
         "edgespec.store.pulling",
         "edgespec.store.convert",
@@ -31,7 +31,7 @@ SLOW_IMPORTS = (
         "edgespec.server.field.store",
         "edgespec.server.service",
         "edgespec.server.failures",
-        "edgespec.pairing.pair",
+        "edgespec.bench.pairing",
     ),
 )
 PATIENCE_SECONDS = 1200  # then it is taken for a deadlock
@@ -125,11 +125,11 @@ def _save_report(report_id, template):
     """What the field page's Save does."""
     import echoing_writer
 
-    from edgespec.home import home_folder
     from edgespec.server.failures import Failure
     from edgespec.server.field.content import Content
     from edgespec.server.field.store import ReportStore
     from edgespec.server.service import served_templates
+    from edgespec.system.home import home_folder
 
     (served,) = served_templates([template]).values()
     content = Content.new(echoing_writer.write_report(None, f"Note {report_id}.", served.template))
@@ -148,7 +148,7 @@ def _serve():
 
     for name in SLOW_IMPORTS:
         importlib.import_module(name)
-    from edgespec import packed_copies
+    from edgespec.backends import packed_copies
     from edgespec.reports import writer
 
     writer.write_report, packed_copies.MIN_MODEL_BYTES = echoing_writer.write_report, 0

@@ -7,7 +7,7 @@ import pytest
 from jobs import caches_in, kept_in, naming
 
 from edgespec import EdgespecError
-from edgespec.memory.store import MemoryStore
+from edgespec.drafters.memory.store import MemoryStore
 
 PAGE = 4096
 

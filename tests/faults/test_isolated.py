@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from commands import call
+
+from support.commands import call
 
 TESTS = Path(__file__).parents[1]
 
@@ -32,7 +33,7 @@ def test_every_command_works_with_no_network_and_tries_no_connection(tiny, tiny_
 ON_A_BAD_DISK = """
 import os, subprocess, sys
 from pathlib import Path
-from commands import call
+from support.commands import call
 
 model, note, home = *sys.argv[1:], os.environ["EDGESPEC_HOME"]
 run = "run", "-m", "tiny", "--threads", 1, "--max-tokens", 9, "--remember", "--system", "Be brief. " * 9, "Aphids?"

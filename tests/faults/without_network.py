@@ -14,9 +14,9 @@ import sys
 import urllib.request
 from pathlib import Path
 
-from commands import call, finish, start
-
 from edgespec.cli import edgespec
+
+from support.commands import call, finish, start
 
 NOTE = "2025-06-12 block 7 Chardonnay, 20 vines. Mealybug on 3 vines. No spider mites or powdery mildew."
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1

@@ -9,16 +9,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from tiny_families import FAMILIES, PAIRS
-from tiny_models import write_tiny_gguf
-from tiny_onnx import SPELLED_OUT, write_tiny_onnx
+from edgespec.models.model import ModelOpener
 
 import edgespec
-from edgespec import packed_copies
-from edgespec.backends.base import catch_up
+from edgespec.backends import packed_copies
+from edgespec.backends.base import prefill
 from edgespec.kernels.library import kernel_sets, library
-from edgespec.model import ModelOpener
-from edgespec.native import use_library_folder
+from edgespec.system.native import use_library_folder
+
+from support.tiny_families import FAMILIES, PAIRS
+from support.tiny_models import write_tiny_gguf
+from support.tiny_onnx import SPELLED_OUT, write_tiny_onnx
 
 TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "F16", "BF16", "F32"]
 # Just past a block of cells, a batch, and the first cache.
@@ -51,9 +52,9 @@ def odd_onnx(path, quant, chance):
 
 def exercise(backend, length, chance):
     def tokens(count):
-        return [chance.randrange(backend.vocabulary.size) for _ in range(count)]
+        return [chance.randrange(backend.tokenizer.size) for _ in range(count)]
 
-    catch_up(backend, tokens(length))
+    prefill(backend, tokens(length))
     for width in (1, 2, 7, 31, 32):
         parents = [chance.randrange(row) if backend.can_branch and row else row - 1 for row in range(width)]
         assert np.isfinite(backend.verify(tokens(width), parents)).all()
@@ -64,7 +65,7 @@ def exercise(backend, length, chance):
     backend.rewind(len(backend.tokens) - 3)
     if backend.can_save(len(backend.tokens)):
         backend.restore(backend.save(), list(backend.tokens))
-    assert np.isfinite(backend.feed([backend.vocabulary.size - 1])).all()
+    assert np.isfinite(backend.feed([backend.tokenizer.size - 1])).all()
 
 
 def generate(folder, model, draft):

@@ -7,15 +7,15 @@ import threading
 import time
 
 import pytest
-from commands import call
 from sysfs_trees import eventually
 
-from edgespec.backends.llama_library import ggml
-from edgespec.cancellation import Cancelled
-from edgespec.engine import reader_of
+from edgespec.backends.llama.library import ggml
+from edgespec.errors import Cancelled
 from edgespec.power import affinity, monitor, policy
 from edgespec.power.energy import CORE_WATTS
 from edgespec.power.trace import read_trace
+
+from support.commands import call
 
 NOTE = "Block 7 has leafhoppers."
 two_cpus = pytest.mark.skipif(not affinity.CAN_PIN or len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
@@ -29,7 +29,7 @@ def quick_sweeps(monkeypatch):
 
 def sensed(engine, **expected):
     def has_arrived():
-        state = engine._turns.state(time.monotonic())
+        state = engine.core.lock.state(time.monotonic())
         return all(getattr(state, name) == value for name, value in expected.items())
 
     eventually(has_arrived)
@@ -38,7 +38,7 @@ def sensed(engine, **expected):
 
 def run_rounds(reply, count):
     for _ in range(count):
-        reply._advance()
+        reply.sequence.step()
 
 
 def record_passes(backend, fact):
@@ -95,16 +95,16 @@ def test_energy_is_measured_with_a_meter_and_estimated_without(tree, load):
 def test_saver_tries_fewer_threads_and_leaves_the_back_end_as_it_was(load, monkeypatch):
     monkeypatch.setattr(time, "process_time", lambda: 2 * time.perf_counter())  # both cores are ours
     engine = load(power="saver", threads=2, draft="none")
-    backend = engine._verifier.backend
+    backend = engine.core.verifier
     threads = record_passes(backend, lambda: backend.threads)
-    reader_of(engine).check([1, 2, 3], [4])
+    engine.scorer().check([1, 2, 3], [4])
     assert threads == [2]  # a wide pass gains as much from a second thread as that thread costs
     assert "1" in engine.generate(NOTE, max_tokens=40).stats.thread_counts
     assert (1 in threads, backend.threads) == (True, 2)
 
 
 def test_a_back_end_with_fixed_threads_is_offered_no_other_crew(load, monkeypatch):
-    monkeypatch.setattr("edgespec.backends.llama.LlamaBackend.set_threads", lambda self, count: None)
+    monkeypatch.setattr("edgespec.backends.llama.backend.LlamaBackend.set_threads", lambda self, count: None)
     assert list(load(power="saver", threads=2).generate(NOTE, max_tokens=60).stats.thread_counts) == ["2"]
 
 
@@ -114,8 +114,8 @@ def test_saver_works_on_efficient_cores_and_gives_the_callers_thread_back(tree, 
     for cpu in everywhere:
         tree.write(f"devices/system/cpu/cpu{cpu}", cpu_capacity=600 if cpu == min(everywhere) else 1024)
     expected, engine = load().generate(NOTE, max_tokens=60).tokens, load(power="saver", draft="none")
-    cpus = record_passes(engine._verifier.backend, lambda: os.sched_getaffinity(0))
-    reader_of(engine).check([1, 2, 3], [4])
+    cpus = record_passes(engine.core.verifier, lambda: os.sched_getaffinity(0))
+    engine.scorer().check([1, 2, 3], [4])
     assert engine.generate(NOTE, max_tokens=60).tokens == expected
     assert cpus[0] == {min(everywhere)} and {min(everywhere)} in cpus[1:]
     assert os.sched_getaffinity(0) == everywhere
@@ -150,21 +150,21 @@ def test_heat_and_caps_bring_rests_and_never_a_stop(tree, load, options, rests):
     tree.zone(0, "cpu", 84.9, passive=85)
     tree.meter(10)
     engine = sensed(load(draft="none", **options), temperature_c=84.9, watts=10)
-    record_passes(engine._verifier.backend, lambda: time.sleep(0.005))
+    record_passes(engine.core.verifier, lambda: time.sleep(0.005))
     stats = engine.generate(NOTE, max_tokens=12).stats
     assert (stats.completion_tokens, stats.rested_seconds > 0) == (12, rests)
     assert stats.rested_seconds < stats.prompt_seconds + stats.decode_seconds
 
 
 def test_a_long_prompt_is_paced_between_its_batches(load, monkeypatch):
-    monkeypatch.setattr("edgespec.power.turns._STRETCH_SECONDS", 0)
+    monkeypatch.setattr("edgespec.engine.lock._STRETCH_SECONDS", 0)
     engine = load(draft="none")
     engine.push_power_state(ios_thermal_state=3)
-    backend, feed = engine._verifier.backend, engine._verifier.backend.feed
+    backend, feed = engine.core.verifier, engine.core.verifier.feed
     backend.batch_size, backend.feed = 32, lambda tokens: (time.sleep(0.02), feed(tokens))[1]
     reply = engine.generate(NOTE * 3, max_tokens=1)
-    reply._advance()
-    assert reply._stats.rested_seconds > 0
+    reply.sequence.step()
+    assert reply.sequence.stats.rested_seconds > 0
 
 
 @pytest.mark.parametrize("ending", ["cancel", "close", "cancel the reader", "close under the reader"])
@@ -172,11 +172,11 @@ def test_a_rest_holds_no_lock_and_ends_when_it_is_cancelled(load, ending):
     engine, cancellation, outcomes = load(), threading.Event(), []
     reply = engine.generate(NOTE, max_tokens=50)
     run_rounds(reply, 2)
-    engine._governor.pacer.rest_until = time.monotonic() + 600
+    engine.core.governor.pacer.rest_until = time.monotonic() + 600
 
     def work():
         try:
-            outcomes.append(reader_of(engine, cancellation).encode("x") if "reader" in ending else reply.finish_reason)
+            outcomes.append(engine.scorer(cancellation).encode("x") if "reader" in ending else reply.finish_reason)
         except Exception as error:
             outcomes.append(type(error))
 
@@ -191,13 +191,13 @@ def test_a_rest_holds_no_lock_and_ends_when_it_is_cancelled(load, ending):
 
 def test_a_job_may_write_a_reply_while_it_holds_its_turn_and_its_rests_arent_taken_for_work(load):
     engine = load(draft="none")
-    reader = reader_of(engine)
-    expected = reader.write([1, 2, 3], [], 10, []).tokens
+    scorer = engine.scorer()
+    expected = scorer.write([1, 2, 3], [], 10, []).tokens
     engine.push_power_state(ios_thermal_state=3)
-    record_passes(reader.backend, lambda: time.sleep(0.01))
-    with reader.turn():
-        job = engine._turns._bill
-        assert reader.write([1, 2, 3], [], 10, []).tokens == expected
+    record_passes(scorer.backend, lambda: time.sleep(0.01))
+    with scorer.turn():
+        job = engine.core.lock._usage
+        assert scorer.write([1, 2, 3], [], 10, []).tokens == expected
     assert job.rested > job.seconds
 
 
@@ -206,15 +206,15 @@ def test_an_idle_engine_has_no_thread_and_reads_no_sensor(tree, load):
     engine = load(threads=2)
     assert len(engine.generate(NOTE, max_tokens=20).tokens) == 20
     eventually(lambda: not any(thread.name == "edgespec sensors" for thread in threading.enumerate()))
-    sweeps, cpu_seconds = engine._turns.monitor.sweeps, time.process_time()
+    sweeps, cpu_seconds = engine.core.lock.monitor.sweeps, time.process_time()
     time.sleep(0.3)
-    assert engine._turns.monitor.sweeps == sweeps
+    assert engine.core.lock.monitor.sweeps == sweeps
     assert time.process_time() - cpu_seconds < 0.1  # OpenMP's workers spin for a few milliseconds
 
 
 def test_a_cap_that_has_nothing_to_read_is_said_once(load, caplog):
     engine = load(max_temperature=60, max_watts=1000)
-    eventually(lambda: engine._turns.state(time.monotonic()) and engine._turns.monitor.sweeps > 1)
+    eventually(lambda: engine.core.lock.state(time.monotonic()) and engine.core.lock.monitor.sweeps > 1)
     assert len(engine.generate(NOTE, max_tokens=9).tokens) == 9
     assert [message.split()[1] for message in caplog.messages] == ["temperature", "power"]
 

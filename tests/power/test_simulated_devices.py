@@ -172,7 +172,7 @@ def test_one_wild_reading_hardly_moves_the_model_and_another_meter_starts_it_afr
 def test_a_parked_drafter_is_probed_at_a_bounded_cost():
     session = Session(Hardware(BOARD), PowerSettings("saver"))
     late = session.run(map(spoiled, RECORDED * 2)).rounds[-2000:]
-    assert session.scheduler.drafter_is_parked
+    assert session.scheduler.drafter_is_idle
     assert 0 < sum(one.draft_seconds for one in late) < 0.025 * sum(one.seconds for one in late)
 
 

@@ -9,14 +9,15 @@ from pathlib import Path
 import docx
 import echoing_writer
 import pytest
-from commands import call, finish, start
 
 import edgespec
 from edgespec.reports import writer
-from edgespec.reports.output import chart
+from edgespec.reports.render import chart
 from edgespec.reports.report import MAX_NOTE_CHARACTERS
 from edgespec.reports.template_file import built_in_templates, load_template
-from edgespec.sealed import seal
+from edgespec.system.checksummed_json import dump_checksummed
+
+from support.commands import call, finish, start
 
 TEMPLATE = """format = 1
 title = "Visit"
@@ -270,7 +271,7 @@ def test_the_journal_has_a_version(desk):
     desk.batch()
     journal = desk.out / JOURNAL
     assert journal.read_text().startswith('{"edgespec_batch": 1, "input": "notes.csv", ')
-    journal.write_bytes(seal({"edgespec_batch": 2}))
+    journal.write_bytes(dump_checksummed({"edgespec_batch": 2}))
     assert "newer edgespec" in desk.batch().err
 
 

@@ -17,8 +17,8 @@ from markdown_it import MarkdownIt
 
 from edgespec.reports.document import Chart, Table
 from edgespec.reports.outcome import BadRow
-from edgespec.reports.output.formats import PAGE_FORMATS, render_batch, render_report
-from edgespec.reports.output.summary import MAX_BARS, summary_document
+from edgespec.reports.render.formats import PAGE_FORMATS, render_batch, render_report
+from edgespec.reports.render.summary import MAX_BARS, summary_document
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 

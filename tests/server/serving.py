@@ -11,7 +11,7 @@ import httpx
 import openai
 
 import edgespec
-from edgespec.engine import keep_requests_apart, reader_of
+from edgespec.engine.engine import keep_requests_apart
 from edgespec.server.access import Access
 from edgespec.server.app import make_app
 from edgespec.server.field.store import ReportStore
@@ -77,7 +77,7 @@ class Served:
     @contextlib.contextmanager
     def held(self, after=0):
         """Hold the verifier in a pass, after letting some through. Yields a list that grows with each pass."""
-        backend, passes, released = reader_of(self.engine).backend, [], threading.Event()
+        backend, passes, released = self.engine.scorer().backend, [], threading.Event()
 
         def waiting(original):
             def run(*arguments):

@@ -8,7 +8,6 @@ import pytest
 from serving import NOTE, chat, refusal, until
 
 from edgespec import InputError
-from edgespec.engine import reader_of
 from edgespec.server import bodies
 from edgespec.server.access import Access
 from edgespec.server.failures import Failure
@@ -151,7 +150,7 @@ def test_a_failure_in_the_model_ends_one_request_and_logs_none_of_it(served, mon
         raise RuntimeError("zebra")
 
     with monkeypatch.context() as patch, caplog.at_level(logging.DEBUG, "edgespec"):
-        patch.setattr(reader_of(served.engine).backend, "verify", fail)
+        patch.setattr(served.engine.scorer().backend, "verify", fail)
         assert refusal(served.chat("zebra"))[0] == 500
         with pytest.raises(openai.APIError, match="RuntimeError"):
             list(served.sdk().chat.completions.create(**chat("zebra", stream=True)))

@@ -9,7 +9,8 @@ import openai
 import pydantic
 import pytest
 from serving import chat, events_of, refusal
-from tiny_models import byte_ids, write_scripted_gguf
+
+from support.tiny_models import byte_ids, write_scripted_gguf
 
 MESSAGES = chat()["messages"]
 SAMPLED = {"temperature": 0.8, "top_p": 0.9, "seed": 5, "presence_penalty": 0.5, "frequency_penalty": 0.7}

@@ -12,13 +12,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from commands import finish, start
 from saved_reports import SERVED, content_of, notes, save
 
-from edgespec.reports.output.formats import render_report
+from edgespec.reports.render.formats import render_report
 from edgespec.server.failures import Failure
 from edgespec.server.field import database
 from edgespec.server.field.store import ReportStore
+
+from support.commands import finish, start
 
 HERE = Path(__file__).parent
 NOTES = ["a fall, café steps", "a burn"]

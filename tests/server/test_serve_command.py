@@ -9,10 +9,11 @@ import sys
 
 import httpx
 import pytest
-from commands import call, finish, start
 from serving import chat
 
-from edgespec.cache import cached_files
+from edgespec.system.cache import cached_files
+
+from support.commands import call, finish, start
 
 
 @contextlib.contextmanager

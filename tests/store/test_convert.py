@@ -4,13 +4,14 @@ import json
 import gguf
 import numpy as np
 import pytest
-from stock_llama import last_logits, token_ids
-from tiny_checkpoints import random_weights, reference_logits, tiny_config, write_checkpoint
 
-from edgespec.backends.llama_library import last_error, llama
+from edgespec.backends.llama.library import last_error, llama
 from edgespec.errors import InputError
 from edgespec.store import ModelStore, convert
 from edgespec.store.recipes import FILE_TYPES
+
+from support.stock_llama import last_logits, token_ids
+from support.tiny_checkpoints import random_weights, reference_logits, tiny_config, write_checkpoint
 
 TOKENS = [int(token) for token in np.random.default_rng(1).integers(3, 269, 48)]
 LLAMA3_ROPE = {

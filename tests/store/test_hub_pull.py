@@ -4,14 +4,15 @@ from pathlib import Path
 
 import huggingface_hub
 import pytest
-from mock_hub import COMMIT, hub_fixture  # noqa: F401
-from tiny_checkpoints import tiny_config, write_checkpoint
-from tiny_models import write_tiny_gguf
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.formats.gguf_check import check_gguf
+from edgespec.formats.gguf import check_gguf
 from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
+
+from support.mock_hub import COMMIT, hub_fixture  # noqa: F401
+from support.tiny_checkpoints import tiny_config, write_checkpoint
+from support.tiny_models import write_tiny_gguf
 
 
 @pytest.fixture

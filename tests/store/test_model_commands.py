@@ -2,9 +2,10 @@ import json
 import sys
 
 from click.testing import CliRunner
-from tiny_checkpoints import write_checkpoint
 
 from edgespec.cli.models import list_models, progress_bars, pull, rm
+
+from support.tiny_checkpoints import write_checkpoint
 
 
 def test_pull_list_and_rm(home, tmp_path):

@@ -8,15 +8,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from commands import call
-from tiny_checkpoints import random_weights, tiny_config, write_checkpoint
-from tiny_models import write_tiny_gguf
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.formats.gguf_check import check_gguf
+from edgespec.formats.gguf import check_gguf
 from edgespec.store import DEFAULT_MODEL, ModelStore, default_drafter
 from edgespec.store.catalogue import catalogue
 from edgespec.store.references import parse_name
+
+from support.commands import call
+from support.tiny_checkpoints import random_weights, tiny_config, write_checkpoint
+from support.tiny_models import write_tiny_gguf
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def stored_files(home):
 
 
 def start_python(code, *arguments):
-    prelude = "import os, sys; from edgespec.home import home_folder; from edgespec.store import ModelStore\n"
+    prelude = "import os, sys; from edgespec.system.home import home_folder; from edgespec.store import ModelStore\n"
     return subprocess.Popen(
         [sys.executable, "-c", f"{prelude}store = ModelStore(home_folder())\n{code}", *map(str, arguments)],
         cwd=Path(__file__).parents[2],

@@ -6,16 +6,17 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from commands import call
-from mock_hub import hub_fixture  # noqa: F401
-from tiny_checkpoints import random_weights, reference_logits, tiny_config, write_checkpoint
-from tiny_onnx import weights_of, write_sentencepiece
+from edgespec.models.model import ModelOpener
 
 from edgespec.errors import InputError
-from edgespec.model import ModelOpener
 from edgespec.store import ModelStore, onnx_layers
 from edgespec.store.catalogue import catalogue
 from edgespec.store.onnx_layers import round_blocks
+
+from support.commands import call
+from support.mock_hub import hub_fixture  # noqa: F401
+from support.tiny_checkpoints import random_weights, reference_logits, tiny_config, write_checkpoint
+from support.tiny_onnx import weights_of, write_sentencepiece
 
 TOKENS = np.random.default_rng(0).integers(0, 260, 32).tolist()
 LLAMA3 = {"factor": 8, "low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 32}

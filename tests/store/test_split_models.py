@@ -5,11 +5,12 @@ from unittest import mock
 import gguf
 import huggingface_hub
 import pytest
-from mock_hub import COMMIT, hub_fixture  # noqa: F401
-from tiny_models import write_tiny_gguf
 
 from edgespec.errors import InputError
 from edgespec.store import ModelStore
+
+from support.mock_hub import COMMIT, hub_fixture  # noqa: F401
+from support.tiny_models import write_tiny_gguf
 
 
 def write_split(folder, **options):

@@ -5,14 +5,15 @@ import json
 import gguf
 import huggingface_hub
 import pytest
-from stock_llama import token_ids
-from tiny_checkpoints import BYTE_LEVEL, added_token, tiny_config, tokenizer_json, write_checkpoint
-from tiny_models import CHATML, MERGES, base_tokens
 from tokenizers import Tokenizer
 
 from edgespec.errors import InputError
 from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
+
+from support.stock_llama import token_ids
+from support.tiny_checkpoints import BYTE_LEVEL, added_token, tiny_config, tokenizer_json, write_checkpoint
+from support.tiny_models import CHATML, MERGES, base_tokens
 
 TEXTS = [
     "Aphids on the third row: 12 per leaf, and they're spreading. I'LL check; it's 3.5% (was 1,024).",

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgespec.backends.base import shared_length
-from edgespec.memory.suffix_index import Match
+from edgespec.drafters.memory.suffix_index import Match
 
 RECORDINGS = Path(__file__).with_name("recordings.jsonl")
 VERSION = 1

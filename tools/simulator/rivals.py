@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from edgespec.decoding.acceptance import AcceptanceModel
 from edgespec.decoding.costs import CostCurve
-from edgespec.decoding.odds import Odds
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.scheduler import Scheduler
 from simulator.recordings import RIGHT, VOCABULARY_SIZE, Recording, Replay
@@ -41,7 +41,7 @@ def acceptance_only() -> Rule:
 
 def play(replies: Iterable[Recording], k: int, rule: Rule | None = None, *, drafter: bool = True) -> list[Played]:
     """With the same sources and odds as `--k N`."""
-    scheduler, odds, rounds = Scheduler(CostCurve([1.0] * (_LONGEST + 1)), None), Odds(), []
+    scheduler, odds, rounds = Scheduler(CostCurve([1.0] * (_LONGEST + 1)), None), AcceptanceModel(), []
     steps: list[int] = []
     for recording in replies:
         replay, context = Replay(recording, steps.append), [RIGHT]

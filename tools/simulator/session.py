@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from edgespec.backends.base import MAX_WIDTH
+from edgespec.decoding.acceptance import AcceptanceModel
 from edgespec.decoding.costs import CostCurve
 from edgespec.decoding.draft import Draft
 from edgespec.decoding.loop import Round
-from edgespec.decoding.odds import Odds
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.scheduler import Scheduler
+from edgespec.engine.lock import Usage
 from edgespec.power.governor import Governor, Work
 from edgespec.power.settings import PowerSettings
 from edgespec.power.trace import TracedRound
-from edgespec.power.turns import Bill
 from simulator.hardware import Hardware
 from simulator.recordings import RIGHT, VOCABULARY_SIZE, Recording, Replay
 
@@ -44,7 +44,7 @@ class Session:
     """One engine's life, from a fresh calibration."""
 
     def __init__(self, hardware: Hardware, settings: PowerSettings, *, trees: bool = True) -> None:
-        self.hardware, self._trees, self._odds = hardware, trees, Odds()
+        self.hardware, self._trees, self._odds = hardware, trees, AcceptanceModel()
         crews = hardware.device.crews()
         verifier, drafter = (
             CostCurve.through({w: hardware.device.cost(crews[0], w, drafter=small)[0] for w in _CALIBRATED_WIDTHS})
@@ -82,6 +82,6 @@ class Session:
             latest = Round([RIGHT] * tokens, draft.width - 1, corrected, draft.source, draft.steps, drafting, verifying)
             work = Work(drafting + verifying, (drafting + verifying) * crew.threads, rested, latest)
             joules, measured = governor.observe(hardware.now, hardware.state, work)
-            bill = Bill("round", bool, crew, hardware.state, latest, work.seconds, rested, joules=joules)
+            bill = Usage("round", bool, crew, hardware.state, latest, work.seconds, rested, joules=joules)
             bill.measured_seconds = measured * work.seconds
             yield bill.traced(latest, tokens - 1, governor.mode)

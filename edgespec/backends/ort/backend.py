@@ -6,17 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edgespec.backends.base import (
-    FIRST_CAPACITY,
-    MAX_WIDTH,
-    Logits,
-    State,
-    Vocabulary,
-    branches,
-    grown_capacity,
-)
+from edgespec.backends.base import FIRST_CAPACITY, MAX_WIDTH, Logits, State, branches, grown_capacity
 from edgespec.backends.ort.library import failing_as
 from edgespec.backends.ort.runners import Runner
+from edgespec.backends.profile import DeviceProfile
+from edgespec.backends.tokenizer import Tokenizer
 from edgespec.errors import EdgespecError, InputError
 from edgespec.kernels.pass_size import PassSize
 
@@ -25,21 +19,23 @@ class OnnxBackend:
     """Implements `LoadedBackend`, and closes the runner. With `context` None, the cache grows as far as it can."""
 
     name = "onnx"
+    has_heads = False
     can_rewind = True  # a graph that can't is refused
 
     def __init__(
         self,
         path: Path,
         runner: Runner,
-        vocabulary: Callable[[int], Vocabulary],
+        tokenizer: Callable[[int], Tokenizer],
         *,
-        identity: str,
+        profile: DeviceProfile,
         threads: int,
         trained_context: int,
         context: int | None,
     ) -> None:
-        """`vocabulary` is given the number of logits."""
-        self.path, self.identity, self.threads, self._runner = path, identity, threads, runner
+        """`tokenizer` is given the number of logits."""
+        self.path, self.threads, self._runner = path, threads, runner
+        self.profile, self.identity = profile, profile.identity
         self.kernels, self.inexact_reason = runner.kernels, runner.inexact_reason
         self.widths, self.placement, self.batch_size = runner.widths, runner.placement, runner.batch_size
         self.trained_context = trained_context
@@ -53,7 +49,7 @@ class OnnxBackend:
             with failing_as(InputError, f"{path} can't be run"):
                 runner.grow(self._capacity, 0)
                 self._size = runner.run([0], 0, (), 1).shape[-1]
-            self.vocabulary = vocabulary(self._size)
+            self.tokenizer = tokenizer(self._size)
             self.plain_reason = self._try_two_tokens()
         except BaseException:
             self.close()
@@ -77,6 +73,9 @@ class OnnxBackend:
 
     def share_cores(self) -> None:
         """It always does."""
+
+    def free_workers(self) -> None:
+        """A session keeps them."""
 
     def reserve(self, length: int) -> None:
         if length > self._capacity:

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from edgespec.backends.base import Placement
+from edgespec.backends.config import Provider
 from edgespec.backends.ort.library import BUILD, CPU, failing_as, new_session, ort, session_options
-from edgespec.backends.settings import Provider
-from edgespec.cache import Cache
 from edgespec.errors import EdgespecError, InputError
-from edgespec.home import cache_folder
-from edgespec.machine import cpu_name
+from edgespec.system.cache import Cache
+from edgespec.system.home import cache_folder
+from edgespec.system.machine import cpu_name
 
 _SUFFIX = "ExecutionProvider"
 _PLUG_IN_PACKAGES = {"qnn": "onnxruntime_qnn", "openvino": "onnxruntime_ep_openvino"}

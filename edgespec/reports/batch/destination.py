@@ -7,17 +7,17 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from edgespec.disk import locked
 from edgespec.errors import InputError
 from edgespec.reports.batch.files import digest_of, distinct_stems, free_path, write_whole
 from edgespec.reports.batch.journal import Journal, Setup
 from edgespec.reports.batch.target import Target
 from edgespec.reports.outcome import BadRow, Outcome
-from edgespec.reports.output.formats import PAGE_FORMATS, RECORD_FORMATS, render_batch, render_report, render_summary
+from edgespec.reports.render.formats import PAGE_FORMATS, RECORD_FORMATS, render_batch, render_report, render_summary
 from edgespec.reports.report import Report
 from edgespec.reports.sources.notes import Note
 from edgespec.reports.template import Template
 from edgespec.reports.wording import counted
+from edgespec.system.disk import locked
 
 log = logging.getLogger("edgespec")
 

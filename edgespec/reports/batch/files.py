@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from edgespec.disk import sync_folder
+from edgespec.system.disk import sync_folder
 
 # With a number, a suffix and a scratch file's additions, this is within every file system's 255.
 _MAX_STEM_BYTES = 100

@@ -19,7 +19,7 @@ from edgespec.errors import InputError
 from edgespec.reports.batch.files import blaming, write_whole
 from edgespec.reports.report import Flag, Report
 from edgespec.reports.template import Template
-from edgespec.sealed import seal, unseal
+from edgespec.system.checksummed_json import dump_checksummed, load_checksummed
 
 VERSION = 1
 _NO_DIGEST = "unknown"
@@ -40,7 +40,7 @@ class Journal:
             self._read()
 
     def _read(self) -> None:
-        first, *entries = map(unseal, self.path.read_bytes().removesuffix(b"\n").split(b"\n"))
+        first, *entries = map(load_checksummed, self.path.read_bytes().removesuffix(b"\n").split(b"\n"))
         if first.get(_MARK, VERSION) != VERSION:
             raise InputError(f"the journal {self.path} needs a newer edgespec; delete it to start the batch again")
         self.input, self.is_damaged = first.get("input"), _MARK not in first
@@ -82,11 +82,11 @@ class Journal:
         for name, versions in self.files.items():
             # The one before the latest is still on disk if a kill came between the line and the file.
             entries += [{"file": name, "digest": one, "shows": shows} for one, shows in list(versions.items())[-2:]]
-        write_whole(self.path, b"".join(map(seal, entries)))
+        write_whole(self.path, b"".join(map(dump_checksummed, entries)))
 
     def _append(self, entry: dict[str, Any]) -> None:
         with blaming(self.path), self.path.open("ab") as file:
-            file.write(seal(entry))
+            file.write(dump_checksummed(entry))
             file.flush()
             os.fsync(file.fileno())
         self._note(entry)

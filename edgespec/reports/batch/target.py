@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgespec.disk import turn_in
 from edgespec.errors import InputError
 from edgespec.reports.batch.files import free_path, safe_stem, write_whole
-from edgespec.reports.output.formats import FORMAT_OF_SUFFIX, render_report
+from edgespec.reports.render.formats import FORMAT_OF_SUFFIX, render_report
 from edgespec.reports.report import Report
+from edgespec.system.disk import turn_in
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from edgespec.checks import valid_text
 from edgespec.errors import InputError
 from edgespec.reports.extraction.lexicon import spellings
 from edgespec.reports.extraction.record import Extraction
@@ -13,6 +12,7 @@ from edgespec.reports.language.dates import AmbiguousDate, parse_date
 from edgespec.reports.language.numerals import find_numerals, format_number, tidy_number
 from edgespec.reports.language.words import Words, fold
 from edgespec.reports.template import Field, Template
+from edgespec.system.validation import valid_text
 
 _BOOLEANS = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
 

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from edgespec.reading import REACH, Reader
+from edgespec.engine.request import RequestOptions
+from edgespec.engine.scorer import REACH, Scorer
 from edgespec.text.prompt import Message
 
 NOT_STATED = "not stated"
@@ -60,16 +61,16 @@ def _opening() -> list[Message]:
 class Questions:
     """Each is asked alone, so no answer sways another. The note is not fed until the first."""
 
-    def __init__(self, reader: Reader, note: str) -> None:
-        self._reader, self._note = reader, note
+    def __init__(self, scorer: Scorer, note: str) -> None:
+        self._scorer, self._note = scorer, note
         self._context: list[int] = []
 
     def _begin(self, request: str) -> tuple[list[int], list[int]]:
-        return self._reader.begin([*_opening(), {"role": "user", "content": request}], _ROOM)
+        return self._scorer.begin([*_opening(), {"role": "user", "content": request}], _ROOM)
 
     def _context_for(self, question: str) -> list[int]:
         self._context = self._context or self._begin(f"Note: {self._note}")[0]
-        return self._context + self._reader.encode(_asked(question))
+        return self._context + self._scorer.encode(_asked(question))
 
     def chances(self, question: str, answers: Sequence[str], *, quoting: bool = False) -> list[float]:
         """Each answer's log-probability among those allowed, and no less than -REACH. They must all differ.
@@ -86,13 +87,14 @@ class Questions:
         return [max(score - total, -REACH) for score in scores]
 
     def _log_probabilities(self, question: str, answers: Sequence[str]) -> list[float]:
-        options = [self._reader.encode(f" {answer}\n") for answer in answers]
-        return self._reader.choose(self._context_for(question), options)
+        options = [self._scorer.encode(f" {answer}\n") for answer in answers]
+        return self._scorer.choose(self._context_for(question), options)
 
     def draft(self, instruction: str, facts: str) -> Iterator[str]:
         """The pieces of one paragraph. Drafting stops when the caller stops reading."""
-        reply = self._reader.write(*self._begin(f"{instruction}\nFacts: {facts}"), _MOST_SECTION_TOKENS, ["\n"])
+        options = RequestOptions(stops=["\n"], max_tokens=_MOST_SECTION_TOKENS)
+        reply = self._scorer.write(*self._begin(f"{instruction}\nFacts: {facts}"), options)
         for piece in reply:
-            self._reader.raise_if_cancelled()
+            self._scorer.raise_if_cancelled()
             yield piece
-        self._reader.raise_if_cancelled()  # or a draft cut short would pass for the model's own
+        self._scorer.raise_if_cancelled()  # or a draft cut short would pass for the model's own

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edgespec.checks import valid_text
 from edgespec.errors import InputError
 from edgespec.reports.outcome import BadRow
 from edgespec.reports.sources.columns import Columns, header_score, match_columns, names_note_and_more
@@ -29,6 +28,7 @@ from edgespec.reports.sources.table import (
 )
 from edgespec.reports.template import DateOrder, Template
 from edgespec.reports.wording import counted
+from edgespec.system.validation import valid_text
 from edgespec.text.files import MAX_TEXT_BYTES, decode_text
 
 log = logging.getLogger("edgespec")

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from edgespec.disk import locked, sync_folder
 from edgespec.server.failures import Failure
+from edgespec.system.disk import locked, sync_folder
 
 log = logging.getLogger("edgespec")
 

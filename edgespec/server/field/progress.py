@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from edgespec.reply import Stats
+from edgespec.engine.stats import Stats
 from edgespec.reports.report import Report
 from edgespec.server.field.content import Speed
 from edgespec.server.field.view import View, report_view

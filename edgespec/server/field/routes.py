@@ -12,12 +12,11 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from edgespec.machine import sysfs
 from edgespec.power.monitor import Monitor
 from edgespec.power.policy import AutoMode
 from edgespec.power.sensors import SensorFinder
 from edgespec.reports import correction, wording
-from edgespec.reports.output.formats import render_batch, render_report
+from edgespec.reports.render.formats import render_batch, render_report
 from edgespec.reports.report import MAX_NOTE_CHARACTERS, Flag, Report
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, Template
 from edgespec.server.bodies import Body, read_body
@@ -30,6 +29,7 @@ from edgespec.server.job_response import JobResponse
 from edgespec.server.report_routes import ReportRequest
 from edgespec.server.service import ServedTemplate, Service
 from edgespec.server.worker import Event, Job
+from edgespec.system.machine import sysfs
 
 Format = Literal["md", "html", "docx", "csv", "jsonl"]
 Revision = Annotated[int, Field(ge=0, lt=2**31)]

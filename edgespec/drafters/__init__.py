@@ -1,0 +1,1 @@
+"""The sources of guesses. Each implements `decoding.drafter.Drafter`."""

@@ -1,0 +1,101 @@
+"""A request's options and prompt, checked."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from edgespec.decoding.logprobs import MAX_ALTERNATIVES
+from edgespec.decoding.sampler import Sampling
+from edgespec.engine.core import EngineCore
+from edgespec.errors import InputError
+from edgespec.system.validation import valid_text, whole_number
+from edgespec.text.prompt import checked_messages
+
+
+@dataclass(frozen=True)
+class RequestOptions:
+    sampling: Sampling = field(default_factory=Sampling)
+    stops: Sequence[str] = ()
+    max_tokens: int | None = None
+    grammar: str | None = None  # in llguidance's form
+    logprobs: int | None = None  # how many alternatives to score beside each token
+    prediction: str | None = None
+    system: str | None = None
+    raw: bool = False
+    thinking: bool | None = None  # None leaves it to the chat template
+
+
+class Prompt(NamedTuple):
+    tokens: list[int]
+    prefix: list[int]  # the start of them that holds nothing of the user's, and so may be kept on disk
+
+
+def check_options(
+    *,
+    max_tokens: int | None,
+    stop: object,
+    system: str | None,
+    raw: bool,
+    seed: int | None,
+    schema: object,
+    logprobs: int | None = None,
+    prediction: str | None = None,
+    thinking: bool | None = None,
+    **sampling: Any,
+) -> RequestOptions:
+    """From the options of `Engine.generate`."""
+    if raw and system is not None:
+        raise InputError("a raw prompt has no system message; write it into the prompt")
+    stops = [stop] if isinstance(stop, str) else [] if stop is None else stop
+    if not isinstance(stops, Sequence):
+        raise InputError(f"stop must be text or a list of texts, not {stop!r}")
+    if not all(valid_text("a stop string", text) for text in stops):
+        raise InputError("a stop string can't be empty")
+    grammar = None
+    if schema is not None:
+        from edgespec.decoding.schema import schema_grammar
+
+        grammar = schema_grammar(schema)
+    return RequestOptions(
+        Sampling(**sampling, seed=int.from_bytes(os.urandom(4)) if seed is None else seed),
+        list(stops),
+        None if max_tokens is None else whole_number("max_tokens", max_tokens, 1),
+        grammar,
+        None if logprobs is None else whole_number("logprobs", logprobs, 0, MAX_ALTERNATIVES),
+        None if prediction is None else valid_text("the prediction", prediction),
+        system,
+        raw,
+        _checked_thinking(thinking, raw, schema is not None),
+    )
+
+
+def _checked_thinking(thinking: object, raw: bool, has_schema: bool) -> bool | None:
+    if thinking is None:
+        return False if has_schema else None
+    if not isinstance(thinking, bool):
+        raise InputError(f"thinking must be True, False or None, not {thinking!r}")
+    if raw:
+        raise InputError("thinking is set through the chat template, which a raw prompt doesn't use")
+    if thinking and has_schema:
+        raise InputError("a schema holds a reply from its first token, which leaves no room for thinking")
+    return thinking
+
+
+def encode_prompt(core: EngineCore, prompt: object, options: RequestOptions) -> Prompt:
+    encoder, verifier, prefix = core.encoder, core.verifier, []
+    if options.raw:
+        tokens = encoder.raw(valid_text("a raw prompt", prompt))
+    else:
+        messages = checked_messages(prompt, options.system)
+        tokens = encoder.chat(messages, options.thinking)
+        prefix = encoder.system_prefix(messages, tokens, options.thinking) if core.shares_text else []
+    if not tokens:
+        raise InputError("the prompt is empty")
+    if len(tokens) >= verifier.context_limit:
+        advice = "raise --context" if len(tokens) < verifier.trained_context else "shorten it"
+        raise InputError(
+            f"the prompt has {len(tokens)} tokens, and the context holds {verifier.context_limit}, "
+            f"reply included; {advice}"
+        )
+    return Prompt(tokens, prefix)

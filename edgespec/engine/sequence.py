@@ -1,0 +1,189 @@
+"""One request's state, and the step that advances it by a round."""
+
+import functools
+import threading
+from collections import abc
+from typing import Literal
+
+from edgespec.backends.base import RestAndCheck, reusable_length
+from edgespec.backends.tokenizer import encode_within_text
+from edgespec.decoding.logprobs import Logprob, Scores
+from edgespec.decoding.loop import Origin, Round, decode
+from edgespec.decoding.proposer import Proposer
+from edgespec.decoding.sampler import Sampler
+from edgespec.drafters.base import DraftRequest
+from edgespec.drafters.memory.drafter import Guide, MemoryDrafter
+from edgespec.drafters.memory.prediction import Prediction
+from edgespec.engine.core import EngineCore
+from edgespec.engine.lock import Usage
+from edgespec.engine.request import Prompt, RequestOptions
+from edgespec.engine.stats import Stats
+from edgespec.errors import InputError
+from edgespec.power.trace import TracedRound
+from edgespec.system.cancellation import Cancellation
+from edgespec.text.stream import TextStream
+
+FinishReason = Literal["stop", "length", "cancelled"]
+
+# Enough of the prompt's end, the opening of the assistant's turn, to find how past replies began.
+_LEAD_IN_TOKENS = 3
+# Room for this much is made before the prompt is processed, when growing the cache is cheapest.
+_USUAL_REPLY_TOKENS = 256
+# Energy is called measured if a meter covered at least this much of the reply's time.
+_MEASURED_SHARE = 0.9
+
+
+class Piece(str):
+    """Streamed text. `origin` is "drafted", "corrected" or "verifier", after the token that completed it."""
+
+    origin: Origin = "verifier"
+    logprobs: abc.Sequence[Logprob] = ()  # if asked for, of the tokens since the last piece
+
+
+class Sequence:
+    """Make it within a turn of the core. No model runs until the first `step`."""
+
+    def __init__(
+        self, core: EngineCore, prompt: Prompt, options: RequestOptions, cancel: threading.Event | None = None
+    ) -> None:
+        self._core, self._prompt, self._options = core, prompt, options
+        self.cancellation = Cancellation(core.unloading, cancel)
+        self.pieces: list[Piece] = []
+        self.tokens: list[int] = []
+        self.logprobs: list[Logprob] = []
+        self.trace: list[TracedRound] = []
+        self.finish_reason: FinishReason | None = None
+        verifier, sampling, start = core.verifier, options.sampling, len(prompt.tokens)
+        self.stats = Stats(prompt_tokens=start, seed=sampling.seed if sampling.temperature else None)
+        self.stats.kernels, self.stats.exact = verifier.kernels, not verifier.inexact_reason
+        self._stream, self._logprobs_streamed, self._measured_seconds = TextStream(options.stops), 0, 0.0
+
+        self._context = list(prompt.tokens)  # the loop extends it
+        self._room = min(verifier.context_limit - start, options.max_tokens or verifier.context_limit)
+        self._usual_length = start + min(self._room, _USUAL_REPLY_TOKENS)
+        constraint = None
+        if options.grammar:
+            from edgespec.decoding.schema import SchemaConstraint
+
+            constraint = SchemaConstraint(core.schema_tokenizer, options.grammar, start)
+        self._sampler = Sampler(sampling, start, constraint.allowed if constraint else None)
+        self._prediction = self._new_prediction(options.prediction) if options.prediction else None
+        self._proposer = self._new_proposer(constraint.guide if constraint else None)
+        self._rounds = self._decode()
+
+    def _new_prediction(self, text: str) -> Prediction:
+        if not self._core.scheduler:
+            raise InputError("a prediction is a draft, and this model is decoding without drafts")
+        return Prediction(encode_within_text(self._core.tokenizer, text), self._context)
+
+    def _new_proposer(self, guide: Guide | None) -> Proposer | None:
+        core, cancelled = self._core, self.cancellation.is_set
+        if not core.scheduler:
+            return None
+        restore = functools.partial(core.restore_prefix, prefix=self._prompt.prefix, cancelled=cancelled)
+        return Proposer(
+            core.scheduler,
+            core.acceptance,
+            MemoryDrafter(self._context, core.past, self._prediction, guide),
+            core.drafter,
+            DraftRequest(self._sampler.rank, cancelled, self._usual_length, restore),
+            core.tokenizer.size,
+            core.verifier.can_branch,
+            core.draft_length,
+        )
+
+    def _decode(self) -> abc.Iterator[Round]:
+        core, context = self._core, self._context
+        verifier, cancelled = core.verifier, RestAndCheck(core.lock.pause, self.cancellation.is_set)
+        verifier.reserve(self._usual_length)
+        computed = core.restore_prefix(verifier, self._prompt.prefix, cancelled)
+        self.stats.cached_tokens = max(0, reusable_length(verifier, context) - computed)
+        yield from decode(
+            verifier, self._sampler, self._proposer, context, self._room, cancelled, self._options.logprobs
+        )
+
+    def step(self) -> None:
+        """Process the prompt, or decode one round. Any thread may call it."""
+        lock = self._core.lock
+        with lock.condition:
+            rested = lock.rest(self.cancellation.is_set)
+            if self.finish_reason is not None:
+                return
+            try:
+                reason = self._run_round(rested)
+            except BaseException:
+                self.finish_reason = "cancelled"  # what was streamed so far stays readable
+                raise
+            if reason:
+                self._finish(reason)
+
+    def _run_round(self, rested: float) -> FinishReason | None:
+        core, cancelled = self._core, self.cancellation.is_set
+        first, accepted = not self.tokens, self.stats.accepted
+        if cancelled():  # the models may be gone, so they are left alone
+            self._charge(Usage("round", bool, rested=rested), first)
+            return "cancelled"
+        with core.lock.work("prompt" if first else "round", cancelled, rested) as usage:
+            latest = next(self._rounds, None)
+            reason = self._append(latest) if latest else "cancelled" if cancelled() else "length"
+            usage.round = None if first else latest
+        self.stats.exact = not core.verifier.inexact_reason
+        self._charge(usage, first)
+        if usage.round:
+            self.trace.append(usage.traced(usage.round, self.stats.accepted - accepted, core.governor.mode))
+            self.stats.count_round(usage.round.drafted, core.governor.mode, usage.crew.name)
+        return reason
+
+    def _append(self, latest: Round) -> FinishReason | None:
+        tokenizer, stats = self._core.tokenizer, self.stats
+        for index, token in enumerate(latest.tokens):
+            if tokenizer.ends_reply(token):
+                return "stop"
+            self.tokens.append(token)
+            if latest.scores:
+                self.logprobs.append(self._spelled(latest.scores[index]))
+            stats.completion_tokens += 1
+            stats.accepted += latest.origin(index) == "drafted"
+            self._add_piece(self._stream.push(tokenizer.piece(token)), latest.origin(index))
+            if self._stream.stopped:
+                return "stop"
+        return None
+
+    def _spelled(self, scores: Scores) -> Logprob:
+        picked, *top = (Logprob(token, self._core.tokenizer.piece(token), value) for token, value in scores)
+        return picked._replace(top=tuple(top))
+
+    def _add_piece(self, text: str, origin: Origin) -> None:
+        if text:
+            piece = Piece(text)
+            piece.origin, piece.logprobs = origin, tuple(self.logprobs[self._logprobs_streamed :])
+            self._logprobs_streamed = len(self.logprobs)
+            self.pieces.append(piece)
+
+    def _charge(self, usage: Usage, first: bool) -> None:
+        stats = self.stats
+        if first:
+            stats.prompt_seconds += usage.seconds + usage.rested
+        else:
+            stats.decode_seconds += usage.seconds + usage.rested
+        stats.cpu_seconds += usage.cpu_seconds
+        stats.rested_seconds += usage.rested
+        stats.joules += usage.joules
+        self._measured_seconds += usage.measured_seconds
+
+    def _finish(self, reason: FinishReason) -> None:
+        stats, governor = self.stats, self._core.governor
+        if self._measured_seconds > _MEASURED_SHARE * (stats.prompt_seconds + stats.decode_seconds):
+            stats.energy = "measured"
+        stats.joules_per_token = stats.joules / stats.completion_tokens if stats.completion_tokens else None
+        if governor.mode:
+            stats.power_mode, stats.power_reason = governor.mode, governor.reason
+        if self._prediction:
+            stats.prediction_accepted, stats.prediction_rejected = self._prediction.tally(stats.completion_tokens)
+        if self._proposer and stats.rounds:
+            stats.judge_drafting(self._proposer)
+        self._add_piece(self._stream.finish(), "verifier")
+        self.finish_reason, text = reason, "".join(self.pieces)
+        if reason != "cancelled" and text.strip():
+            lead_in = [] if self._options.raw else self._prompt.tokens[-_LEAD_IN_TOKENS:]
+            self._core.remember(lead_in + self.tokens, text)

@@ -1,0 +1,186 @@
+"""Reading a GGUF file's header, and checking that the file is whole before llama.cpp is trusted with it.
+
+This passes over the arrays without keeping them; the gguf package's reader takes seconds over a vocabulary.
+"""
+
+import math
+import mmap
+import os
+import stat
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+from edgespec.errors import InputError
+
+_VERSIONS = (2, 3)
+_STRING, _ARRAY = 8, 9
+_SCALAR_BYTES = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
+_DEFAULT_ALIGNMENT = 32
+# Far above any real model. They bound the time that a damaged count can take.
+_MOST_ENTRIES = 100_000
+_MOST_STRINGS = 8_000_000
+_LONGEST_KEY = 65_535
+_LONGEST_HEADER = 128_000_000
+
+# For each ggml type: the values in a block, and the block's bytes.
+BLOCK_SIZES = {
+    0: (1, 4), 1: (1, 2), 2: (32, 18), 3: (32, 20), 6: (32, 22), 7: (32, 24), 8: (32, 34), 9: (32, 40),
+    10: (256, 84), 11: (256, 110), 12: (256, 144), 13: (256, 176), 14: (256, 210), 15: (256, 292),
+    16: (256, 66), 17: (256, 74), 18: (256, 98), 19: (256, 50), 20: (32, 18), 21: (256, 110), 22: (256, 82),
+    23: (256, 136), 24: (1, 1), 25: (1, 2), 26: (1, 4), 27: (1, 8), 28: (1, 8), 29: (256, 56), 30: (1, 2),
+    34: (256, 54), 35: (256, 66), 39: (32, 17), 40: (64, 36), 41: (128, 18),
+}  # fmt: skip
+
+_U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
+
+
+class GgufSummary(NamedTuple):
+    file_type: int | None
+    parts: int  # More than 1 if the model is split over several files.
+    part: int  # Which of them this is, from 0.
+    # Where each entry of the header starts and ends in the file. A tensor's last 8 bytes are its offset in the data.
+    key_spans: dict[bytes, tuple[int, int]]
+    tensor_spans: list[tuple[int, int]]
+    data_start: int
+    data_bytes: int
+    alignment: int
+    architecture: str
+    tensor_offsets: dict[str, int]  # in the file, by name
+
+
+class _DamagedError(Exception):
+    """Says what is wrong, as the rest of a sentence that starts with the file's name."""
+
+
+def check_gguf(path: str | os.PathLike[str]) -> None:
+    """Raise InputError unless `path` is a GGUF model that holds all the data that its header lists."""
+    summarize_gguf(path)
+
+
+def summarize_gguf(path: str | os.PathLike[str], label: str | None = None) -> GgufSummary:
+    """Check as `check_gguf` does. Errors call the file `label`, if one is given."""
+    file_path, label = Path(path), label or os.fspath(path)
+    try:
+        status = file_path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise _DamagedError("is a folder, not a GGUF file")
+        if not stat.S_ISREG(status.st_mode):
+            raise _DamagedError("is not a regular file")
+        if status.st_size == 0:
+            raise _DamagedError("is empty")
+        # Not all of it, so that a model too large for this process can still be told so.
+        length = min(status.st_size, _LONGEST_HEADER)
+        with file_path.open("rb") as file, mmap.mmap(file.fileno(), length, access=mmap.ACCESS_READ) as data:
+            return _Header(data).walk()
+    except FileNotFoundError:
+        raise InputError(f"no such model file: {label}") from None
+    except OSError as error:
+        raise InputError(f"can't read {label}: {error.strerror}") from error
+    except (struct.error, OverflowError):
+        raise InputError(f"{label} is truncated: it ends inside its header") from None
+    except _DamagedError as damage:
+        raise InputError(f"{label} {damage}") from None
+
+
+class _Header:
+    """A cursor over the file. Reading past the end raises struct.error."""
+
+    def __init__(self, data: mmap.mmap) -> None:
+        self._data = data
+        self._position = 0
+        self._strings_left = _MOST_STRINGS
+        self._key_spans: dict[bytes, tuple[int, int]] = {}
+        self._tensor_spans: list[tuple[int, int]] = []
+        self._offsets: dict[str, int] = {}
+        self._architecture = ""
+
+    def walk(self) -> GgufSummary:
+        if self._data[:4] != b"GGUF":
+            raise _DamagedError("is not a GGUF file")
+        self._position = 4
+        if (version := self._read(_U32)) not in _VERSIONS:
+            raise _DamagedError(f"is GGUF version {version}; only little-endian versions 2 and 3 are supported")
+        tensors, keys = self._count(_MOST_ENTRIES, "tensors"), self._count(_MOST_ENTRIES, "keys")
+        numbers = self._walk_keys(keys)
+        parts = numbers.get(b"split.count", 1)
+        if tensors == 0 and parts <= 1:
+            raise _DamagedError("holds no weights")
+        alignment = numbers.get(b"general.alignment", _DEFAULT_ALIGNMENT)
+        if alignment.bit_count() != 1:
+            raise _DamagedError(f"is damaged: its alignment is {alignment}")
+
+        data_bytes = max((self._tensor_end() for _ in range(tensors)), default=0)
+        padding = -self._position % alignment if tensors else 0
+        data_start = self._position + padding
+        if (needed := data_start + data_bytes) > self._data.size():
+            raise _DamagedError(f"is truncated: it has {self._data.size():,} of {needed:,} bytes")
+        file_type, part = numbers.get(b"general.file_type"), numbers.get(b"split.no", 0)
+        spans = self._key_spans, self._tensor_spans
+        offsets = {name: data_start + offset for name, offset in self._offsets.items()}
+        return GgufSummary(
+            file_type, parts, part, *spans, data_start, data_bytes, alignment, self._architecture, offsets
+        )
+
+    def _walk_keys(self, keys: int) -> dict[bytes, int]:
+        """Pass every key, and return the scalar values, read as unsigned integers."""
+        numbers = {}
+        for _ in range(keys):
+            start = self._position
+            key = self._name()
+            kind, count = self._read(_U32), None
+            if kind == _ARRAY:
+                kind, count = self._read(_U32), self._read(_U64)
+            if (key, kind, count) == (b"general.architecture", _STRING, None):
+                self._architecture = self._name().decode(errors="replace")
+            elif kind == _STRING:
+                self._skip_strings(1 if count is None else count)
+            elif kind not in _SCALAR_BYTES:
+                raise _DamagedError(f"is damaged: its header has a value of unknown type {kind}")
+            elif count is None:
+                numbers[key] = int.from_bytes(self._take(_SCALAR_BYTES[kind]), "little")
+            else:
+                self._position += count * _SCALAR_BYTES[kind]
+            self._key_spans[key] = start, self._position
+        return numbers
+
+    def _tensor_end(self) -> int:
+        """Pass one tensor's entry, and return where its data ends."""
+        start, name = self._position, self._name()
+        if (dimensions := self._read(_U32)) > 4:
+            raise _DamagedError(f"is damaged: a tensor has {dimensions} dimensions")
+        values = math.prod([self._read(_U64) for _ in range(dimensions)])
+        ggml_type, offset = self._read(_U32), self._read(_U64)
+        self._offsets[name.decode(errors="replace")] = offset
+        self._tensor_spans.append((start, self._position))
+        if ggml_type not in BLOCK_SIZES:
+            return offset  # llama.cpp may know a newer type, and says so if it doesn't.
+        block_values, block_bytes = BLOCK_SIZES[ggml_type]
+        return offset + values // block_values * block_bytes
+
+    def _name(self) -> bytes:
+        return self._take(self._count(_LONGEST_KEY, "bytes in a name"))
+
+    def _skip_strings(self, count: int) -> None:
+        self._strings_left -= count
+        if self._strings_left < 0:
+            raise _DamagedError(f"is damaged: its header claims {count:,} strings")
+        # Nearly all of the check's time is this loop, hence the locals.
+        data, position, unpack = self._data, self._position, _U64.unpack_from
+        for _ in range(count):
+            position += unpack(data, position)[0] + 8
+        self._position = position
+
+    def _count(self, most: int, what: str) -> int:
+        if (count := self._read(_U64)) > most:
+            raise _DamagedError(f"is damaged: its header claims {count:,} {what}")
+        return count
+
+    def _read(self, layout: struct.Struct) -> int:
+        value: int = layout.unpack_from(self._data, self._position)[0]
+        self._position += layout.size
+        return value
+
+    def _take(self, count: int) -> bytes:
+        self._position += count
+        return self._data[self._position - count : self._position]

@@ -1,0 +1,1 @@
+"""From names and options to a loaded verifier and its drafter."""

@@ -1,0 +1,60 @@
+"""Whether models fit in memory, judged from their files before any is loaded."""
+
+import contextlib
+import logging
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from edgespec.errors import EdgespecError
+from edgespec.store.parts import model_bytes
+from edgespec.system.machine import memory_bytes
+from edgespec.system.progress import format_bytes
+
+log = logging.getLogger("edgespec")
+
+# The first cache and a pass's buffers grow far less than the weights. These err low, so that what fits isn't refused.
+_WORKING_SHARE, _MOST_WORKING_BYTES = 0.15, 250_000_000
+_RUNTIME_BYTES = 80_000_000
+
+
+def fits(models: Sequence[Path]) -> bool:
+    return not _shortfall(needed_bytes(map(model_bytes, models)))
+
+
+def require_memory(models: Sequence[Path]) -> None:
+    """Raise if these can't be held together. If they can only once other programs give way, warn."""
+    needed = needed_bytes(map(model_bytes, models))
+    need = f"{' with '.join(path.name for path in models)} needs about {format_bytes(needed)} of memory"
+    if shortfall := _shortfall(needed):
+        advice = "use --draft memory, or a smaller model" if len(models) > 1 else "use a smaller model"
+        raise EdgespecError(f"{need}, and {shortfall}; {advice}")
+    if (memory := memory_bytes()) and needed > memory[1]:
+        log.warning("%s, and only %s is free, so it may be slow", need, format_bytes(memory[1]))
+
+
+def needed_bytes(sizes: Iterable[int]) -> int:
+    """To run models whose files have these sizes."""
+    return _RUNTIME_BYTES + sum(size + min(int(size * _WORKING_SHARE), _MOST_WORKING_BYTES) for size in sizes)
+
+
+def _shortfall(needed: int) -> str:
+    if (memory := memory_bytes()) and needed > memory[0]:
+        return f"this device has {format_bytes(memory[0])}"
+    if (left := _address_space_left()) is not None and needed > left:
+        return f"this process's limit leaves {format_bytes(left)}"
+    return ""
+
+
+def _address_space_left() -> int | None:
+    """Under `ulimit -v`, which only Linux enforces."""
+    if sys.platform == "linux":
+        import resource
+
+        limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if limit != resource.RLIM_INFINITY:
+            with contextlib.suppress(OSError):
+                pages = int(Path("/proc/self/statm").read_text().split()[0])
+                return max(0, limit - pages * os.sysconf("SC_PAGE_SIZE"))
+    return None

@@ -1,0 +1,70 @@
+"""Facts about this device."""
+
+import contextlib
+import importlib
+import os
+import platform
+from pathlib import Path
+
+from edgespec.system.sysfs import optional_number
+
+# Decoding is bound by memory long before this, and more threads only wait at each node's barrier.
+_MOST_USEFUL_THREADS = 8
+# Those that decide which kernels run, ours or llama.cpp's, as Linux names them.
+_FEATURES = (
+    *("avx2", "fma", "f16c", "avx_vnni", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512_vnni", "amx_int8"),
+    *("asimd", "asimdhp", "asimddp", "i8mm", "sve", "sve2", "sme"),
+)
+
+
+def sysfs() -> Path:
+    return Path(os.environ.get("EDGESPEC_SYSFS") or "/sys")
+
+
+def usable_cpus() -> set[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
+def default_threads() -> int:
+    """One for each physical core that this process may use."""
+    cores = set()
+    for cpu in usable_cpus():
+        try:
+            cores.add((sysfs() / f"devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text())
+        except OSError:
+            cores.add(str(cpu))
+    return min(len(cores), _MOST_USEFUL_THREADS)
+
+
+def _field(path: str, *names: str) -> str | None:
+    try:
+        with Path(path).open() as lines:
+            return next(line.partition(":")[2].strip() for line in lines if line.startswith(names))
+    except (OSError, StopIteration):
+        return None
+
+
+def cpu_name() -> str:
+    return _field("/proc/cpuinfo", "model name", "Model") or platform.machine()
+
+
+def cpu_features() -> list[str] | None:
+    """None where the system doesn't list them."""
+    listed = _field("/proc/cpuinfo", "flags", "Features")
+    return None if listed is None else [feature for feature in _FEATURES if feature in listed.split()]
+
+
+def memory_bytes() -> tuple[int, int] | None:
+    """The total, and what is available now. A container's limit bounds both."""
+    if not ((total := _field("/proc/meminfo", "MemTotal")) and (free := _field("/proc/meminfo", "MemAvailable"))):
+        with contextlib.suppress(ImportError):
+            memory = importlib.import_module("psutil").virtual_memory()
+            return memory.total, memory.available
+        return None
+    sizes = [1024 * int(kilobytes.split()[0]) for kilobytes in (total, free)]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        if limit := optional_number(sysfs() / "fs/cgroup", name):
+            sizes = [min(size, limit) for size in sizes]
+    return sizes[0], sizes[1]

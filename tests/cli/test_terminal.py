@@ -1,0 +1,157 @@
+"""`edgespec run` as a process: pipes, signals, and a chat on a terminal."""
+
+import json
+import os
+import pty
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.commands import finish, start
+from support.tiny_models import byte_ids, write_scripted_gguf
+
+NOTE = "Block 4: aphids on 12 of 50 leaves."
+
+
+@pytest.fixture
+def endless(tiny):
+    """Arguments for a reply that would take minutes."""
+    model = tiny(context=1_000_000, successors=tuple(zip(byte_ids("\nab"), byte_ids("aba"), strict=True)))
+    return "run", "-m", model, "--threads", 1, "--draft", "none"
+
+
+def test_a_piped_note_gets_a_reply_and_a_quiet_standard_error(tiny, load):
+    process = start("run", "-m", tiny(), "--max-tokens", 20, stdin=subprocess.PIPE)
+    assert finish(process, NOTE.encode()) == (0, load().generate(NOTE, max_tokens=20).text + "\n", "")
+
+
+def test_text_streams_and_an_interrupt_ends_it_with_130(endless):
+    process = start(*endless, NOTE)
+    assert process.stdout.read(4) == b"abab"
+    process.send_signal(signal.SIGINT)
+    result = finish(process)
+    assert (result.status, result.err.strip()) == (130, "")
+
+
+# A signal that arrives while llama.cpp is loading is first seen by Python inside the log callback.
+INTERRUPTED_LOAD = """
+import ctypes, itertools, operator, signal, sys
+from edgespec.backends.llama.library import llama
+from edgespec.cli import main
+
+load = llama.llama_model_load_from_file
+def interrupted(*arguments):
+    llama.llama_model_load_from_file = load
+    calls = [(getattr(ctypes.CDLL(None), "raise"), int(signal.SIGINT)), (load, *arguments)]
+    return list(itertools.starmap(operator.call, calls))[1]  # no bytecode runs between the two
+llama.llama_model_load_from_file = interrupted
+sys.exit(main())
+"""
+
+
+def test_an_interrupt_while_the_model_loads_is_not_lost(tiny):
+    result = finish(start("run", "-m", tiny(), "--max-tokens", 5, NOTE, entry=("-c", INTERRUPTED_LOAD)))
+    assert (result.status, result.out, result.err.strip()) == (130, "", "")
+
+
+def test_a_reader_that_leaves_ends_the_run_quietly(endless):
+    process = start(*endless, NOTE)
+    process.stdout.read(4)
+    process.stdout.close()
+    assert process.stderr.read() == b""
+    assert process.wait(60) == 1
+
+
+@pytest.mark.parametrize("command", ["memory show", "list --json", "report --show-template incident", "run --help"])
+def test_any_command_is_quiet_when_its_reader_has_gone(command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = start(*command.split(), stdout=writing)
+    os.close(writing)
+    assert finish(process) == (1, "", "")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_output_to_a_full_disk_gets_one_line(tiny):
+    with Path("/dev/full").open("w") as full:
+        result = finish(start("run", "-m", tiny(), "--max-tokens", 5, NOTE, stdout=full))
+    assert result.is_refusal(1), result
+    assert "No space" in result.err
+
+
+def test_a_character_that_the_output_cannot_encode_is_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    model = write_scripted_gguf(tmp_path / "model.gguf", [b"One ", "🐛".encode(), b" seen"])
+    assert finish(start("run", "-m", model, NOTE)) == (0, "One ? seen\n", "")
+
+
+class Terminal:
+    def __init__(self, arguments):
+        self.screen, device = pty.openpty()
+        self.process = start(*arguments, stdin=device, stdout=device, stderr=device)
+        os.close(device)
+        self.wait_for("\n> ")
+
+    def wait_for(self, wanted):
+        shown = b""
+        while wanted.encode() not in shown:
+            assert select.select([self.screen], [], [], 60)[0], shown
+            shown += os.read(self.screen, 1)
+        return shown.decode(errors="replace")
+
+    def say(self, line):
+        os.write(self.screen, os.fsencode(line + "\n"))
+        return self.wait_for("\n> ")
+
+    def reply_to(self, line):
+        return json.loads(self.say(line).splitlines()[-2])
+
+
+@pytest.fixture
+def chat(monkeypatch):
+    monkeypatch.setenv("TERM", "dumb")
+    monkeypatch.setenv("PYTHONIOENCODING", "utf-8:strict")  # as in most locales
+    terminals = []
+    yield lambda *arguments: terminals.append(Terminal(arguments)) or terminals[-1]
+    for terminal in terminals:
+        terminal.process.kill()
+        terminal.process.wait()
+        os.close(terminal.screen)
+
+
+def test_a_chat_keeps_its_history_until_cleared(chat, tiny, load):
+    terminal = chat("run", "-m", tiny(), "--max-tokens", 10, "--json")
+    first, second = terminal.reply_to("Aphids?"), terminal.reply_to("How many?")
+    turns = zip(("user", "assistant", "user"), ("Aphids?", first["text"], "How many?"), strict=True)
+    history = [{"role": role, "content": content} for role, content in turns]
+    assert second["tokens"] == load().generate(history, max_tokens=10).tokens
+    assert second["stats"]["cached_tokens"] >= first["stats"]["prompt_tokens"]
+    terminal.say("/clear")
+    assert terminal.reply_to("Aphids?")["tokens"] == first["tokens"]
+    os.write(terminal.screen, b"/exit\n")
+    assert terminal.process.wait(60) == 0
+
+
+def test_a_chat_survives_bad_lines_and_ends_at_ctrl_d(chat, tiny):
+    terminal = chat("run", "-m", tiny(), "--max-tokens", 5, "--context", 100, "--json")
+    refusal = terminal.say("7" * 200)
+    assert "the context holds 100" in refusal
+    assert "/clear" not in refusal  # there is nothing to clear yet
+    assert terminal.reply_to("caf\udce9")["finish_reason"] == "length"
+    assert "/clear" in terminal.say("7" * 70)
+    os.write(terminal.screen, b"\4")
+    assert terminal.process.wait(60) == 0
+
+
+def test_ctrl_c_stops_a_reply_and_not_the_chat(chat, endless):
+    terminal = chat(*endless)
+    for _ in range(2):
+        os.write(terminal.screen, b"Go on.\n")
+        terminal.wait_for("ababab")
+        terminal.process.send_signal(signal.SIGINT)
+        assert "Traceback" not in terminal.wait_for("\n> ")
+    os.write(terminal.screen, b"/exit\n")
+    assert terminal.process.wait(60) == 0

@@ -1,0 +1,1 @@
+"""What tests of several packages share: tiny models, a mock hub, and ways to run the command."""
