@@ -84,7 +84,7 @@ def test_an_unknown_name_lists_those_that_there_are():
 
 
 def test_the_template_in_the_manual_loads(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/templates.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/guide/templates.md").read_text("utf-8")
     path = tmp_path / "manual.toml"
     path.write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1], "utf-8")
     assert load_template(path).findings.thresholds
