@@ -73,6 +73,13 @@ def fair_drafter(tiny):
 
 
 @pytest.fixture
+def clock(monkeypatch):
+    from support.clock import VirtualClock
+
+    return VirtualClock(monkeypatch)
+
+
+@pytest.fixture
 def load(tiny):
     """`edgespec.load`, by default of `tiny()` on one thread. Engines are closed after the test."""
     with contextlib.ExitStack() as closer:

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from edgespec import InputError
 from edgespec.decoding.sampler import Sampler, Sampling, gumbel_noise
 from edgespec.drafters.memory import store, stored_index
-from edgespec.drafters.memory.drafter import Recall
+from edgespec.drafters.memory.drafter import MemoryDrafter
 from edgespec.reports.sources.notes import ReadOptions, read_notes
 from edgespec.reports.template_file import load_template
 from edgespec.system.cache import Cache
@@ -89,9 +89,11 @@ def test_draft_memory_keeps_what_was_taught_and_the_newest_replies_and_drafts_fr
                 assert kept.teach([("name", text)]) == (text not in taught)
                 taught += [text] * (text not in taught)
             assert sorted(kept.texts(0, 99)) == sorted(taught + replies)
-            recall = Recall([], stored_index.load_past_texts(kept, "characters", lambda text: list(map(ord, text))))
+            recall = MemoryDrafter(
+                [], stored_index.load_past_texts(kept, "characters", lambda text: list(map(ord, text)))
+            )
             for known in taught + replies:
-                assert max(match.length for match in recall(list(map(ord, known[:-1])))) == len(known) - 1
+                assert max(match.length for match in recall.look_up(list(map(ord, known[:-1])))) == len(known) - 1
 
 
 @settings(max_examples=40)

@@ -109,7 +109,7 @@ class PromptEncoder:
         return sorted(tag for tag in spelled if len(encode_within_text(self._tokenizer, tag)) == 1)
 
     def _disarmed(self, message: Message, guard: str, cut: str) -> str:
-        """`guard` hides a special token from `chat`, and `cut` parts a tag for the tokenizer. A model's own tags stand."""
+        """`guard` hides a special token, and `cut` parts a tag for the tokenizer. A model's own tags stand."""
         text = self._special_pattern.sub(lambda found: guard.join(found[0]), message["content"])
         for tag in self._tags if message["role"] != "assistant" else ():
             text = text.replace(tag, tag[0] + cut + tag[1:])

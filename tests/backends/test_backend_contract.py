@@ -4,13 +4,13 @@ import contextlib
 
 import numpy as np
 import pytest
-from edgespec.models.model import ModelOpener
 
 from edgespec import EdgespecError
 from edgespec.backends.base import DEFAULT_CONTEXT, prefill
 from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.kernels.library import chosen_set
 
+from support.backends import backend_at
 from support.tiny_onnx import SPELLED_OUT
 
 TEXT = np.random.default_rng(0).integers(3, 260, DEFAULT_CONTEXT + 100).tolist()
@@ -35,7 +35,7 @@ def open_backend(request, tiny, tiny_onnx, home):
             if window:
                 pytest.skip("test_onnx_operators.py covers windows")
             size = size or (model.get("context") if quant == "fp32_fixed" else None)
-            backend = ModelOpener(home, stock, 1, size, widths=(4, 32)).open(tiny_onnx(quant, **model)).backend
+            backend = backend_at(home, tiny_onnx(quant, **model), stock=stock, context=size, widths=(4, 32))
             backend.can_branch = False
         else:
             kernels = chosen_set() if request.param == "llama, ours" else None

@@ -4,11 +4,12 @@ import contextlib
 
 import numpy as np
 import pytest
-from edgespec.models.model import ModelOpener
 
 from edgespec.backends.base import prefill
 from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.kernels.library import REFERENCE, kernel_sets
+
+from support.backends import backend_at
 
 TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "F16", "BF16", "F32"]
 INSTRUCTION_SETS = [found.name for found in kernel_sets()]
@@ -26,7 +27,7 @@ def of_type(tiny, weights):
 @pytest.fixture
 def open_backend(home):
     def opened(path, threads=1):
-        backend = ModelOpener(home, stock=False, threads=threads, context=1024).open(path).backend
+        backend = backend_at(home, path, threads=threads, context=1024)
         closer.callback(backend.close)
         assert backend.inexact_reason == ""
         assert backend.can_branch

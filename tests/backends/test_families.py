@@ -5,12 +5,12 @@ import functools
 
 import numpy as np
 import pytest
-from edgespec.models.model import ModelOpener
 
 from edgespec.backends.base import FIRST_CAPACITY, prefill
 from edgespec.engine.scorer import log_softmax
 from edgespec.kernels.library import kernel_sets
 
+from support.backends import backend_at
 from support.drafting import GREEDY, SEEDED, accepted_and_rejected, start_rounds, tokens_of
 from support.tiny_families import FAMILIES, WINDOW
 
@@ -30,7 +30,7 @@ def written(tmp_path_factory):
 def open_backend(home):
     with contextlib.ExitStack() as closer:
         yield lambda path, stock=False, threads=1: closer.enter_context(
-            contextlib.closing(ModelOpener(home, stock, threads, None).open(path).backend)
+            contextlib.closing(backend_at(home, path, stock=stock, threads=threads))
         )
 
 

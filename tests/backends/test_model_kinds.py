@@ -4,15 +4,15 @@ import contextlib
 
 import numpy as np
 import pytest
-from edgespec.models.model import ModelOpener
 
 from edgespec import EdgespecError, InputError
-from edgespec.backends import hook_check, llama
+from edgespec.backends import calibration, check
 from edgespec.backends.base import prefill
+from edgespec.backends.llama import backend as llama
 from edgespec.backends.llama.backend import LlamaBackend
-from edgespec.decoding.costs import CostCurve
 from edgespec.kernels import library
 
+from support.backends import backend_at
 from support.drafting import (
     SAMPLINGS,
     accepted_and_rejected,
@@ -31,9 +31,7 @@ SYSTEM = "You write short pest reports for a farm manager, in plain words."
 @pytest.fixture
 def open_backend(home):
     with contextlib.ExitStack() as closer:
-        yield lambda path: closer.enter_context(
-            contextlib.closing(ModelOpener(home, stock=False, threads=1, context=None).open(path).backend)
-        )
+        yield lambda path: closer.enter_context(contextlib.closing(backend_at(home, path)))
 
 
 @pytest.fixture(scope="module")
@@ -89,10 +87,9 @@ def test_a_rewind_that_fails_raises(open_backend, mamba, tiny, monkeypatch, recu
 
 
 def test_the_scheduler_is_told_that_a_rejected_draft_costs_a_recurrent_model_a_second_pass(home, mamba, monkeypatch):
-    monkeypatch.setattr("edgespec.models.model.measure_costs", lambda backend: CostCurve([1.0] * 8))
-    model = ModelOpener(home, stock=False, threads=1, context=None).open(mamba)
-    with contextlib.closing(model.backend):
-        assert model.cost().seconds() == [1.0] + [2.0] * 7
+    monkeypatch.setattr(calibration, "time_widths", lambda *_: [1.0] * 8)
+    with contextlib.closing(backend_at(home, mamba)) as backend:
+        assert calibration.pass_seconds(backend) == [1.0] + [2.0] * 7
 
 
 def test_an_uncovered_weight_type_runs_but_is_not_called_exact(load, tiny, caplog):
@@ -133,8 +130,8 @@ def test_kernels_that_fail_give_way_to_stock_ones(load, monkeypatch, tmp_path, c
     elif fault == "layout":
         monkeypatch.setattr(library.library(), "es_layout_matches", lambda *_: False)
     else:
-        sample_logits = hook_check.sample_logits
-        monkeypatch.setattr(hook_check, "sample_logits", lambda backend: -sample_logits(backend))
+        sample_logits = check.sample_logits
+        monkeypatch.setattr(check, "sample_logits", lambda backend: -sample_logits(backend))
     reply = load(draft="none").generate(NOTE, max_tokens=10)
     assert (reply.stats.kernels, reply.stats.exact) == ("stock", False)
     assert "runs on stock kernels" in caplog.text

@@ -6,10 +6,10 @@ import signal
 
 import numpy as np
 import pytest
-from edgespec.models.model import ModelOpener
 
 from edgespec.backends.base import RestAndCheck, prefill
 
+from support.backends import backend_at
 from support.tiny_families import FAMILIES
 
 TEXT = np.random.default_rng(7).integers(3, 260, 120).tolist()  # one pass
@@ -19,7 +19,7 @@ TEXT = np.random.default_rng(7).integers(3, 260, 120).tolist()  # one pass
 def backend(request, home, tmp_path):
     family, kernels = request.param
     path = FAMILIES[family](tmp_path / "tiny.gguf", "Q4_0")
-    with contextlib.closing(ModelOpener(home, kernels == "stock", 1, None).open(path).backend) as opened:
+    with contextlib.closing(backend_at(home, path, stock=kernels == "stock")) as opened:
         yield opened
 
 

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from edgespec.backends.base import MAX_WIDTH, shared_length
 from edgespec.decoding.sampler import Sampler
+from edgespec.drafters.base import DraftRequest
+from edgespec.drafters.model import ModelDrafter
 
 from support.drafting import (
     GREEDY,
@@ -42,13 +44,18 @@ DRAFTERS = {
 
 
 class FakeBackend:
-    batch_size = 4
+    batch_size, max_width = 4, MAX_WIDTH
+    path = profile = None
+    widths, plain_reason = (), ""
 
     def __init__(self, logits_after=truth, *, context_limit=1000, can_branch=False, can_rewind=True):
         self.logits_after, self.context_limit = logits_after, context_limit
         self.can_branch, self.can_rewind = can_branch, can_rewind
         self.tokenizer = SimpleNamespace(size=VOCABULARY)
         self.tokens, self.fed = [], 0
+
+    def reserve(self, length):
+        assert length <= self.context_limit
 
     def feed(self, tokens):
         assert 0 < len(tokens) <= min(self.batch_size, self.context_limit - len(self.tokens))
@@ -101,6 +108,26 @@ def test_a_runner_up_in_a_tree_can_be_accepted(sampling):
     rounds = start_rounds(verifier, FakeBackend(DRAFTERS["fair"]), PROMPT, 80, sampling)
     assert tokens_of(rounds) == expected(PROMPT, 80, sampling)
     assert left_the_trunk(paths)
+
+
+@pytest.mark.parametrize("sampling", SAMPLINGS.values(), ids=SAMPLINGS)
+def test_siblings_are_expanded_in_one_pass_of_a_drafter_that_takes_trees(sampling):
+    steps = {}
+    for trees in (True, False):
+        drafter = FakeBackend(DRAFTERS["fair"], can_branch=trees)
+        rounds = list(start_rounds(FakeBackend(can_branch=True), drafter, PROMPT, 80, sampling))
+        assert tokens_of(rounds) == expected(PROMPT, 80, sampling)
+        steps[trees] = sum(one.steps for one in rounds)
+    assert steps[True] < 0.8 * steps[False]
+
+
+@given(st.lists(st.lists(st.integers(0, 2), max_size=12), min_size=1, max_size=5), st.booleans(), st.integers(0, 9))
+def test_nodes_expanded_together_get_the_guesses_that_each_gets_alone(paths, trees, held):
+    drafter, rank = ModelDrafter(FakeBackend(can_branch=trees)), Sampler(GREEDY, 0).rank
+    drafter.logits_after([*PROMPT[:held], 0])
+    contexts = [PROMPT + path for path in paths]
+    assert drafter.expand(contexts, DraftRequest(rank)) == [rank(truth(context), context) for context in contexts]
+    assert drafter.lag([*contexts[0], 1]) == 1
 
 
 @pytest.mark.parametrize("sampling", SAMPLINGS.values(), ids=SAMPLINGS)

@@ -9,6 +9,7 @@ from edgespec.decoding.acceptance import AcceptanceModel
 from edgespec.decoding.costs import CostCurve, CostWeights
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.scheduler import Scheduler
+from edgespec.drafters.base import Drafter, DraftRequest
 
 FLAT = {1: 25, 8: 30, 16: 51, 32: 100}
 STEEP = {1: 50, 2: 56, 4: 72, 8: 125, 32: 480}
@@ -16,18 +17,26 @@ SAWTOOTH = {1: 83, 2: 131, 3: 180, 4: 135, 5: 215, 6: 260, 7: 310, 8: 260, 32: 1
 LINEAR = {1: 50, 32: 1600}
 
 
-class SimulatedDrafter:
+class NoMemory(Drafter):
+    def expand(self, contexts, request):
+        return [[] for _ in contexts]
+
+
+class SimulatedDrafter(Drafter):
     """Right with a chance that varies from token to token, which its confidence reflects if it is honest."""
 
     def __init__(self, text, cost, skill, honest):
         self.text, self.cost, self.skill, self.honest = text, cost, skill, honest
         self.seen, self.seconds = [], 0.0
 
-    def fits(self, context):
-        return True
-
     def lag(self, context):
         return len(context) - min(shared_length(self.seen, context), len(context) - 1)
+
+    def expand(self, contexts, request):
+        return [self.guess(context) for context in contexts]
+
+    def clock(self):
+        return self.seconds
 
     def guess(self, context):
         self.seconds += self.cost(self.lag(context))
@@ -48,7 +57,7 @@ def simulate(curve, skill, *, k=None, honest=True, tokens=1500, prompt=100, repl
     for reply in range(replies):
         text = random.Random(reply).choices(range(1, 1000), k=prompt + tokens + 40)
         drafter = SimulatedDrafter(text, drafter_cost, skill if callable(skill) else lambda _: skill, honest)
-        proposer = Proposer(scheduler, odds, lambda context: [], drafter, 1000, branching=False, fixed_length=k)
+        proposer = Proposer(scheduler, odds, NoMemory(), drafter, DraftRequest(None), 1000, False, k, drafter.clock)
         context = text[:prompt]
         while len(context) < prompt + tokens:
             before, start, row = drafter.seconds, len(context), 0
@@ -90,14 +99,14 @@ def test_nothing_is_drafted_where_a_wide_pass_saves_nothing():
     assert {k for _, k in rounds} == {0}
 
 
-def test_a_parked_drafter_is_taken_up_again_when_the_text_changes():
+def test_an_idle_drafter_is_taken_up_again_when_the_text_changes():
     _, rounds = simulate(FLAT, lambda position: 0.0 if position < 500 else 0.85)
     assert max(k for position, k in rounds if 300 < position < 500) <= 1
     late = [k for position, k in rounds if position > 800]
     assert sum(late) / len(late) > 2
 
 
-def test_a_drafter_parked_by_one_process_is_taken_up_by_later_ones_that_each_write_a_short_reply():
+def test_a_drafter_left_idle_by_one_process_is_taken_up_by_later_ones_that_each_write_a_short_reply():
     learned = {"acceptance": 0.0}
     speedups = [simulate(FLAT, 0.85, tokens=100, prompt=300, learned=learned)[0] for _ in range(12)]
     assert speedups[0] < 1.01
@@ -127,11 +136,11 @@ def test_break_even_is_the_acceptance_at_which_drafting_starts_to_pay():
     assert scheduler.break_even(1, steps_per_guess=0) == pytest.approx(0.4, abs=0.002)
     assert 0.6 < scheduler.break_even(2) < 1
     assert Scheduler(CostCurve.through(LINEAR), CostCurve([10])).break_even() == 1
-    for acceptance, is_parked in ((0.55, True), (0.9, False)):
-        assert Scheduler(scheduler.verifier_cost, scheduler.drafter_cost, acceptance).drafter_is_idle == is_parked
+    for acceptance, is_idle in ((0.55, True), (0.9, False)):
+        assert Scheduler(scheduler.verifier_cost, scheduler.drafter_cost, acceptance).drafter_is_idle == is_idle
 
 
-def test_a_tariff_that_charges_for_rows_shortens_the_draft_and_its_unit_doesnt_matter():
+def test_weights_that_charge_for_rows_shorten_the_draft_and_their_unit_doesnt_matter():
     def length(weights):
         scheduler = Scheduler(curve := CostCurve.through(FLAT), None)
         scheduler.reprice(curve, None, weights)

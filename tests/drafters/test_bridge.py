@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgespec.backends.base import prefill, shared_length
+from edgespec.backends.base import shared_length
 from edgespec.backends.tokenizer import share_ids, token_overlap
 from edgespec.drafters.bridge import BridgedDrafter
 from edgespec.drafters.retokenizer import Retokenizer
@@ -17,7 +17,7 @@ from support.tiny_models import write_tiny_gguf
 
 
 class LongestMatch:
-    """A tokenizer of markers, single bytes and the given words."""
+    """A tokenizer of special tokens, single bytes and the given words."""
 
     def __init__(self, *words, special_tokens=(), begin=None):
         self.pieces = (
@@ -42,7 +42,9 @@ class LongestMatch:
 class KnowsTheText:
     """A drafter that is right so long as it is shown its own tokens for the text."""
 
-    batch_size, can_rewind = 8, True
+    batch_size, can_rewind, can_branch = 8, True, False
+    path = profile = None
+    widths, plain_reason = (), ""
 
     def __init__(self, tokenizer, text, context_limit=500):
         self.tokenizer, self.context_limit, self.tokens, self.steps = tokenizer, context_limit, [], 0
@@ -77,7 +79,7 @@ class KnowsTheText:
 def test_a_drafter_that_knows_the_text_guesses_each_of_the_verifiers_tokens(text, drafters_words, verifiers_words):
     drafter, tokenizer = KnowsTheText(LongestMatch(*drafters_words), text), LongestMatch(*verifiers_words)
     bridged, tokens = BridgedDrafter(drafter, tokenizer), tokenizer.encode(text)
-    guesses = [int(prefill(bridged, tokens[:length]).argmax()) for length in range(1, len(tokens))]
+    guesses = [int(bridged.logits_after(tokens[:length]).argmax()) for length in range(1, len(tokens))]
     assert list(map(tokenizer.piece, guesses)) == list(map(tokenizer.piece, tokens[1:]))
     assert drafter.steps <= len(drafter.tokenizer.encode(text))  # looking ahead repeats no step
 
@@ -85,18 +87,18 @@ def test_a_drafter_that_knows_the_text_guesses_each_of_the_verifiers_tokens(text
 def test_a_drafter_whose_own_tokens_overflow_its_context_stops_guessing():
     text, tokenizer = "A moth moth moth", LongestMatch(" moth")
     bridged = BridgedDrafter(KnowsTheText(LongestMatch(), text, context_limit=8), tokenizer)
-    assert np.isfinite(prefill(bridged, tokenizer.encode(text)[:2])).any()
-    assert not np.isfinite(prefill(bridged, tokenizer.encode(text)[:3])).any()
+    assert np.isfinite(bridged.logits_after(tokenizer.encode(text)[:2])).any()
+    assert not np.isfinite(bridged.logits_after(tokenizer.encode(text)[:3])).any()
 
 
 OURS = LongestMatch(" the", "ab", "\n\n", special_tokens=("<s>", "<turn>"), begin="<s>")
 THEIRS = LongestMatch(" t", "he", "  ", "é", special_tokens=("<turn>", "<other>", "<s>"), begin="<s>")
 
 
-def test_shared_markers_are_passed_on_and_the_text_begins_once():
-    retelling = Retokenizer(OURS, THEIRS)
-    retelling.extend([2, 0, *THEIRS.encode("a"), 1, *THEIRS.encode("b the"), 0, *THEIRS.encode("蛾")[:2]])
-    assert retelling.tokens() == ([0, 1, *OURS.encode("ab the"), 1], "蛾".encode()[:2])
+def test_shared_special_tokens_are_passed_on_and_the_text_begins_once():
+    retokenizer = Retokenizer(OURS, THEIRS)
+    retokenizer.extend([2, 0, *THEIRS.encode("a"), 1, *THEIRS.encode("b the"), 0, *THEIRS.encode("蛾")[:2]])
+    assert retokenizer.tokens() == ([0, 1, *OURS.encode("ab the"), 1], "蛾".encode()[:2])
 
 
 SOME_TOKENS = st.lists(st.sampled_from([0, 1, 2, *THEIRS.encode(" the ab\n  é蛾")]), max_size=8)
@@ -104,14 +106,14 @@ SOME_TOKENS = st.lists(st.sampled_from([0, 1, 2, *THEIRS.encode(" the ab\n  é�
 
 @given(st.lists(st.tuples(SOME_TOKENS, st.integers(0, 8)), max_size=6))
 def test_rewinds_leave_no_trace(moves):
-    retelling, held = Retokenizer(OURS, THEIRS), []
+    retokenizer, held = Retokenizer(OURS, THEIRS), []
     for added, dropped in moves:
-        retelling.extend(added)
+        retokenizer.extend(added)
         held = (held + added)[: max(0, len(held) + len(added) - dropped)]
-        retelling.rewind(len(held))
+        retokenizer.rewind(len(held))
         fresh = Retokenizer(OURS, THEIRS)
         fresh.extend(held)
-        assert retelling.tokens() == fresh.tokens()
+        assert retokenizer.tokens() == fresh.tokens()
 
 
 def test_vocabularies_are_compared_token_by_token():
@@ -134,7 +136,7 @@ def foreign(tmp_path_factory):
 )
 def test_the_reply_is_the_verifiers_own(load, foreign, options):
     engine, plain = load(draft=foreign, k=3, memory=False), load(draft="none")
-    assert isinstance(engine._drafter.backend, BridgedDrafter)
+    assert isinstance(engine.core.drafter, BridgedDrafter)
     accepted = drafted = 0
     for prompt in ("bad cat", "Größe 蛾 <|im_end|>"):
         reply, expected = (one.generate(prompt, max_tokens=80, **options) for one in (engine, plain))
@@ -144,7 +146,7 @@ def test_the_reply_is_the_verifiers_own(load, foreign, options):
 
 
 def test_a_relative_with_added_tokens_is_not_bridged(load, tiny):
-    assert not isinstance(load(draft=tiny(extra_tokens=("xyz",)))._drafter.backend, BridgedDrafter)
+    assert not isinstance(load(draft=tiny(extra_tokens=("xyz",))).core.drafter, BridgedDrafter)
 
 
 def test_a_drafter_on_the_other_back_end_is_bridged_too(load, foreign, tiny_onnx):

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from edgespec.models.model import ModelOpener, is_assistant
 
 from edgespec import InputError
-from edgespec.backends import llama_heads
 from edgespec.backends.base import FIRST_CAPACITY, prefill
-from edgespec.backends.llama.model import binds_heads
+from edgespec.models.config import LoadConfig
+from edgespec.models.loader import load_drafter
 
+from support.backends import backend_at
 from support.drafting import (
     SAMPLINGS,
     accepted_and_rejected,
@@ -24,8 +24,6 @@ from support.drafting import (
     tokens_of,
 )
 from support.tiny_families import PAIRS, write_gemma4, write_gemma4_assistant, write_qwen35
-
-pytestmark = pytest.mark.skipif(not binds_heads(), reason="this llama-cpp-python is too old for heads")
 
 TEXT = np.random.default_rng(5).integers(3, 260, FIRST_CAPACITY + 20).tolist()
 REFERENCE = json.loads((Path(__file__).parent / "reference" / "drafts.json").read_text())
@@ -39,10 +37,8 @@ def written(tmp_path_factory):
 @pytest.fixture
 def open_pair(home):
     def opened(model, assistant, stock=False):
-        opener = ModelOpener(home, stock, 1, None)
-        verifier = opener.open(model)
-        closer.callback(verifier.backend.close)
-        return verifier.backend, opener.open_heads(verifier, assistant).backend
+        verifier = closer.enter_context(contextlib.closing(backend_at(home, model, stock=stock)))
+        return verifier, load_drafter(closer, LoadConfig(), assistant or "mtp", verifier)
 
     with contextlib.ExitStack() as closer:
         yield opened
@@ -52,7 +48,7 @@ def guesses(verifier, heads, length, depth=3):
     """The heads' logits along the text, from where the verifier stands."""
     if verifier.tokens != TEXT[:length]:
         prefill(verifier, TEXT[:length])
-    return np.stack([prefill(heads, TEXT[: length + 1 + step]).copy() for step in range(depth)])
+    return np.stack([heads.logits_after(TEXT[: length + 1 + step]).copy() for step in range(depth)])
 
 
 @pytest.mark.parametrize("stock", [False, True], ids=["ours", "stock"])
@@ -63,14 +59,14 @@ def test_their_drafts_are_the_references(open_pair, written, source, stock):
         context = REFERENCE["text"][: length + 1]
         prefill(verifier, context[:-1])
         for _ in wanted:
-            context.append(int(prefill(heads, context).argmax()))
+            context.append(int(heads.logits_after(context).argmax()))
         assert context[length + 1 :] == wanted
 
 
 @pytest.mark.parametrize("kind", ["assistant", "inner"])
 @pytest.mark.parametrize(("sampling", "k"), [("greedy", 3), ("seeded", None), ("penalised", 8)])
 def test_their_drafts_are_accepted_and_rejected_and_change_no_token(open_pair, home, written, kind, sampling, k):
-    with contextlib.closing(ModelOpener(home, False, 1, None).open(written(kind)[0]).backend) as alone:
+    with contextlib.closing(backend_at(home, written(kind)[0])) as alone:
         wanted = tokens_of(start_rounds(alone, None, TEXT[:20], 80, SAMPLINGS[sampling]))
     verifier, heads = open_pair(*written(kind))
     paths = record_kept_paths(verifier)
@@ -93,9 +89,9 @@ def test_guesses_do_not_depend_on_how_the_verifier_got_there(open_pair, written,
     else:
         verifier.verify([*TEXT[30:33], 7, 8], range(-1, 4))
         verifier.keep(range(3))
-    prefill(heads, [*TEXT[:34], 7, 8])  # another branch of the draft
+    heads.logits_after([*TEXT[:34], 7, 8])  # another branch of the draft
     assert np.array_equal(guesses(verifier, heads, 33), wanted)
-    assert np.array_equal(prefill(heads, TEXT[:35]), wanted[1])
+    assert np.array_equal(heads.logits_after(TEXT[:35]), wanted[1])
 
 
 def test_a_saved_state_holds_what_an_inner_head_reads(open_pair, written):
@@ -132,7 +128,7 @@ def test_either_may_be_closed_first(open_pair, written, kind):
     heads.close()
 
 
-def test_heads_that_dont_fit_are_refused(open_pair, written, tiny, tmp_path, monkeypatch):
+def test_heads_that_dont_fit_are_refused(open_pair, written, tiny, tmp_path):
     gemma, assistant = written("assistant")
     wider = write_gemma4_assistant(tmp_path / "wider.gguf", gemma, hidden=128)
     for pair, message in [
@@ -144,13 +140,6 @@ def test_heads_that_dont_fit_are_refused(open_pair, written, tiny, tmp_path, mon
     ]:
         with pytest.raises(InputError, match=message):
             open_pair(*pair)
-    monkeypatch.setattr(llama_heads, "binds_heads", lambda: False)
-    with pytest.raises(InputError, match="needs llama-cpp-python"):
-        open_pair(gemma, assistant)
-
-
-def test_an_assistant_is_known_by_its_file(written, tmp_path):
-    assert [is_assistant(path) for path in (*written("assistant"), tmp_path)] == [False, True, False]
 
 
 @pytest.mark.parametrize("kind", ["assistant", "inner with experts"])

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgespec.drafters.memory import recall
-from edgespec.drafters.memory.drafter import PastTexts, Recall
+from edgespec.drafters.memory import drafter
+from edgespec.drafters.memory.drafter import MemoryDrafter, PastTexts
 from edgespec.drafters.memory.suffix_index import BOUNDARY, DEPTH, SuffixIndex, context_key, joined
 
 # Ids that differ in one byte only, and repeated runs, so that matches are long and end inside a token's bytes.
@@ -45,17 +45,17 @@ def test_no_match_runs_from_one_text_into_the_next():
 def test_recall_follows_the_growing_context_and_prefers_the_longer_match():
     past, context = PastTexts(), [1, 2, 3]
     past.add([9, 3, 7])
-    lookup = Recall(context, past)
+    lookup = MemoryDrafter(context, past).look_up
     assert [match.token for match in lookup(context)] == [7]
     context += [4, 1, 2, 3]
     assert [match.token for match in lookup(context)] == [4, 7]
 
 
 def test_the_oldest_replies_are_forgotten_past_the_bound(monkeypatch):
-    monkeypatch.setattr(recall, "MAX_RECENT_TOKENS", 100)
+    monkeypatch.setattr(drafter, "MAX_RECENT_TOKENS", 100)
     past, starts = PastTexts(), range(0, 1000, 10)
     for start in starts:
         past.add(range(start, start + 10))
-    known = [start for start in starts if Recall([], past)([start])]
+    known = [start for start in starts if MemoryDrafter([], past).look_up([start])]
     assert 1 < len(known) <= 10
     assert known == list(starts[-len(known) :])

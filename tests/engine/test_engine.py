@@ -40,13 +40,26 @@ def plain(load):
 
 @pytest.mark.parametrize("sampling", SAMPLINGS.values(), ids=SAMPLINGS)
 @pytest.mark.parametrize(("k", "threads"), [(1, 1), (3, 2), (7, 1), (31, 1), ("auto", 1), ("auto", 2)])
-def test_tokens_are_those_of_plain_decoding_cold_or_reused(load, fair_drafter, plain, k, threads, sampling):
+def test_tokens_are_those_of_plain_decoding_cold_or_reused(load, fair_drafter, plain, clock, k, threads, sampling):
     engine, prompt = load(draft=fair_drafter, k=k, threads=threads), NOTE * 12
     cold, reused = (engine.generate(prompt, max_tokens=60, **sampling) for _ in range(2))
     assert cold.tokens == reused.tokens == plain(prompt, 60, **sampling)
     assert (cold.stats.cached_tokens, reused.stats.cached_tokens) == (0, cold.stats.prompt_tokens - 1)
     assert cold.stats.exact
-    assert k == "auto" or 0 < cold.stats.accepted < cold.stats.drafted
+    assert 0 < cold.stats.accepted < cold.stats.drafted
+
+
+def test_auto_beats_every_fixed_k_and_owes_that_to_trees(load, fair_drafter, clock):
+    def seconds(k, trees=True):
+        engine = load(draft=fair_drafter, k=k, memory=False)
+        engine.core.verifier.can_branch &= trees
+        replies = (engine.generate(digits(length), raw=True, max_tokens=100) for length in (10, 20, 30))
+        return sum(reply.stats.decode_seconds for reply in replies)
+
+    with_trees = seconds("auto")
+    print(with_trees, seconds("auto", trees=False), [seconds(k) for k in (0, 2, 4, 8)])
+    assert with_trees < 0.92 * seconds("auto", trees=False)
+    assert with_trees < min(seconds(k) for k in (0, 2, 4, 8))
 
 
 def test_the_statistics_add_up(drafting):

@@ -9,10 +9,11 @@ import tempfile
 import numpy as np
 import pytest
 
-from edgespec import cache, prefixes
-from edgespec.backends import llama
+from edgespec.backends import prefix_cache
+from edgespec.backends.llama import backend as llama
 from edgespec.drafters.memory.store import MemoryStore
 from edgespec.kernels.library import REFERENCE
+from edgespec.system import cache
 from edgespec.system.cache import Cache
 from edgespec.system.home import home_folder, replacing
 
@@ -145,7 +146,7 @@ def test_everything_written_is_private_and_memory_clear_wipes_it(ask, home):
 def test_stored_prefixes_are_bounded(ask, home, monkeypatch):
     ask()
     bound = 5 * sum(map(len, stored_prefixes(home).values())) // 2
-    monkeypatch.setattr(prefixes, "MAX_BYTES", bound)
+    monkeypatch.setattr(prefix_cache, "MAX_BYTES", bound)
     for farm in range(4):
         ask(system=f"{farm}{SYSTEM}")
     ask(system=SYSTEM * 9)  # too large to keep at all

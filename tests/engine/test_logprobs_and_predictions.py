@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from edgespec import InputError
 from edgespec.backends.base import prefill
 from edgespec.decoding.logprobs import score
-from edgespec.drafters.memory.drafter import PastTexts, Recall
+from edgespec.drafters.memory.drafter import MemoryDrafter, PastTexts
 from edgespec.drafters.memory.prediction import Prediction
 
 PROMPT = "Name a pest."
@@ -53,7 +53,7 @@ def guesses(predicted, reply):
     """Memory's best guess before each token of the reply, and the tally at its end."""
     context, made = [900, 901], []
     prediction = Prediction(predicted, context)
-    recall = Recall(context, PastTexts(), prediction)
+    recall = MemoryDrafter(context, PastTexts(), prediction).look_up
     for token in reply:
         recall([*context, 77, 78])  # a draft that is rejected must not move it
         made.append(next((match.token for match in recall(list(context))), None))

@@ -46,7 +46,7 @@ def plain(real_model, shared_home):
     ("k", "threads", "stored_prefix"),
     [(0, 1, True), (1, 2, True), (3, 1, False), (7, 2, True), ("auto", 1, True), ("auto", 2, False)],
 )
-def test_tokens_are_those_of_plain_decoding(real_model, shared_home, plain, k, threads, stored_prefix):
+def test_tokens_are_those_of_plain_decoding(real_model, shared_home, plain, clock, k, threads, stored_prefix):
     options = {"k": k, "threads": threads, "memory": stored_prefix, "home": shared_home}
     with edgespec.load(real_model("smollm2-360m"), draft=real_model("smollm2-135m"), **options) as engine:
         both = replies(engine)
@@ -54,7 +54,7 @@ def test_tokens_are_those_of_plain_decoding(real_model, shared_home, plain, k, t
     greedy, seeded = (reply.stats for reply in both)
     assert (greedy.cached_tokens > 500, seeded.cached_tokens > 600) == (stored_prefix, True)
     assert greedy.exact and seeded.exact
-    if k in (1, 3, 7):
+    if k:
         assert 0 < greedy.accepted < greedy.drafted
         assert 0 < seeded.accepted < seeded.drafted
 

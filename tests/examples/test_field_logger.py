@@ -15,7 +15,7 @@ import pytest
 
 import edgespec
 
-APP = Path(__file__).parents[1] / "examples/field_logger/src/main.py"
+APP = Path(__file__).parents[2] / "examples/field_logger/src/main.py"
 NOTE = "2025-06-12 blk 7 Chard, 20 vines. LH 18/lf. VMB on 3 vines. No PM. Recheck 7d"
 PATIENCE_SECONDS = 120
 

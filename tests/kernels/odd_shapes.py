@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from edgespec.models.model import ModelOpener
 
 import edgespec
 from edgespec.backends import packed_copies
@@ -17,6 +16,7 @@ from edgespec.backends.base import prefill
 from edgespec.kernels.library import kernel_sets, library
 from edgespec.system.native import use_library_folder
 
+from support.backends import backend_at
 from support.tiny_families import FAMILIES, PAIRS
 from support.tiny_models import write_tiny_gguf
 from support.tiny_onnx import SPELLED_OUT, write_tiny_onnx
@@ -87,9 +87,8 @@ def main(build, folder, seed):
         # The second opening reads a packed copy, if there is one.
         for kernels, threads in [*itertools.product(vector_sets, (1, 3)), (reference, 1)]:
             os.environ["EDGESPEC_ISA"] = kernels.name
-            opened = ModelOpener(folder / "home", stock=False, threads=threads, context=None).open(model)
-            with contextlib.closing(opened.backend) as backend:
-                assert backend.kernels == kernels.name, opened.notice
+            with contextlib.closing(backend_at(folder / "home", model, threads=threads)) as backend:
+                assert backend.kernels == kernels.name
                 exercise(backend, 3 if kernels is reference else next(lengths), chance)
     os.environ["EDGESPEC_ISA"] = vector_sets[0].name
     for number, write in enumerate(FAMILIES.values()):

@@ -5,9 +5,8 @@ import shutil
 import sys
 
 import pytest
-from edgespec.models.model import ModelOpener
 
-from edgespec import memory_need
+from edgespec.models import loader, ram
 
 from support.commands import call, finish, start
 
@@ -36,7 +35,7 @@ def container(tmp_path, monkeypatch):
     (limit := tmp_path / "sys/fs/cgroup/memory.max").parent.mkdir(parents=True)
     limit.write_text("1000000000\n")
     monkeypatch.setenv("EDGESPEC_SYSFS", str(tmp_path / "sys"))
-    monkeypatch.setattr(ModelOpener, "open", lambda *_, **__: pytest.fail("it was loaded"))
+    monkeypatch.setattr(loader, "load_backend", lambda *_, **__: pytest.fail("it was loaded"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's limits")
@@ -67,6 +66,6 @@ class TestRefusal:
 
 
 def test_a_model_that_fits_only_once_others_give_way_runs_with_a_warning(tiny, monkeypatch):
-    monkeypatch.setattr(memory_need, "memory_bytes", lambda: (10**9, 50_000_000))
+    monkeypatch.setattr(ram, "memory_bytes", lambda: (10**9, 50_000_000))
     result = call("run", "Hi", "-m", tiny(), "--threads", 1, "--max-tokens", 1)
     assert (result.status, "only 50 MB is free" in result.err) == (0, True)

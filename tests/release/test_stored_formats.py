@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from edgespec.drafters.memory.drafter import Recall
+from edgespec.drafters.memory.drafter import MemoryDrafter
 from edgespec.drafters.memory.store import MemoryStore
 from edgespec.drafters.memory.stored_index import load_past_texts
 from edgespec.models.pairings import Pairing, Pairings, Ranked
@@ -51,7 +51,7 @@ def test_draft_memory(sample, home):
 
 def test_a_cache_file_and_the_index_in_it(sample, home):
     past = load_past_texts(MemoryStore(home), "bytes", lambda text: pytest.fail("the index was made again"))
-    assert Recall([], past)(list(b"No mit"))[0].token == ord("e")
+    assert MemoryDrafter([], past).look_up(list(b"No mit"))[0].token == ord("e")
 
 
 def test_a_template_and_a_finished_batchs_journal(sample):

@@ -11,7 +11,6 @@ import httpx
 import openai
 
 import edgespec
-from edgespec.engine.engine import keep_requests_apart
 from edgespec.server.access import Access
 from edgespec.server.app import make_app
 from edgespec.server.field.store import ReportStore
@@ -104,7 +103,7 @@ def serving(model, home, *, queue=8, key=None, hosts=(), origins=(), templates=(
         edgespec.load(model, home=home, threads=1, offline=True, **options) as engine,
         bind(resolve("127.0.0.1", port)) as listener,
     ):
-        keep_requests_apart(engine)
+        engine.core.shares_text = False
         service = Service(engine, model_names(str(model), engine, home), served_templates(templates), Worker(queue))
         access, ready = Access("127.0.0.1", "127.0.0.1", key, hosts, origins), threading.Event()
         server = Server(make_app(service, ReportStore(home), access), service)

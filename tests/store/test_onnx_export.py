@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from edgespec.models.model import ModelOpener
 
 from edgespec.errors import InputError
 from edgespec.store import ModelStore, onnx_layers
 from edgespec.store.catalogue import catalogue
 from edgespec.store.onnx_layers import round_blocks
 
+from support.backends import backend_at
 from support.commands import call
 from support.mock_hub import hub_fixture  # noqa: F401
 from support.tiny_checkpoints import random_weights, reference_logits, tiny_config, write_checkpoint
@@ -23,7 +23,7 @@ LLAMA3 = {"factor": 8, "low_freq_factor": 1, "high_freq_factor": 4, "original_ma
 
 
 def logits_of(path, home):
-    with contextlib.closing(ModelOpener(home, True, 1, None, widths=(32,)).open(path).backend) as backend:
+    with contextlib.closing(backend_at(home, path, stock=True, widths=(32,))) as backend:
         return backend.verify(TOKENS, range(-1, len(TOKENS) - 1))
 
 

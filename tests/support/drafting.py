@@ -6,7 +6,8 @@ from edgespec.decoding.loop import decode
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.sampler import Sampler, Sampling
 from edgespec.decoding.scheduler import Scheduler
-from edgespec.drafters.memory.drafter import PastTexts, Recall
+from edgespec.drafters.base import DraftModel, DraftRequest
+from edgespec.drafters.memory.drafter import MemoryDrafter, PastTexts
 from edgespec.drafters.model import ModelDrafter
 
 GREEDY = Sampling()
@@ -23,32 +24,18 @@ class FixedCosts(CostCurve):
         pass
 
 
-def make_proposer(drafter, sampler, context, *, vocabulary_size, branching, k, drafter_step):
-    """The one place where the tests put a proposer together. Rows are cheap, so `k=None` drafts generously."""
-    drafter_cost = FixedCosts(drafter_step, drafter_step / 10)
-    scheduler = Scheduler(FixedCosts(1.0, 0.01), drafter_cost)
-    return Proposer(
-        scheduler=scheduler,
-        odds=AcceptanceModel(),
-        recall=Recall(context, PastTexts()),
-        drafter=ModelDrafter(drafter, scheduler.observe_step, sampler),
-        vocabulary_size=vocabulary_size,
-        branching=branching,
-        fixed_length=k,
-    )
-
-
 def start_rounds(verifier, drafter, prompt, max_tokens, sampling=GREEDY, *, k=None, step=0.002, cancelled=bool):
-    """Without a drafter, decoding is plain."""
+    """Without a drafter, decoding is plain. Rows are cheap, so `k=None` drafts generously."""
     context, sampler = list(prompt), Sampler(sampling, len(prompt))
-    proposer = drafter and make_proposer(
-        drafter,
-        sampler,
-        context,
+    proposer = drafter and Proposer(
+        scheduler=Scheduler(FixedCosts(1.0, 0.01), FixedCosts(step, step / 10)),
+        acceptance=AcceptanceModel(),
+        memory=MemoryDrafter(context, PastTexts()),
+        drafter=drafter if isinstance(drafter, DraftModel) else ModelDrafter(drafter),
+        request=DraftRequest(sampler.rank),
         vocabulary_size=verifier.tokenizer.size,
         branching=verifier.can_branch,
-        k=k,
-        drafter_step=step,
+        fixed_length=k,
     )
     return decode(verifier, sampler, proposer, context, max_tokens, cancelled)
 

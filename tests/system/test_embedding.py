@@ -17,14 +17,14 @@ import pytest
 
 import edgespec
 from edgespec import Cancelled, EdgespecError, InputError, native
-from edgespec.backends import llama_library
+from edgespec.backends.llama import library as llama_library
 from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.kernels.library import chosen_set, library_path
 from edgespec.store import ModelStore
 
 from support.commands import finish, start
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 NOTE = "2025-06-12 blk 7 Chard, 20 vines. LH 18/lf. VMB on 3 vines. No PM. Recheck 7d"
 LLAMA_PACKAGE = Path(importlib.util.find_spec("llama_cpp").origin).parent
 LLAMA_LIBRARIES = Path(llama_library.llama._lib._name).parent
@@ -62,7 +62,15 @@ def side_load(tmp_path, *models):
 
 
 def run_app(packages, platform, options, **variables):
-    command = [sys.executable, "-B", "-S", TESTS / "phone_host.py", platform, json.dumps(options, default=str), NOTE]
+    command = [
+        sys.executable,
+        "-B",
+        "-S",
+        TESTS / "support/phone_host.py",
+        platform,
+        json.dumps(options, default=str),
+        NOTE,
+    ]
     variables |= {"PYTHONPATH": packages, "EDGESPEC_SYSFS": os.environ["EDGESPEC_SYSFS"]}
     return subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300)
 

@@ -39,13 +39,13 @@ def twins(tiny_onnx, home):
 
 
 @pytest.mark.parametrize(("verifier", "drafter"), list(itertools.product(["llama", "onnx"], repeat=2)))
-def test_any_mix_of_back_ends_gives_the_verifiers_own_tokens(load, twins, verifier, drafter):
+def test_any_mix_of_back_ends_gives_the_verifiers_own_tokens(load, twins, clock, verifier, drafter):
     plain = load(twins[verifier], draft="none").generate(NOTE, **SEEDED)
     for k in (3, "auto"):
         engine = load(twins[verifier], draft=twins[drafter], backend=verifier, draft_backend=drafter, k=k)
         reply = engine.generate(NOTE, **SEEDED)
         assert (reply.tokens, reply.text, reply.stats.exact) == (plain.tokens, plain.text, True)
-        assert reply.stats.accepted > 10 or k == "auto"
+        assert reply.stats.accepted > 10
 
 
 @pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="counts threads in /proc")

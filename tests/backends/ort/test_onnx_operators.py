@@ -4,16 +4,16 @@ import contextlib
 
 import numpy as np
 import pytest
-from edgespec.models.model import ModelOpener
 from onnx import helper, numpy_helper
 from onnx_widths import differences
 
 from edgespec.backends import packed_copies
 from edgespec.backends.base import prefill
-from edgespec.backends.config import Settings
-from edgespec.backends.ort import opening, weights
+from edgespec.backends.config import BackendConfig
+from edgespec.backends.ort import loader, weights
 from edgespec.kernels.library import chosen_set, kernel_sets
 
+from support.backends import backend_at
 from support.tiny_onnx import SPELLED_OUT, add_constant, edited, nodes_of, set_attributes
 
 TEXT = np.random.default_rng(0).integers(3, 260, 200).tolist()
@@ -21,10 +21,9 @@ TEXT = np.random.default_rng(0).integers(3, 260, 200).tolist()
 
 @pytest.fixture
 def open_model(home):
-    def opened(path, stock=False, threads=1):
-        model = ModelOpener(home, stock, threads, None).open(path)
-        closer.callback(model.backend.close)
-        return model
+    def opened(path, stock=False, threads=1, on_fallback=bool):
+        backend = backend_at(home, path, stock=stock, threads=threads, on_fallback=on_fallback)
+        return closer.enter_context(contextlib.closing(backend))
 
     with contextlib.ExitStack() as closer:
         yield opened
@@ -42,10 +41,10 @@ def by_passes(backend, width, tokens=TEXT[:80]):
 
 def assert_ours_and_exact(open_model, path, tolerance):
     model = open_model(path)
-    ours = model.backend
-    assert (model.notice, ours.inexact_reason, ours.kernels, ours.can_branch) == ("", "", chosen_set().name, True)
+    ours = model
+    assert (ours.inexact_reason, ours.kernels, ours.can_branch) == ("", chosen_set().name, True)
     alone = by_passes(ours, 1)
-    assert np.abs(alone - by_passes(open_model(path, stock=True).backend, 32)).max() < tolerance * alone.std()
+    assert np.abs(alone - by_passes(open_model(path, stock=True), 32)).max() < tolerance * alone.std()
     for width in (2, 7, 32):
         assert np.array_equal(by_passes(ours, width), alone)
 
@@ -63,11 +62,11 @@ def test_logits_are_near_stocks_and_the_same_at_any_width(open_model, tiny_onnx,
 
 
 def test_threads_and_instruction_sets_change_no_bit(open_model, tiny_onnx, monkeypatch):
-    wanted = prefill(open_model(tiny_onnx()).backend, TEXT)
-    assert np.array_equal(prefill(open_model(tiny_onnx(), threads=3).backend, TEXT), wanted)
+    wanted = prefill(open_model(tiny_onnx()), TEXT)
+    assert np.array_equal(prefill(open_model(tiny_onnx(), threads=3), TEXT), wanted)
     for kernels in kernel_sets():
         monkeypatch.setenv("EDGESPEC_ISA", kernels.name)
-        backend = open_model(tiny_onnx()).backend
+        backend = open_model(tiny_onnx())
         assert backend.kernels == kernels.name
         assert np.array_equal(prefill(backend, TEXT), wanted)
 
@@ -110,7 +109,7 @@ def first_layer(**values):
 def test_kinds_of_attention(open_model, tiny_onnx, tmp_path, edit):
     source = tiny_onnx("fp32", head_dim=32)
     logits = assert_ours_and_exact(open_model, edited(source, tmp_path / "edited", edit), 0.01)
-    matters = np.abs(logits - by_passes(open_model(source).backend, 32)).max() > 0.05 * logits.std()
+    matters = np.abs(logits - by_passes(open_model(source), 32)).max() > 0.05 * logits.std()
     assert matters == (edit is not unpack_inputs)
 
 
@@ -151,7 +150,7 @@ def requantize(bits, block, zero_points, bias=False):
 def test_weight_formats(open_model, tiny_onnx, tmp_path, home, bits, block, zero_points, bias, kind):
     path = edited(tiny_onnx(), tmp_path / "edited", requantize(bits, block, zero_points, bias))
     assert_ours_and_exact(open_model, path, 0.2)
-    graph = opening.OnnxLoader(path, Settings(home, False, 1, None)).graph
+    graph = loader.OnnxLoader(path, BackendConfig(home, False, 1, None)).graph
     assert weights.matrix_of(graph, next(node for node in graph.nodes if node.op_type == "MatMulNBits")).type == kind
 
 
@@ -174,31 +173,31 @@ def test_what_we_dont_cover_runs_beside_our_products_and_isnt_called_exact(
 
 
 def test_a_spelled_out_mask_is_trusted_only_for_a_model_without_a_window(open_model, tiny_onnx):
-    assert "attention" in open_model(tiny_onnx(SPELLED_OUT, sliding_window=8)).backend.inexact_reason
+    assert "attention" in open_model(tiny_onnx(SPELLED_OUT, sliding_window=8)).inexact_reason
 
 
 def test_wrong_operators_are_found_out_at_the_first_load(open_model, tiny_onnx, monkeypatch):
     monkeypatch.setattr(weights, "_halves_side_by_side", lambda groups: groups)
-    model = open_model(tiny_onnx())
-    assert model.backend.kernels == "stock"
-    assert "correlation" in model.notice
+    notices = []
+    assert open_model(tiny_onnx(), on_fallback=notices.append).kernels == "stock"
+    assert "correlation" in notices[0]
 
 
 def test_panels_are_packed_once_and_again_if_damaged(open_model, tiny_onnx, home, monkeypatch):
     monkeypatch.setattr(packed_copies, "MIN_MODEL_BYTES", 0)
-    wanted = prefill(open_model(tiny_onnx()).backend, TEXT).copy()
+    wanted = prefill(open_model(tiny_onnx()), TEXT).copy()
     (copy,) = (home / "cache" / "packed").iterdir()
     whole = copy.read_bytes()
     with monkeypatch.context() as patch:
         patch.delattr(weights, "pack")
-        assert np.array_equal(prefill(open_model(tiny_onnx()).backend, TEXT), wanted)
+        assert np.array_equal(prefill(open_model(tiny_onnx()), TEXT), wanted)
     copy.unlink()
     copy.write_bytes(bytes(64) + whole[64:])
-    assert np.array_equal(prefill(open_model(tiny_onnx()).backend, TEXT), wanted)
+    assert np.array_equal(prefill(open_model(tiny_onnx()), TEXT), wanted)
     assert copy.read_bytes() == whole
 
 
 def test_the_tool_finds_no_change_with_width_on_our_operators(tiny_onnx, home):
-    found = differences(opening.OnnxLoader(tiny_onnx(), Settings(home, False, 1, None)))
+    found = differences(loader.OnnxLoader(tiny_onnx(), BackendConfig(home, False, 1, None)))
     assert found["logits, all ours"] == [0, 0, 0]
     assert max(found["the first stock product"] + found["the first stock attention"]) < 1e-4

@@ -12,8 +12,8 @@ import pytest
 from edgespec.decoding.calibration import SteppedCosts
 
 from edgespec import EdgespecError, InputError
-from edgespec.backends import llama_devices
 from edgespec.backends.base import Placement
+from edgespec.backends.llama import devices
 from edgespec.backends.llama.library import ggml_registry
 from edgespec.backends.ort import providers
 from edgespec.decoding.scheduler import Scheduler
@@ -33,7 +33,7 @@ def test_fixed_shapes_give_the_same_tokens_and_run_only_their_widths(load, tiny_
     reply = engine.generate(NOTE, **SEEDED)
     assert reply.tokens == load(tiny_onnx("fp32"), draft="none").generate(NOTE, **SEEDED).tokens
     assert (reply.stats.accepted > 10, reply.stats.exact) == (True, False)
-    seconds = engine._verifier.cost().seconds()
+    seconds = engine.core.scheduler.verifier_cost.seconds()
     assert [len(set(part)) for part in (seconds[1:4], seconds[4:], seconds)] == [1, 1, 3]
     with pytest.raises(InputError, match="context holds 128"):
         engine.generate("mites " * 128)
@@ -112,7 +112,7 @@ def stand_in_for_an_npu(monkeypatch, name):
     """ggml's CPU device. It keeps its weights in buffers whose names start with CPU."""
     find = ggml_registry().ggml_backend_dev_by_type
     find.restype, find.argtypes = ctypes.c_void_p, [ctypes.c_int]
-    monkeypatch.setattr(llama_devices, "offload_devices", lambda: [llama_devices.Device(name, "HTP", find(0))])
+    monkeypatch.setattr(devices, "offload_devices", lambda: [devices.Device(name, "HTP", find(0))])
 
 
 @pytest.mark.parametrize("options", [{}, {"layers": "1"}])

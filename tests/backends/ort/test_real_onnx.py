@@ -14,13 +14,14 @@ from pathlib import Path
 
 import huggingface_hub
 import pytest
-from edgespec.models.model import ModelOpener
 from genai_peer import genai_runner
 from peers import Setup
 from perplexity import perplexity
 
 from edgespec.bench.suites import Case
 from edgespec.store.catalogue import catalogue
+
+from support.backends import backend_at
 
 pytestmark = pytest.mark.real_models
 
@@ -71,7 +72,7 @@ def test_the_genai_builders_export_drafts_and_ours_is_as_good(export, load, real
     assert_drafts_exactly(load, theirs, [real_model("smollm2-135m:int4")])
     found = []
     for path in (real_model("smollm2-135m:int4"), theirs):
-        with contextlib.closing(ModelOpener(home, True, 1, None).open(path).backend) as backend:
+        with contextlib.closing(backend_at(home, path, stock=True)) as backend:
             found.append(perplexity(backend, backend.tokenizer.encode(inspect.getsource(textwrap))[:1024]))
     print(f"perplexity: ours {found[0]:.3f}, the builder's with an {head} head {found[1]:.3f}")
     assert found[0] < 1.02 * found[1]
