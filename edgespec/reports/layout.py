@@ -1,17 +1,12 @@
 """What a report says, and in which order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from edgespec.reports import wording
 from edgespec.reports.document import Block, Bullets, Document, Entries, Entry, Heading, Quote, Text, one_line
+from edgespec.reports.record import ReportData
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, Findings, Section
 from edgespec.reports.wording import NOT_RECORDED, capitalized, concerns
-
-if TYPE_CHECKING:
-    from edgespec.reports.report import Report
 
 DRAFTED = "Drafted automatically, and checked against the note and the record."
 _UNLISTED = "Absent means looked for and not found. What isn't listed is not recorded."
@@ -19,7 +14,7 @@ _UNLISTED = "Absent means looked for and not found. What isn't listed is not rec
 _COUNTS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine", "Ten", "Eleven", "Twelve")
 
 
-def report_document(report: Report, *, with_id: bool = True) -> Document:
+def report_document(report: ReportData, *, with_id: bool = True) -> Document:
     template = report.template
     blocks: list[Block] = [_flag_count(len(report.flags))]
     blocks += [Text(alert, "alert") for alert in wording.alerts_of(report)]
@@ -44,14 +39,14 @@ def _flag_count(count: int) -> Text:
     return Text(f"{number} flag{'s' if count > 1 else ''}. Compare what is marked with the source note.", "flag")
 
 
-def _fields(report: Report) -> Iterator[Entry]:
+def _fields(report: ReportData) -> Iterator[Entry]:
     for field in report.template.fields:
         value = report.record.get(field.key)
         shown = Text(wording.value_text(field, value), "quiet" if value is None else "plain")
         yield _entry(report, field.key, field.label, shown, wording.field_alert(field, value))
 
 
-def _findings(report: Report, findings: Findings) -> Iterator[Block]:
+def _findings(report: ReportData, findings: Findings) -> Iterator[Block]:
     entries = []
     for index, finding in enumerate(wording.findings_of(report)):
         name, shown = wording.finding_name(findings, finding), Text(wording.finding_text(report.template, finding))
@@ -65,20 +60,20 @@ def _findings(report: Report, findings: Findings) -> Iterator[Block]:
     yield Text(_UNLISTED if entries else f"{capitalized(NOT_RECORDED)}.", "quiet")
 
 
-def _entry(report: Report, place: str, label: str, value: Text, alert: str | None) -> Entry:
+def _entry(report: ReportData, place: str, label: str, value: Text, alert: str | None) -> Entry:
     remarks = [Text(alert, "alert")] if alert else []
     remarks += [Text(flag.reason, "flag") for flag in report.flags if concerns(flag.field, place)]
     return Entry(capitalized(label), value, _source(report, place), remarks)
 
 
-def _source(report: Report, place: str) -> str:
+def _source(report: ReportData, place: str) -> str:
     """The note's own words are quoted, which a column's name is not."""
     found = dict.fromkeys(one_line(words) for path, words in report.evidence.items() if concerns(path, place))
     widest = [words for words in found if words and not any(words in other for other in found if other != words)]
     return ", ".join(f"“{words}”" if words in one_line(report.note) else words for words in widest)
 
 
-def _section(report: Report, section: Section) -> Iterator[Block]:
+def _section(report: ReportData, section: Section) -> Iterator[Block]:
     text = (report.prose.get(section.key, "") if section.instruction else section.text).strip()
     if not text:
         return

@@ -1,25 +1,21 @@
 """A record's values in words, the same in a report, a summary and a spreadsheet."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from edgespec.reports.record import ReportData
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Findings, Template
-
-if TYPE_CHECKING:
-    from edgespec.reports.report import Report
 
 NOT_RECORDED = "not recorded"
 Finding = Mapping[str, Any]
 
 
-def findings_of(report: Report) -> list[Finding]:
+def findings_of(report: ReportData) -> list[Finding]:
     return report.record.get(FINDINGS) or [] if report.template.findings else []
 
 
-def unchecked_of(report: Report) -> list[str]:
+def unchecked_of(report: ReportData) -> list[str]:
     return report.record.get(NOT_CHECKED) or [] if report.template.findings else []
 
 
@@ -83,7 +79,7 @@ def finding_alert(finding: Finding) -> str | None:
     return f"reaches the threshold of {amount_text(finding['threshold'], finding.get('unit'))}"
 
 
-def alerts_of(report: Report) -> list[str]:
+def alerts_of(report: ReportData) -> list[str]:
     template = report.template
     named = [(field.label, field_alert(field, report.record.get(field.key))) for field in template.fields]
     if template.findings:
@@ -96,7 +92,7 @@ def concerns(path: str, place: str) -> bool:
     return path == place or path.startswith(f"{place}.")
 
 
-def place_name(report: Report, path: str) -> str:
+def place_name(report: ReportData, path: str) -> str:
     """A flag's dotted path as a reader would name it."""
     template = report.template
     if template.findings:

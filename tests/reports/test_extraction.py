@@ -180,7 +180,7 @@ def test_the_subject_is_asked_about_only_when_the_note_has_few_of_its_terms():
         check_subject(marked("Melt a block of butter and add two eggs."), questions)
 
 
-NOTES = [json.loads(line)["note"] for line in (ROOT / "tools/data/scouting.jsonl").read_text("utf-8").splitlines()]
+NOTES = [json.loads(line)["note"] for line in (ROOT / "tools/eval/data/scouting.jsonl").read_text("utf-8").splitlines()]
 PIECES = sorted({piece for note in NOTES for piece in note.split(" ")}) + list("*?/-.,()\n'²½٣\u0301")
 
 

@@ -1,10 +1,10 @@
 """`write_report` on a real engine. The notes are invented."""
 
 import json
+import re
 import threading
 
 import pytest
-from report_scoring import stray_numbers
 
 import edgespec
 from edgespec.system.cache import cached_files
@@ -17,9 +17,7 @@ NOTE = "2025-06-12 blk 7 Chard, 20 vines. LH 18/lf. VMB on 3 vines, zebra stripe
 def test_whatever_random_weights_write_stays_out_of_the_report(load):
     report = edgespec.write_report(load(), NOTE, id="a1")
     assert report.prose["summary"].startswith("Date of inspection: 2025-06-12. Block: 7. Variety: Chard.")
-    assert not stray_numbers(report)
-    report.prose["summary"] += " Use 250 ml."
-    assert stray_numbers(report) == {250}
+    assert set(re.findall(r"\d+", report.text)) - set(re.findall(r"\d+", NOTE)) == {"15"}  # the share and threshold
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,26 @@
-"""Comparing a report's record with a labelled one."""
+"""Score `edgespec report --json` against labelled notes.
+
+edgespec report --input NOTES.jsonl --json | python tools/eval/reports.py NOTES.jsonl
+"""
 
 import dataclasses
+import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+import click
 
 from edgespec.reports.language.dates import find_dates
 from edgespec.reports.language.numerals import find_numerals, format_number
 from edgespec.reports.language.words import Words, fold
-from edgespec.reports.report import Report
+from edgespec.reports.report import Flag, Report
 from edgespec.reports.template import FINDINGS, Template
+from edgespec.reports.template_file import DEFAULT_TEMPLATE, load_template
 
 Record = Mapping[str, Any]
 
@@ -114,3 +123,29 @@ def stray_numbers(report: Report) -> set[float]:
     counts = allowed & {entry["count"] for entry in report.record.get(FINDINGS, ())}
     allowed |= {round(100 * count / total, 1) for count in counts} if total else set()
     return numbers(report.text) - allowed - {len(report.flags)}
+
+
+@click.command(help=__doc__)
+@click.argument("labelled", type=click.Path(exists=True, path_type=Path))
+@click.option("--template", "name", default=DEFAULT_TEMPLATE, metavar="NAME|FILE")
+def main(labelled: Path, name: str) -> None:
+    template, tally, strays = load_template(name), Tally(), 0
+    reports = {line["id"]: line for line in map(json.loads, sys.stdin)}
+    for row in map(json.loads, labelled.read_text("utf-8").splitlines()):
+        line = reports.get(row["id"], {})
+        # A note that was refused or skipped counts as an empty record with no flags.
+        record = line.get("record") or dict.fromkeys(row["record"]) | {FINDINGS: []}
+        flags = [Flag(**flag) for flag in line.get("flags", ())]
+        verdicts = list(judge(template, row["record"], record, [flag.field for flag in flags]))
+        tally.add(verdicts)
+        for verdict in (verdict for verdict in verdicts if not verdict.right):
+            mark = "flagged" if verdict.flagged else "UNFLAGGED"
+            click.echo(f"{row['id']} {verdict.path}: {verdict.got}, not {verdict.wanted} ({mark})", err=True)
+        if "record" in line:
+            report = Report(row["id"], row["note"], template, record, line["evidence"], flags, line["prose"])
+            strays += len(stray_numbers(report))
+    click.echo(f"{tally.summary()}\nstray numbers         {strays}")
+
+
+if __name__ == "__main__":
+    main()
