@@ -6,85 +6,67 @@ The system drops a lock when its process dies, so none is ever stale.
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-if sys.platform == "win32":
-    import filelock
 
-    @contextmanager
-    def locked(path: Path, on_busy: Callable[[], object]) -> Iterator[None]:
-        lock = filelock.FileLock(path)
+@contextmanager
+def locked(path: Path, on_busy: Callable[[], object]) -> Iterator[None]:
+    """Hold this lock file. If someone else does, call `on_busy`, which may raise, and then wait."""
+    import filelock  # slow to import, and only pulls and batches need it
+
+    lock = filelock.FileLock(path)
+    with ExitStack() as held:
         try:
-            lock.acquire(blocking=False)
+            held.enter_context(lock.acquire(blocking=False))
         except filelock.Timeout:
             on_busy()
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
-
-    # Windows can't open a folder, and refuses by itself to delete a file that is open.
-    @contextmanager
-    def turn_in(folder: Path) -> Iterator[None]:
+            held.enter_context(lock)
         yield
 
-    def claim(file: IO[bytes]) -> None:
-        return
 
-    def remove_if_abandoned(path: Path) -> None:
-        with suppress(OSError):
-            path.unlink()
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        yield handle
+    finally:
+        os.close(handle)
 
-    def sync_folder(folder: Path) -> None:
-        return
 
-else:
-    import fcntl
+def _flock(handle: int, *, wait: bool) -> None:
+    """For what can have no lock file. Windows refuses by itself to delete a file that is open."""
+    if sys.platform != "win32":
+        import fcntl
 
-    @contextmanager
-    def _opened(path: Path, flags: int = os.O_RDONLY) -> Iterator[int]:
-        handle = os.open(path, flags, 0o666)
-        try:
-            yield handle
-        finally:
-            os.close(handle)
+        fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
-    @contextmanager
-    def locked(path: Path, on_busy: Callable[[], object]) -> Iterator[None]:
-        """Hold this lock file. If someone else does, call `on_busy`, which may raise, and then wait."""
-        with _opened(path, os.O_RDWR | os.O_CREAT) as handle:
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                on_busy()
-                fcntl.flock(handle, fcntl.LOCK_EX)
-            except OSError:  # phones' shared storage and some network drives have no locks
-                pass
-            yield
 
-    @contextmanager
-    def turn_in(folder: Path) -> Iterator[None]:
-        """Wait for other writers in a folder of the user's, where a lock file would be litter."""
-        with _opened(folder) as handle:
-            with suppress(OSError):
-                fcntl.flock(handle, fcntl.LOCK_EX)
-            yield
+@contextmanager
+def turn_in(folder: Path) -> Iterator[None]:
+    """Wait for other writers in a folder of the user's, where a lock file would be litter."""
+    with ExitStack() as held:
+        with suppress(OSError):  # Windows can't open a folder, and some network drives have no locks
+            _flock(held.enter_context(_opened(folder)), wait=True)
+        yield
 
-    def claim(file: IO[bytes]) -> None:
-        """Mark a scratch file as being written, for as long as it is open."""
-        with suppress(OSError):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
-    def remove_if_abandoned(path: Path) -> None:
-        """Delete a scratch file that no living process has claimed."""
-        with suppress(OSError), _opened(path) as handle:
-            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.unlink()
+def claim(file: IO[bytes]) -> None:
+    """Mark a scratch file as being written, for as long as it is open."""
+    with suppress(OSError):
+        _flock(file.fileno(), wait=False)
 
-    def sync_folder(folder: Path) -> None:
-        """Make its renames outlast a power cut, where the file system can."""
-        with suppress(OSError), _opened(folder) as handle:
-            os.fsync(handle)
+
+def remove_if_abandoned(path: Path) -> None:
+    """Delete a scratch file that no living process has claimed."""
+    with suppress(OSError):
+        with _opened(path) as handle:
+            _flock(handle, wait=False)
+        path.unlink()
+
+
+def sync_folder(folder: Path) -> None:
+    """Make its renames outlast a power cut, where the file system can."""
+    with suppress(OSError), _opened(folder) as handle:
+        os.fsync(handle)

@@ -1,9 +1,8 @@
 """Where edgespec keeps its files, and the one way in which it writes them."""
 
 import os
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from edgespec.errors import InputError
@@ -23,25 +22,29 @@ def home_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
 
 
 @contextmanager
-def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
-    """Yield a private scratch file that becomes `path` only if the block finishes.
+def replacing(path: Path, *, sync: bool = True, alone: bool = False, mode: int = 0o600) -> Iterator[Path]:
+    """Yield a scratch file that becomes `path` only if the block finishes. A file that was there keeps its mode.
 
-    A cache that checks its own content on reading may skip the sync.
+    A cache that checks its own content on reading may skip the sync. A writer that is `alone`, as under a lock,
+    always takes the same scratch file, and so clears one that a kill left.
     """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
-    os.close(handle)
-    scratch = Path(name)
+    scratch = path.with_name(f".{path.name.lstrip('.')}{'' if alone else '.' + os.urandom(6).hex()}.partial")
     try:
+        scratch.unlink(missing_ok=True)
+        scratch.touch(0o600 if path.exists() else mode, exist_ok=False)
         yield scratch
-        if sync:
-            with scratch.open("rb+") as file:
+        with scratch.open("rb+") as file:
+            with suppress(OSError):  # it is new, or the file system has no modes
+                scratch.chmod(path.stat().st_mode)
+            if sync:
                 os.fsync(file.fileno())
         scratch.replace(path)
         if sync:
             sync_folder(path.parent)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def cache_folder(home: Path) -> Path:

@@ -1,8 +1,6 @@
 """The store of saved reports: what it has acknowledged is never lost, nor replaced unseen."""
 
-import errno
 import os
-import random
 import shutil
 import signal
 import sqlite3
@@ -39,7 +37,7 @@ def files_of(folder):
 def test_reading_writes_nothing_and_saving_is_private(home):
     assert (notes(home), home.exists()) == ([], False)
     save(home, "a fall")
-    assert [path.stat().st_mode & 0o077 for path in (home / "reports", *home.glob("reports/*.sqlite"))] == [0] * 3
+    assert [path.stat().st_mode & 0o077 for path in (home / "reports", *home.glob("reports/*.sqlite"))] == [0] * 2
 
 
 def test_a_save_adds_a_revision_and_a_stale_one_is_refused(home):
@@ -71,54 +69,19 @@ def test_saves_at_once_are_all_kept(home):
 
 
 DAMAGE = {
-    "emptied": lambda data: b"",
     "cut short": lambda data: data[: len(data) // 2],
     "overwritten": lambda data: b"not a database" * 300,
     "zeroed page": lambda data: data[:4096] + bytes(4096) + data[8192:],
-    "one letter": lambda data: data.replace(b"a burn", b"a barn"),
-    "not text": lambda data: data.replace(b"a burn", b"a b\xffrn"),
+    "newer": lambda data: data[:63] + bytes([database.FORMAT_VERSION + 1]) + data[64:],
 }
 
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_a_damaged_file_is_set_aside_and_the_spare_takes_over(home, folder, damage):
-    (folder / "saved.sqlite").write_bytes(damaged := damage((folder / "saved.sqlite").read_bytes()))
-    save(home, "a cut")
-    assert notes(home) == [*NOTES, "a cut"]
-    assert (folder / "damaged-1.sqlite").read_bytes() == damaged
-    assert "damaged-1.sqlite" in ReportStore(home).notices()[0]
-
-
-def test_a_flipped_bit_anywhere_changes_no_report(home, folder):
-    sound, dice, expected = files_of(folder), random.Random(1), ReportStore(home).all()
-    data = sound["saved.sqlite"]
-    used = [at for at, byte in enumerate(data) if byte and at >= 100]
-    # Bytes 60 to 63 are the format. If that rises, the file has to be taken for a newer one, and left alone.
-    for at in [*range(16, 60), *range(64, 72), *dice.sample(used, 60)]:
-        (folder / "saved.sqlite").write_bytes(data[:at] + bytes([data[at] ^ 1 << dice.randrange(8)]) + data[at + 1 :])
-        (folder / "spare.sqlite").write_bytes(data)
-        assert ReportStore(home).all() == expected, at
-        for aside in folder.glob("damaged-*"):
-            aside.unlink()
-
-
-def test_a_lost_file_or_spare_is_made_again(home, folder):
-    for name in ("saved.sqlite", "spare.sqlite", "saved.sqlite"):
-        (folder / name).unlink()
-        assert notes(home) == NOTES
-
-
-@pytest.mark.parametrize("fault", ["is damaged", "newer edgespec"])
-def test_what_cannot_be_read_is_left_exactly_as_it_is(home, folder, fault):
-    for path in folder.glob("*.sqlite"):
-        if fault == "is damaged":
-            path.write_bytes(DAMAGE["one letter"](path.read_bytes()))
-        else:
-            with closing(sqlite3.connect(path)) as connection:
-                connection.execute(f"PRAGMA user_version = {database.FORMAT_VERSION + 1}")
+def test_what_cannot_be_read_is_left_exactly_as_it_is(home, folder, damage):
+    (folder / "saved.sqlite").write_bytes(damage((folder / "saved.sqlite").read_bytes()))
     before = files_of(folder)
     for use in (lambda: notes(home), lambda: save(home, "a cut")):
-        with pytest.raises(Failure, match=fault):
+        with pytest.raises(Failure, match=r"saved.sqlite can't be used"):
             use()
     assert files_of(folder) == before
 
@@ -128,20 +91,7 @@ def test_a_full_disk_refuses_the_save_and_keeps_the_rest(home, folder):
     result = finish(start(home, limit, entry=[HERE / "saved_reports.py"]))
     assert (result.status, "what was saved before is unchanged" in result.err) == (1, True)
     assert [note.split()[0] for note in notes(home)[2:]] == result.out.split() != []
-    assert (notes(home)[:2], ReportStore(home).notices()) == (NOTES, [])
-
-
-def test_with_no_room_for_the_spare_a_save_stands_and_says_so(home, folder, monkeypatch):
-    def no_room(source, target):
-        Path(target).write_bytes(b"part")
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    store, spare = ReportStore(home), files_of(folder)["spare.sqlite"]
-    with monkeypatch.context() as patch:
-        patch.setattr(shutil, "copyfile", no_room)
-        store.save(content_of("a cut"), SERVED, 0)
-    assert ("No space" in store.notices()[0], files_of(folder)["spare.sqlite"]) == (True, spare)
-    assert (len(store.all()), store.notices()) == (3, [])
+    assert notes(home)[:2] == NOTES
 
 
 def save_killed_at(home, step):
@@ -168,12 +118,10 @@ def save_killed_at(home, step):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("state", ["new", "sound", "damaged"])
+@pytest.mark.parametrize("state", ["new", "sound"])
 def test_a_kill_at_any_step_loses_nothing(home, folder, state):
     before, outcomes = {} if state == "new" else files_of(folder), set()
     earlier = NOTES if before else []
-    if state == "damaged":
-        before["saved.sqlite"] = DAMAGE["one letter"](before["saved.sqlite"])
     for step in range(200):
         shutil.rmtree(folder)
         folder.mkdir()
@@ -182,9 +130,6 @@ def test_a_kill_at_any_step_loses_nothing(home, folder, state):
         finished = save_killed_at(home, step)
         found = notes(home)
         assert found == [*earlier, "é" * 4000] or (found == earlier and not finished), step
-        assert [path.read_bytes() for path in folder.glob("damaged-*.sqlite")] == [before.get("saved.sqlite")] * (
-            state == "damaged"
-        )
         outcomes.add((finished, len(found) - len(earlier)))
         if finished:
             break
@@ -204,5 +149,6 @@ def test_format_1_is_still_read_and_added_to(home):
     assert all(
         words in page for words in ("Plot visit", "corrected from 7", "3 plants (15%", "may be a further", "slug")
     )
+    shutil.copy(home / "reports/saved.sqlite", home / "reports/spare.sqlite")
     save(home, "a cut")
-    assert (notes(home), ReportStore(home).notices()) == ([report.note, "a cut"], [])
+    assert (notes(home), list(files_of(home / "reports"))) == ([report.note, "a cut"], ["saved.sqlite"])

@@ -6,10 +6,10 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from edgespec.system.disk import sync_folder
+from edgespec.system.home import replacing
 
 # With a number, a suffix and a scratch file's additions, this is within every file system's 255.
 _MAX_STEM_BYTES = 100
@@ -53,19 +53,7 @@ def blaming(path: Path) -> Iterator[None]:
         raise
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """A kill leaves the old file or the new one. The scratch file has a fixed name, so the next write clears it."""
-    scratch = path.with_name(f".{path.name.lstrip('.')}.partial")
-    try:
-        with blaming(path):
-            scratch.unlink(missing_ok=True)
-            with scratch.open("xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            scratch.replace(path)
-    except BaseException:
-        with suppress(OSError):
-            scratch.unlink()
-        raise
-    sync_folder(path.parent)
+def write_whole(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """For a caller that holds the folder's lock."""
+    with blaming(path), replacing(path, alone=True, mode=mode) as scratch:
+        scratch.write_bytes(data)

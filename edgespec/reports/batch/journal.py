@@ -5,8 +5,8 @@ Version 1 is JSON Lines. The first line is {"edgespec_batch": 1, "input": the in
     {"row": digest of the note and its columns, "setup": {"template": ..., "model": ...}, "report": {...}}
     {"file": name, "digest": of its bytes, "shows": digest of what it was made from}
 
-Each also has a "check", as in sealed.py. A line reaches the disk before the file that it speaks of. One that is torn or
-damaged is ignored, and its work redone.
+Each also has a "check", as in checksummed_json.py. A line reaches the disk before the file that it speaks of.
+One that is torn or damaged is ignored, and its work redone.
 """
 
 import dataclasses
@@ -82,7 +82,7 @@ class Journal:
         for name, versions in self.files.items():
             # The one before the latest is still on disk if a kill came between the line and the file.
             entries += [{"file": name, "digest": one, "shows": shows} for one, shows in list(versions.items())[-2:]]
-        write_whole(self.path, b"".join(map(dump_checksummed, entries)))
+        write_whole(self.path, b"".join(map(dump_checksummed, entries)), mode=0o600)
 
     def _append(self, entry: dict[str, Any]) -> None:
         with blaming(self.path), self.path.open("ab") as file:

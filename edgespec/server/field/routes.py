@@ -130,11 +130,11 @@ def field_routes(service: Service, store: ReportStore) -> APIRouter:
         served = await template_of(content.template)
         shown = _shown(content, served.template)
         revision = await run_in_threadpool(store.save, content, served, 0 if wanted.as_copy else wanted.revision)
-        return shown | {"revision": revision, "notices": store.notices()}
+        return shown | {"revision": revision}
 
     @router.get("/saved")
     def saved() -> Event:
-        return {"reports": [_listed(one) for one in store.all()], "notices": store.notices()}
+        return {"reports": [_listed(one) for one in store.all()]}
 
     @router.post("/open")
     async def open_saved(request: Request) -> Event:

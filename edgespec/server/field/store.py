@@ -10,7 +10,7 @@ from edgespec.reports.template import Template
 from edgespec.reports.template_file import parse_template
 from edgespec.server.failures import Failure
 from edgespec.server.field.content import Content
-from edgespec.server.field.database import Database, with_checksum
+from edgespec.server.field.database import Database
 from edgespec.server.service import ServedTemplate
 
 _LATEST = """
@@ -32,9 +32,6 @@ class ReportStore:
 
     def __init__(self, home: Path) -> None:
         self._database = Database(home / "reports")
-
-    def notices(self) -> list[str]:
-        return self._database.notices()
 
     def all(self) -> list[Saved]:
         """The last saved first."""
@@ -58,10 +55,10 @@ class ReportStore:
                     return latest.revision
                 _check_current(latest, revision)
             now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-            kept = with_checksum(content.template, served.template.name, served.source)
-            added = with_checksum(content.id, revision + 1, now, content.template, content.model_dump_json())
-            database.execute("INSERT OR IGNORE INTO templates VALUES (?, ?, ?, ?)", kept)
-            database.execute("INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)", added)
+            kept = content.template, served.template.name, served.source
+            added = content.id, revision + 1, now, content.template, content.model_dump_json()
+            database.execute("INSERT OR IGNORE INTO templates VALUES (?, ?, ?)", kept)
+            database.execute("INSERT INTO revisions VALUES (?, ?, ?, ?, ?)", added)
         return revision + 1
 
     def delete(self, report_id: str, revision: int) -> None:

@@ -16,10 +16,9 @@ let mostCharacters = Infinity;
 let opened = null; // { content, view, template, revision, unsaved }
 let writing = null; // the AbortController of the report on its way
 
-function say(notices = [], error = null) {
-  const banners = notices.map((notice) => make("p.banner", {}, notice));
-  byId("messages").replaceChildren(...(error ? [make("p.banner.alert", {}, error.message)] : []), ...banners);
-  if (error || notices.length) scrollTo(0, 0);
+function say(error = null) {
+  byId("messages").replaceChildren(...(error ? [make("p.banner.alert", {}, error.message)] : []));
+  if (error) scrollTo(0, 0);
 }
 
 /** A handler whose failure is shown, and which a second tap doesn't start again. */
@@ -32,7 +31,7 @@ function action(run) {
       say();
       await run(...parameters);
     } catch (error) {
-      say([], error);
+      say(error);
     } finally {
       running = false;
     }
@@ -147,7 +146,6 @@ async function save() {
   if (opened === sent) hold({ ...saved, unsaved: false });
   else if (opened?.content.id === saved.content.id) hold({ ...opened, revision: saved.revision }); // corrected since
   if (!sent.revision && noteInput.value === sent.content.note) clearNote();
-  say(saved.notices);
 }
 
 function clearNote() {
@@ -181,9 +179,8 @@ const savedActions = {
 async function showSaved() {
   byId("screen-saved").replaceChildren();
   show("saved");
-  const { reports, notices } = await call("page/saved");
+  const { reports } = await call("page/saved");
   byId("screen-saved").replaceChildren(savedList(reports, savedActions));
-  say(notices);
 }
 
 async function showStatus() {
