@@ -101,7 +101,7 @@ def save_killed_at(home, step):
 
     def count(frame, event, function):
         nonlocal step
-        names = ("execute", "executescript", "__exit__", "replace", "rename", "unlink", "fsync", "sendfile")
+        names = ("execute", "executescript", "__exit__", "replace", "rename", "unlink", "fsync", "close")
         if event == "c_call" and function.__name__ in names and (step := step - 1) < 0:
             os.kill(os.getpid(), signal.SIGKILL)
 
