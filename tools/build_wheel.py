@@ -51,7 +51,7 @@ def platform_settings(target: str) -> tuple[str, dict[str, str]]:
 
 def core_project(project: str, backend: bool) -> str:
     """A pyproject.toml less what has no wheels for phones, on which an app's build would stop."""
-    core = requirements("numpy", "jinja2", *[LLAMA] * backend)
+    core = requirements("numpy", "jinja2", "charset-normalizer", *[LLAMA] * backend)
     project = re.sub(r"(?ms)^dependencies = \[$.*?^\]$", f"dependencies = {json.dumps(core)}", project)
     # No public index may serve a version like this, so an app that pins it can't be given a stranger's package.
     project = re.sub(r'(?m)^(version = ".+)"$', r'\1+core"', project)

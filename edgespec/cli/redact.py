@@ -1,20 +1,20 @@
 """`edgespec redact`: a text without its personal details."""
 
+import codecs
 import dataclasses
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from charset_normalizer import CharsetMatch
 
 import edgespec
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import engine_options, json_option, take_load_options
 from edgespec.errors import InputError
-
-if TYPE_CHECKING:
-    from edgespec.redaction.source_file import SourceFile
+from edgespec.text.files import decode
 
 
 @click.command()
@@ -32,7 +32,7 @@ def redact(text: str | None, path: Path | None, as_json: bool, **options: Any) -
     if text is not None and path is not None:
         raise InputError("give the text as an argument or with --input, not both")
     file = None if text is not None else _read(path, redaction.MAX_CHARACTERS)
-    source = redaction.check_source(file.text if file else text)  # before a load that may take minutes
+    source = redaction.check_source(text if file is None else str(file))  # before a load that may take minutes
     options.update(draft="none", k="auto")
     with progress_bars() as progress:
         engine = edgespec.load(**take_load_options(options), progress=progress)
@@ -40,15 +40,13 @@ def redact(text: str | None, path: Path | None, as_json: bool, **options: Any) -
         result = redaction.redact(engine, source)
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(result)))
-    elif file:
-        click.echo(file.encode(result.text), nl=False)
+    elif file is not None:
+        click.echo(_encoded_like(file, result.text), nl=False)
     else:
         click.echo(result.text, nl=not source.endswith("\n"), color=True)  # or click would strip escape codes
 
 
-def _read(path: Path | None, max_characters: int) -> "SourceFile":
-    from edgespec.redaction.source_file import decode_source
-
+def _read(path: Path | None, max_characters: int) -> CharsetMatch:
     name, most = str(path or "the piped input"), 4 * (max_characters + 1)  # bytes a character, and the mark
     if path is None and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("there is no text; give it as an argument or with --input, or pipe it in")
@@ -62,4 +60,11 @@ def _read(path: Path | None, max_characters: int) -> "SourceFile":
         raise InputError(f"can't read {name}: {error.strerror}") from error
     if len(data) > most:
         raise InputError(f"{name} has more than {max_characters:,} characters, which is the limit; split it")
-    return decode_source(data, name)
+    return decode(data, name)
+
+
+def _encoded_like(file: CharsetMatch, text: str) -> bytes:
+    encoding = file.encoding
+    if encoding == "utf_16":
+        encoding += "_be" if file.raw.startswith(codecs.BOM_UTF16_BE) else "_le"
+    return ("\ufeff" * file.bom + text).encode(encoding)

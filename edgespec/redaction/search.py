@@ -11,7 +11,7 @@ from edgespec.redaction.questions import Question, Questions
 from edgespec.redaction.spans import Span, touches
 from edgespec.redaction.words import Word, is_rare, read_words
 
-# All in nats, and tuned with the default verifier on tools/data/redaction-tuning.txt.
+# All in nats, and tuned with the default verifier on tools/eval/data/redaction-tuning.txt.
 _SURPRISE = 4.0  # an everyday word in lower case is asked about if it is this unexpected...
 _CAPITAL = -5.0  # ...and wouldn't have been much more so with a capital
 _PERSON = -0.5

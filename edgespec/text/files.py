@@ -1,8 +1,10 @@
 """Reading text as people's tools save it."""
 
-import codecs
 import json
+import math
 from pathlib import Path
+
+import charset_normalizer
 
 from edgespec.errors import InputError
 
@@ -10,21 +12,26 @@ from edgespec.errors import InputError
 MAX_TEXT_BYTES = 32_000_000
 # Parsed, JSON takes up to 30 times its size in memory.
 MAX_JSON_CHARACTERS = 2_000_000
+# In order of preference. Left to guess among all encodings, the library misreads short Windows-1252 text.
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
+
+
+def decode(data: bytes, source: str) -> charset_normalizer.CharsetMatch:
+    """Its `str` is the text, with its own line ends and without a byte-order mark."""
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or "\0" in str(match):
+        raise InputError(f"{source} is not plain text in UTF-8, UTF-16 or Windows-1252")
+    return match
 
 
 def decode_text(data: bytes, source: str) -> str:
-    """UTF-8, UTF-16 with its byte-order mark, or else Windows-1252; with line ends as \\n."""
+    """The text, with line ends as \\n."""
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"{source} is larger than {MAX_TEXT_BYTES:,} bytes")
-    marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if marked else ("utf-8-sig", "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{source} is not plain text in UTF-8, UTF-16 or Windows-1252")
+    return str(decode(data, source)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path) -> str:

@@ -5,6 +5,7 @@ A random model replaces words at random, which suits the tests of what must hold
 
 import codecs
 import json
+import re
 import threading
 from unittest import mock
 
@@ -12,7 +13,6 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from score_redaction import write_plainly
 
 from edgespec import EdgespecError, InputError, cli
 from edgespec.cli.redact import redact as command
@@ -22,7 +22,7 @@ from edgespec.redaction.checking import check_words
 from edgespec.redaction.prompt import messages_for
 from edgespec.redaction.questions import Questions
 
-from support.commands import call
+from support.commands import call, finish, start
 
 NOTE = "Dr. Zebulon Quixley saw mites on the Merlot. Ring 415-555-0133 or write to zq@farm.example."
 
@@ -56,8 +56,8 @@ def test_whatever_the_text_only_its_spans_change(load):
 
     @settings(max_examples=40, suppress_health_check=list(HealthCheck))
     @given(st.lists(st.sampled_from(awkward) | st.text(max_size=8), max_size=10).map("".join))
-    def holds(start):
-        source = f"{start}\n; 415-555-0133"
+    def holds(opening):
+        source = f"{opening}\n; 415-555-0133"
         result = redact(engine, source)
         edges = [edge for span in result.spans for edge in (span.start, span.end)]
         assert edges == sorted(edges)
@@ -102,12 +102,17 @@ def test_questions_get_the_same_answers_together_as_alone(load):
     assert len({answer.odds["person"] for answer in answers}) == len(asked)
 
 
-def test_the_result_is_the_same_with_any_drafter_and_after_other_work(load, fair_drafter):
+def test_the_result_is_the_same_when_other_work_takes_the_cache_between_passes(load):
     expected = redact(load(draft="none", memory=False), NOTE)
-    for draft in ("memory", fair_drafter):
-        engine = load(draft=draft)
+    engine, one_pass = load(draft="none"), Questions._one_pass
+
+    def after_other_work(questions, paths):
         assert engine.generate("Hello", max_tokens=4).tokens
+        return one_pass(questions, paths)
+
+    with mock.patch.object(Questions, "_one_pass", autospec=True, side_effect=after_other_work) as passes:
         assert redact(engine, NOTE) == expected
+    assert passes.call_count > 1
 
 
 def test_nothing_of_the_text_is_kept(load, home):
@@ -204,11 +209,25 @@ def test_the_command_names_the_cause_of_bad_input(run, tmp_path):
         assert cause in result.err
 
 
-def test_the_speed_baseline_decodes_the_whole_result(load):
-    engine = load(draft="none", kernels="stock")
-    scorer = engine.scorer()
-    write_plainly(engine, "Ana left", "[NAME] left")
-    assert b"".join(map(scorer.tokenizer.piece, scorer.backend.tokens)).endswith(b"Ana left\nassistant\n[NAME] left")
+def score(model, *arguments):
+    result = finish(start(*arguments, "-m", model, "--threads", 1, entry=["tools/eval/redaction.py"]))
+    assert result.status == 0, result.err
+    return {name: (int(part), int(whole)) for name, part, whole in re.findall(r"(?m)^(\w+) +(\d+)/(\d+)", result.out)}
+
+
+def test_the_score_counts_a_half_hidden_span_as_missed(tiny, tmp_path):
+    path = tmp_path / "texts.txt"
+    path.write_text("heading\n===\n{{phone|415-555-0133}}; {{id|7; 415-555-0134}}; 415-555-0135\n")
+    assert score(tiny(), path) == {"phone": (1, 1), "id": (0, 1), "recall": (1, 2), "precision": (2, 3)}
+
+
+@pytest.mark.real_models
+def test_a_real_verifier_scores_well_on_a_sample_of_the_held_out_set(real_model):
+    scores = score(real_model("smollm2-360m"), "--every", 8)
+    (removed, labelled), (right, replaced) = scores["recall"], scores["precision"]
+    assert labelled >= 15
+    assert removed / labelled >= 0.85
+    assert right / replaced >= 0.75
 
 
 @pytest.mark.real_models

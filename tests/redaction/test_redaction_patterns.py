@@ -3,7 +3,6 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from score_redaction import Score, read_labelled
 
 from edgespec.redaction import Span, find_by_patterns
 from edgespec.redaction.chunks import CHUNK_CHARACTERS, chunks
@@ -109,13 +108,3 @@ def test_chunks_are_small_and_leave_out_only_white_space(pieces):
 def test_a_chunk_doesnt_end_between_a_title_and_its_name():
     text = "The vines look well. " * 27 + "We then saw Dr. J. Okafor about the rest of the block."
     assert [text[start:end] for start, end in chunks(text)][1].startswith("We then")
-
-
-def test_the_score_counts_a_half_hidden_name_as_missed(tmp_path):
-    path = tmp_path / "texts.txt"
-    path.write_text("heading\n===\n{{name|Ana Ruiz}} and {{name|Bo}} like Merlot\n")
-    [(text, labels)] = read_labelled(path)
-    score = Score()
-    score.add(text, labels, [Span(0, 3, "name"), Span(13, 15, "name"), Span(21, 27, "name")])
-    assert score.faults == ["partly missed name: Ana Ruiz", "needless name: Merlot"]
-    assert score.describe().split()[-5:] == ["all", "1/2", "50.0%", "2/3", "66.7%"]

@@ -42,7 +42,15 @@ def packages(tmp_path_factory):
         for file in LLAMA_PACKAGE.glob("*.py"):
             archive.write(file, f"llama_cpp/{file.name}")
     # An installed edgespec's library must be out of reach too, so these stand in for site-packages.
-    for name in ("numpy", "numpy.libs", "jinja2", "markupsafe", "diskcache", "typing_extensions.py"):
+    for name in (
+        "numpy",
+        "numpy.libs",
+        "jinja2",
+        "charset_normalizer",
+        "markupsafe",
+        "diskcache",
+        "typing_extensions.py",
+    ):
         (folder / name).symlink_to(Path(importlib.util.find_spec("numpy").origin).parents[1] / name)
     return f"{folder}{os.pathsep}{folder / 'packages.zip'}"
 
