@@ -2,7 +2,8 @@ import shutil
 
 import pytest
 
-from edgespec import InputError, packed_copies
+from edgespec import InputError
+from edgespec.backends import packed_copies
 from edgespec.cli import main
 from edgespec.kernels.library import REFERENCE, kernel_sets
 from edgespec.system.cache import cached_files

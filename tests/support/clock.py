@@ -9,7 +9,7 @@ from edgespec.drafters.model import ModelDrafter
 
 PASS_SECONDS, STEP_SECONDS = 0.05, 0.001
 # Of a one-token pass, for each further token.
-ROW_SHARE = 0.03
+ROW_SHARE = 0.02
 
 
 class VirtualClock:

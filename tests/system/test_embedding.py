@@ -16,11 +16,12 @@ from pathlib import Path
 import pytest
 
 import edgespec
-from edgespec import Cancelled, EdgespecError, InputError, native
+from edgespec import Cancelled, EdgespecError, InputError
 from edgespec.backends.llama import library as llama_library
 from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.kernels.library import chosen_set, library_path
 from edgespec.store import ModelStore
+from edgespec.system import native
 
 from support.commands import finish, start
 

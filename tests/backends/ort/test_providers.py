@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from edgespec.decoding.calibration import SteppedCosts
 
 from edgespec import EdgespecError, InputError
 from edgespec.backends.base import Placement
 from edgespec.backends.llama import devices
 from edgespec.backends.llama.library import ggml_registry
 from edgespec.backends.ort import providers
+from edgespec.decoding.costs import cost_curve
 from edgespec.decoding.scheduler import Scheduler
 
 from support.commands import call, finish, start
@@ -49,7 +49,7 @@ def test_a_padded_pass_verifies_a_tree(load, tiny_onnx):
 
 
 def test_the_scheduler_learns_a_step_and_fills_it():
-    costs = SteppedCosts(np.linspace(1, 2, 32), [1, 8, 32])
+    costs = cost_curve(np.linspace(1, 2, 32), [1, 8, 32])
     scheduler, noise = Scheduler(costs, None), random.Random(0)
     for _ in range(600):
         width = noise.choice([1, 1, 3, 5, 20])
