@@ -5,8 +5,6 @@ option(EDGESPEC_CHECK_PROGRAM "Also build the program that holds each instructio
 option(EDGESPEC_REQUIRE_KERNELS "Fail, where a package would otherwise be built without the kernels" OFF)
 option(EDGESPEC_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
-install(FILES models/catalogue.toml DESTINATION edgespec/store)
-
 # Without a compiler that takes GCC's dialect, a package is still made. It runs on stock kernels, and says so.
 include(CheckLanguage)
 check_language(C)

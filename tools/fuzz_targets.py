@@ -33,7 +33,7 @@ from edgespec.reports.sources.notes import Note, ReadOptions, read_notes
 from edgespec.reports.template import Template
 from edgespec.reports.template_file import built_in_templates, load_template, parse_template, template_path
 from edgespec.reports.writer import check_note
-from edgespec.store.shelf import Shelf
+from edgespec.store.installed import InstalledModels
 from edgespec.system.cache import Cache
 from edgespec.text.files import decode_text
 
@@ -264,12 +264,12 @@ def journal(folder: Path) -> Target:
 
 def record(folder: Path) -> Target:
     """What vouches for an installed model."""
-    shelf, (_, (content,)) = Shelf(folder), gguf(folder)
+    shelf, (_, (content,)) = InstalledModels(folder), gguf(folder)
     (folder / "model.gguf").write_bytes(content)
     model = shelf.add(folder / "model.gguf", "farm/model:q4_0", "farm/model", "main")
 
     def use() -> None:
-        (found,) = Shelf(folder).models()
-        assert found[:3] == model[:3] and Shelf(folder).is_intact(found)
+        (found,) = InstalledModels(folder).models()
+        assert found[:3] == model[:3] and InstalledModels(folder).is_intact(found)
 
     return _through(model.path.with_suffix(".json"), use)

@@ -16,7 +16,7 @@ from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.bench.passes import measure_passes
 from edgespec.bench.tables import describe_passes
 from edgespec.kernels.library import chosen_set
-from edgespec.store.quantize import quantize
+from edgespec.store.convert.quantize import quantize
 from edgespec.system.machine import default_threads
 
 # Repeating a few random rows costs the kernels the same as a matrix of different ones.

@@ -12,7 +12,6 @@ class CatalogueEntry(NamedTuple):
     repository: str
     licence: str
     file_mb: int  # in the default quantization
-    cache_mb: int  # for the default context
     tested: bool  # whether its real weights have been run
     drafter: str | None = None
     companion: str = ""  # how its files' names start, if it shares a repository with its verifier
@@ -20,11 +19,7 @@ class CatalogueEntry(NamedTuple):
 
 @cache
 def catalogue() -> dict[str, CatalogueEntry]:
-    # A wheel carries its copy beside this module; a checkout has the original.
-    path = Path(__file__).with_name("catalogue.toml")
-    if not path.is_file():
-        path = Path(__file__).parents[2] / "models" / "catalogue.toml"
-    entries = tomllib.loads(path.read_text(encoding="utf-8"))
+    entries = tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text(encoding="utf-8"))
     return {name: CatalogueEntry(**entry) for name, entry in entries.items()}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from edgespec.errors import EdgespecError, InputError
 from edgespec.formats.onnx_folder import is_onnx
 from edgespec.store.catalogue import catalogue
+from edgespec.store.installed import InstalledModel, InstalledModels
 from edgespec.store.parts import checked_parts, model_files, stated_quant
 from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_BITS, ONNX_QUANTS, QUANTS
 from edgespec.store.references import (
@@ -20,7 +21,6 @@ from edgespec.store.references import (
     parse_name,
     suggestion,
 )
-from edgespec.store.shelf import InstalledModel, Shelf
 from edgespec.system.packages import needing_packages
 from edgespec.system.progress import Progress, no_progress
 
@@ -29,7 +29,7 @@ _SOURCE_SUFFIXES = (".json", ".jinja", ".safetensors", ".model", ".onnx", ".data
 
 class ModelStore:
     def __init__(self, home: Path) -> None:
-        self._shelf = Shelf(home)
+        self._installed = InstalledModels(home)
 
     def resolve(
         self, model: str, *, offline: bool = False, progress: Progress | None = None, quant: str = DEFAULT_QUANT
@@ -48,23 +48,23 @@ class ModelStore:
     def pull(self, model: str, progress: Progress | None = None, quant: str = DEFAULT_QUANT) -> InstalledModel:
         """Install a model, unless it is there already and whole. A GGUF file or an ONNX model on disk is copied."""
         reference = parse_model(model)
-        self._shelf.recheck()
+        self._installed.recheck()
         if isinstance(reference, NamedModel):
             return self._named(reference, quant, False, progress or no_progress)
         return self._local(reference, quant, progress or no_progress)
 
     def installed(self) -> list[InstalledModel]:
-        return self._shelf.models()
+        return self._installed.models()
 
     def remove(self, model: str) -> list[InstalledModel]:
         """Delete NAME:QUANT, or every quantization of NAME, and return what was deleted."""
-        named, recorded = parse_name(model), self._shelf.recorded()
+        named, recorded = parse_name(model), self._installed.recorded()
         doomed = [one for one in recorded if _answers_to(one, named)]
         if not doomed:
             raise InputError(f"{named} is not installed{suggestion(str(named), (one.name for one in recorded))}")
         for one in doomed:
             try:
-                self._shelf.discard(one)
+                self._installed.discard(one)
             except OSError as error:
                 raise EdgespecError(f"can't delete {one.path}: {error.strerror}") from error
         return doomed
@@ -91,16 +91,16 @@ class ModelStore:
             from edgespec.store.pulling import pull_from_hub
             from edgespec.store.workspace import open_workspace
 
-            with open_workspace(self._shelf, progress) as workspace:
+            with open_workspace(self._installed, progress) as workspace:
                 # Another process may have pulled it while this one waited.
                 return self._find(model) or pull_from_hub(model, model.repository, workspace, progress)
 
     def _find(self, model: NamedModel, preferred: str = DEFAULT_QUANT) -> InstalledModel | None:
-        by_quant = {_split(one).quant: one for one in self._shelf.recorded() if _answers_to(one, model)}
+        by_quant = {_split(one).quant: one for one in self._installed.recorded() if _answers_to(one, model)}
         if model.repository and not model.quant:  # its GGUF file can be fetched
             by_quant = {quant: one for quant, one in by_quant.items() if quant not in ONNX_QUANTS}
         order = (preferred, *(ONNX_QUANTS if preferred in ONNX_QUANTS else QUANTS), *by_quant)
-        return next(filter(self._shelf.is_intact, (by_quant[quant] for quant in order if quant in by_quant)), None)
+        return next(filter(self._installed.is_intact, (by_quant[quant] for quant in order if quant in by_quant)), None)
 
     def _local(self, local: LocalModel, quant: str, progress: Progress) -> InstalledModel:
         path = local.path
@@ -124,13 +124,13 @@ class ModelStore:
             from edgespec.store.pulling import import_local
             from edgespec.store.workspace import open_workspace
 
-            with open_workspace(self._shelf, progress) as workspace:
+            with open_workspace(self._installed, progress) as workspace:
                 model = NamedModel(self._import_name(path), quant)
                 return up_to_date() or import_local(path, model, revision, workspace, progress)
 
     def _import_name(self, path: Path) -> str:
         """The name that `path` already has, or one that hides no other model."""
-        sources = {_split(one).name: one.source for one in self._shelf.recorded() if one.source}
+        sources = {_split(one).name: one.source for one in self._installed.recorded() if one.source}
         for name, source in sources.items():
             if source == str(path):
                 return name

@@ -12,16 +12,16 @@ from edgespec.formats.gguf import GgufSummary
 from edgespec.formats.onnx_folder import OnnxFolder
 from edgespec.store.catalogue import catalogue
 from edgespec.store.hub import Repository
+from edgespec.store.installed import InstalledModel
 from edgespec.store.parts import checked_parts, join_parts, part_names, stated_quant
 from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUANTS
 from edgespec.store.references import NamedModel, suggestion
-from edgespec.store.shelf import InstalledModel
 from edgespec.store.workspace import Workspace
 from edgespec.system.progress import Progress, no_progress
 
 if TYPE_CHECKING:
-    from edgespec.store.convert import Conversion
-    from edgespec.store.onnx_export import OnnxExport
+    from edgespec.store.convert.gguf import GgufExport
+    from edgespec.store.convert.onnx.export import OnnxExport
 
 _COPY_CHUNK_BYTES = 2**23
 # GGUF files that are published beside a model, and are no use without it: projectors and drafting heads.
@@ -82,7 +82,8 @@ def import_local(
     if model.quant == COPIED_ONNX:
         finished = _copy_onnx(path, str(model), workspace, progress)
     elif path.is_dir():
-        conversion = _conversion(path, model.name, model.quant or DEFAULT_QUANT)
+        quant = model.quant or DEFAULT_QUANT
+        conversion = _export_for(quant)(Checkpoint(path), model.name, quant)
         workspace.require_space(conversion.output_bytes, str(model))
         finished = workspace.folder / f"converted{conversion.suffix}"
         conversion.write(finished, progress)
@@ -93,15 +94,15 @@ def import_local(
     return workspace.install(finished, str(model), str(path), revision)
 
 
-def _conversion(folder: Path, name: str, quant: str) -> "Conversion | OnnxExport":
+def _export_for(quant: str) -> "type[GgufExport | OnnxExport]":
     with importing_backend():
         if quant in ONNX_QUANTS:
-            from edgespec.store.onnx_export import OnnxExport
+            from edgespec.store.convert.onnx.export import OnnxExport
 
-            return OnnxExport(Checkpoint(folder), name, quant)
-        from edgespec.store.convert import Conversion
+            return OnnxExport
+        from edgespec.store.convert.gguf import GgufExport
 
-        return Conversion(Checkpoint(folder), name, quant)
+        return GgufExport
 
 
 def _copy_onnx(path: Path, name: str, workspace: Workspace, progress: Progress) -> Path:
@@ -159,12 +160,15 @@ def _convert_from_hub(
 ) -> InstalledModel:
     folder = workspace.folder / "checkpoint"
     folder.mkdir()
-    for file in DESCRIPTION_FILES:
-        if file in repository.files:
-            _fetch(repository, file, folder, no_progress)
     quant = model.quant or DEFAULT_QUANT
-    name = f"{model.name}:{quant}"
-    conversion = _conversion(folder, model.name, quant)
+    name, export = f"{model.name}:{quant}", _export_for(quant)
+    if "config.json" in repository.files:
+        _fetch(repository, "config.json", folder, no_progress)
+    export.architecture(Checkpoint(folder), model.name, quant)
+    for file in repository.files:
+        if file in DESCRIPTION_FILES and file != "config.json":
+            _fetch(repository, file, folder, no_progress)
+    conversion = export(Checkpoint(folder), model.name, quant)
 
     to_download = sum(repository.size(file) for file in conversion.weight_files if not repository.cached(file))
     workspace.require_space(to_download + conversion.output_bytes, name)

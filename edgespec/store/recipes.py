@@ -61,9 +61,15 @@ def quant_of_file_type(file_type: int | None) -> str:
     return "unknown" if file_type is None else names.get(file_type, "unknown")
 
 
-def matrix_type(quant: str, role: str, row_length: int, layer: int, layers: int) -> str:
-    """`role` is the matrix's GGUF name without its layer: attn_v, ffn_down, output, ..."""
-    wanted = _wanted_type(quant, role, layer, layers)
+def tensor_type(quant: str, name: str, shape: tuple[int, ...], layers: int) -> str:
+    """`name` is the tensor's in a GGUF file, such as blk.3.attn_v.weight or output.weight."""
+    *block, role, _ = name.split(".")
+    if len(shape) == 1 or role == "ffn_gate_inp":  # A router is small, and rounding it would pick other experts.
+        return "F32"
+    wanted, row_length = (
+        _wanted_type(quant, role.removesuffix("_exps"), int(block[1]) if block else 0, layers),
+        shape[-1],
+    )
     if wanted in _FLOATS:
         return wanted
     if row_length % 32:

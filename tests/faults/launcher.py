@@ -19,8 +19,8 @@ SLOW_IMPORTS = (
     *("edgespec.cli.reporting", "edgespec.api", "edgespec.backends.llama.loader", "edgespec.backends.ort.loader"),
     *(
         "edgespec.store.pulling",
-        "edgespec.store.convert",
-        "edgespec.store.onnx_export",
+        "edgespec.store.convert.gguf",
+        "edgespec.store.convert.onnx.export",
         "edgespec.reports.template_file",
     ),
     *(

@@ -7,11 +7,11 @@ import pytest
 
 from edgespec.backends.llama.library import last_error, llama
 from edgespec.errors import InputError
-from edgespec.store import ModelStore, convert
+from edgespec.store import ModelStore
 from edgespec.store.recipes import FILE_TYPES
 
 from support.stock_llama import last_logits, token_ids
-from support.tiny_checkpoints import random_weights, reference_logits, tiny_config, write_checkpoint
+from support.tiny_checkpoints import FAMILIES, random_weights, reference_logits, tiny_config, write_checkpoint
 
 TOKENS = [int(token) for token in np.random.default_rng(1).integers(3, 269, 48)]
 LLAMA3_ROPE = {
@@ -34,10 +34,15 @@ LLAMA3_ROPE = {
         ({"rope_scaling": LLAMA3_ROPE}, {}),
         ({"rope_parameters": LLAMA3_ROPE | {"rope_theta": 90.0}}, {}),
         ({"model_type": "mistral", "sliding_window": None}, {}),
+        *((changes, {}) for changes in FAMILIES.values()),
+        *((changes | {"rope_scaling": {"type": "linear", "factor": 4.0}}, {}) for changes in FAMILIES.values()),
+        (FAMILIES["granite"] | {"attention_bias": True, "mlp_bias": True, "tie_word_embeddings": False}, {}),
     ],
 )
 def test_llama_cpp_computes_what_the_checkpoint_does(home, tmp_path, monkeypatch, changes, storage):
-    monkeypatch.setattr(convert, "_SLAB_VALUES", 1500)  # Several slabs to a matrix, as in a real model.
+    monkeypatch.setattr(
+        "edgespec.store.convert.gguf._SLAB_VALUES", 1500
+    )  # Several slabs to a matrix, as in a real model.
     config = tiny_config(**changes)
     folder = write_checkpoint(tmp_path / "tiny", config, **storage)
     logits = last_logits(ModelStore(home).resolve(f"{folder}:f32"), TOKENS)
@@ -59,16 +64,31 @@ def test_each_quantization_equals_llama_cpps_own(home, tmp_path, quant):
         }
     else:
         config |= {"num_hidden_layers": 1}
-    folder, store = write_checkpoint(tmp_path / "tiny", config), ModelStore(home)
-    settings = llama.llama_model_quantize_default_params()
+    ours, theirs = quantized_both_ways(home, write_checkpoint(tmp_path / "tiny", config), quant)
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_architecture_is_quantized_as_llama_cpp_does_it(home, tmp_path, family):
+    sizes = {"hidden_size": 256, "intermediate_size": 256, "num_key_value_heads": 1, "num_hidden_layers": 1}
+    folder = write_checkpoint(tmp_path / "tiny", tiny_config(**FAMILIES[family] | sizes))
+    for quant in FILE_TYPES if family == "granitemoe" else ("q4_0", "q4_k_m"):  # Only experts have other shapes.
+        ours, theirs = quantized_both_ways(home, folder, quant)
+        if family == "olmo2":  # We keep a separate embedding at the head's bits, and llama.cpp doesn't.
+            assert ours.pop("token_embd.weight")[0] == ours["output.weight"][0]
+            del theirs["token_embd.weight"]
+        assert ours == theirs, quant
+
+
+def quantized_both_ways(home, folder, quant):
+    store, settings = ModelStore(home), llama.llama_model_quantize_default_params()
     settings.ftype, settings.nthread = FILE_TYPES[quant], 1
-    source, theirs = store.resolve(f"{folder}:f32"), tmp_path / "theirs.gguf"
+    source, theirs = store.resolve(f"{folder}:f32"), folder.with_name("theirs.gguf")
     assert llama.llama_model_quantize(bytes(source), bytes(theirs), ctypes.byref(settings)) == 0, last_error()
-
-    def tensors(path):
-        return {one.name: (one.tensor_type, hash(one.data.tobytes())) for one in gguf.GGUFReader(path).tensors}
-
-    assert tensors(store.resolve(f"{folder}:{quant}")) == tensors(theirs)
+    return (
+        {one.name: (one.tensor_type, hash(one.data.tobytes())) for one in gguf.GGUFReader(path).tensors}
+        for path in (store.resolve(f"{folder}:{quant}"), theirs)
+    )
 
 
 @pytest.mark.parametrize(("width", "head_type"), [(256, "Q6_K"), (64, "Q8_0")])
@@ -108,6 +128,14 @@ def assert_refused(home, folder, cause):
         ({"num_hidden_layers": 1}, "no place for"),
         ({"tie_word_embeddings": False}, "lack lm_head.weight"),
         ({"vocab_size": 100}, "vocab_size is 100"),
+        (FAMILIES["smollm3"] | {"no_rope_layers": [1, 0, 1, 0, 1]}, "every fourth"),
+        ({"model_type": "smollm3", "no_rope_layer_interval": 2}, "every fourth"),
+        (FAMILIES["smollm3"] | {"use_sliding_window": True}, "use_sliding_window"),
+        (FAMILIES["smollm3"] | {"rope_scaling": LLAMA3_ROPE}, "llama3"),
+        (FAMILIES["olmo2"] | {"attention_bias": True}, "attention_bias"),
+        (FAMILIES["olmo2"] | {"head_dim": 32}, "add up"),
+        (FAMILIES["granite"] | {"logits_scaling": 0}, "logits_scaling"),
+        (FAMILIES["granitemoe"] | {"num_experts_per_tok": 6}, "6 of 5 experts"),
     ],
 )
 def test_a_config_that_would_convert_wrongly_is_refused(home, tmp_path, changes, cause):

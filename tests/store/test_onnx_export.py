@@ -8,14 +8,15 @@ import onnx
 import pytest
 
 from edgespec.errors import InputError
-from edgespec.store import ModelStore, onnx_layers
+from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
-from edgespec.store.onnx_layers import round_blocks
+from edgespec.store.convert.onnx import layers
+from edgespec.store.convert.onnx.layers import round_blocks
 
 from support.backends import backend_at
 from support.commands import call
 from support.mock_hub import hub_fixture  # noqa: F401
-from support.tiny_checkpoints import random_weights, reference_logits, tiny_config, write_checkpoint
+from support.tiny_checkpoints import FAMILIES, random_weights, reference_logits, tiny_config, write_checkpoint
 from support.tiny_onnx import weights_of, write_sentencepiece
 
 TOKENS = np.random.default_rng(0).integers(0, 260, 32).tolist()
@@ -35,6 +36,8 @@ def logits_of(path, home):
         {"tie_word_embeddings": False, "attention_bias": True, "mlp_bias": True},
         {"head_dim": 32, "num_key_value_heads": 1, "rope_scaling": {"type": "linear", "factor": 4.0}},
         {"num_key_value_heads": 4, "rope_scaling": {"rope_type": "llama3", **LLAMA3}},
+        FAMILIES["smollm3"],
+        FAMILIES["granite"],
     ],
 )
 def test_a_float_export_computes_what_the_checkpoint_does(home, tmp_path, quant, changes):
@@ -45,7 +48,7 @@ def test_a_float_export_computes_what_the_checkpoint_does(home, tmp_path, quant,
 @pytest.mark.parametrize(("quant", "bits"), [("int4", 4), ("int8", 8), ("int4_fixed", 4)])
 @pytest.mark.parametrize("changes", [{}, {"tie_word_embeddings": False, "intermediate_size": 72}])
 def test_a_rounded_export_computes_what_its_rounded_weights_do(home, tmp_path, monkeypatch, quant, bits, changes):
-    monkeypatch.setattr(onnx_layers, "_SLAB_VALUES", 1500)  # Several slabs to a matrix, as in a real model.
+    monkeypatch.setattr(layers, "_SLAB_VALUES", 1500)  # Several slabs to a matrix, as in a real model.
     path = ModelStore(home).resolve(f"{write_checkpoint(tmp_path / 'tiny', tiny_config(**changes))}:{quant}")
     config, weights = weights_of(path)
     for name, values in weights.items():
@@ -132,6 +135,15 @@ def test_what_cant_be_converted_is_refused_and_leaves_nothing(home, tmp_path, ch
     with pytest.raises(InputError, match=reason):
         ModelStore(home).pull(f"{write_checkpoint(tmp_path / 'tiny', config, weights=weights)}:int4")
     assert {path.name for path in home.rglob("*") if path.is_file()} <= {"lock"}
+
+
+@pytest.mark.parametrize("quant", ["int4", "fp32_fixed"])
+@pytest.mark.parametrize(("model", "family"), [("olmo2-1b", "olmo2"), ("granite3-1b", "granitemoe")])
+def test_an_architecture_that_the_graphs_lack_is_refused_from_its_config(home, hub, tmp_path, model, family, quant):
+    hub.publish_folder(catalogue()[model].repository, write_checkpoint(tmp_path / "a", tiny_config(**FAMILIES[family])))
+    with pytest.raises(InputError, match=f"{family} models can't be exported to ONNX; use the llama back end"):
+        ModelStore(home).pull(f"{model}:{quant}")
+    assert hub.downloads == ["config.json"]
 
 
 @pytest.mark.parametrize(

@@ -49,9 +49,9 @@ def in_turn(*steps):
     return {"type": "Sequence", "pretokenizers": list(steps)}
 
 
-def split_on(pattern):
+def split_on(pattern, **changes):
     split = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-    return in_turn(split, BYTE_LEVEL | {"use_regex": False})
+    return in_turn(split | changes, BYTE_LEVEL | {"use_regex": False})
 
 
 def starting_with(text, token_id):
@@ -87,6 +87,7 @@ def test_smollm2_gives_the_ids_of_its_own_tokenizer(real_model):
         ("smollm", in_turn({"type": "Digits", "individual_digits": True}, BYTE_LEVEL), False),
         ("llama-bpe", split_on(LLAMA3_PATTERN), True),
         ("smaug-bpe", split_on(LLAMA3_PATTERN), False),
+        ("smaug-bpe", split_on(LLAMA3_PATTERN, behavior="Removed", invert=True), False),
         ("qwen2", split_on(LLAMA3_PATTERN.replace("{1,3}", "")), False),
     ],
 )

@@ -1,4 +1,4 @@
-"""Tiny Hugging Face checkpoints, and what transformers' Llama computes from them, in numpy."""
+"""Tiny Hugging Face checkpoints, and what transformers computes from them, in numpy."""
 
 import json
 import math
@@ -8,6 +8,14 @@ import numpy as np
 from support.tiny_models import CHATML, CONTROL_TOKENS, MERGES, base_tokens
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True, "use_regex": True}
+GRANITE = {"embedding_multiplier": 3.0, "attention_multiplier": 0.1, "residual_multiplier": 0.4, "logits_scaling": 1.5}
+# What makes `tiny_config` a model of each other architecture.
+FAMILIES = {
+    "smollm3": {"model_type": "smollm3", "num_hidden_layers": 5, "no_rope_layers": [1, 1, 1, 0, 1]},
+    "olmo2": {"model_type": "olmo2", "tie_word_embeddings": False},
+    "granite": {"model_type": "granite", **GRANITE},
+    "granitemoe": {"model_type": "granitemoe", "num_local_experts": 5, "num_experts_per_tok": 2, **GRANITE},
+}
 
 
 def added_token(token_id, text, special=True):
@@ -63,7 +71,7 @@ def random_weights(config, seed=0):
     if not config["tie_word_embeddings"]:
         shapes["lm_head.weight"] = (config["vocab_size"], width)
     for layer in range(config["num_hidden_layers"]):
-        for name, shape in {
+        parts = {
             "input_layernorm": (width,),
             "post_attention_layernorm": (width,),
             "self_attn.q_proj": (queries, width),
@@ -73,7 +81,17 @@ def random_weights(config, seed=0):
             "mlp.gate_proj": (feed_forward, width),
             "mlp.up_proj": (feed_forward, width),
             "mlp.down_proj": (width, feed_forward),
-        }.items():
+        }
+        if config["model_type"] == "olmo2":
+            parts["post_feedforward_layernorm"] = parts.pop("input_layernorm")
+            parts |= {"self_attn.q_norm": (queries,), "self_attn.k_norm": (keys,)}
+        if experts := config.get("num_local_experts"):
+            parts = {name: shape for name, shape in parts.items() if "mlp" not in name} | {
+                "block_sparse_moe.router.layer": (experts, width),
+                "block_sparse_moe.input_linear": (experts, 2 * feed_forward, width),
+                "block_sparse_moe.output_linear": (experts, width, feed_forward),
+            }
+        for name, shape in parts.items():
             shapes[f"model.layers.{layer}.{name}.weight"] = shape
             if "proj" in name and config.get("attention_bias" if "attn" in name else "mlp_bias"):
                 shapes[f"model.layers.{layer}.{name}.bias"] = shape[:1]
@@ -150,14 +168,40 @@ def reference_logits(config, weights, tokens):
         turned = (x[..., : size // 2] + 1j * x[..., size // 2 :]) * np.exp(1j * angles)
         return np.concatenate([turned.real, turned.imag], axis=-1)
 
-    state = weights["model.embed_tokens.weight"][tokens].astype(np.float64)
-    for layer in (f"model.layers.{index}" for index in range(config["num_hidden_layers"])):
-        x = norm(state, f"{layer}.input_layernorm")
-        queries, keys, values = (heads(linear(x, f"{layer}.self_attn.{role}_proj")) for role in "qkv")
-        odds = np.tril(np.exp(rotate(queries) @ rotate(keys).swapaxes(1, 2) / size**0.5))
-        attended = (odds / odds.sum(-1, keepdims=True) @ values).swapaxes(0, 1).reshape(count, -1)
-        state = state + linear(attended, f"{layer}.self_attn.o_proj")
-        x = norm(state, f"{layer}.post_attention_layernorm")
+    def attention(x, layer, has_rope):
+        queries, keys, values = (linear(x, f"{layer}.self_attn.{role}_proj") for role in "qkv")
+        if olmo:
+            queries, keys = norm(queries, f"{layer}.self_attn.q_norm"), norm(keys, f"{layer}.self_attn.k_norm")
+        queries, keys = (rotate(heads(one)) if has_rope else heads(one) for one in (queries, keys))
+        odds = np.tril(np.exp(queries @ keys.swapaxes(1, 2) * config.get("attention_multiplier", size**-0.5)))
+        attended = (odds / odds.sum(-1, keepdims=True) @ heads(values)).swapaxes(0, 1).reshape(count, -1)
+        return linear(attended, f"{layer}.self_attn.o_proj")
+
+    def gated(gate, up):
+        return gate / (1 + np.exp(-gate)) * up
+
+    def through_experts(row, stem):
+        scores = linear(row, f"{stem}.router.layer")
+        chosen = np.argsort(-scores)[: config["num_experts_per_tok"]]
+        first, second = (weights[f"{stem}.{side}_linear.weight"] for side in ("input", "output"))
+        results = [second[expert] @ gated(*np.split(first[expert] @ row, 2)) for expert in chosen]
+        return np.average(results, axis=0, weights=np.exp(scores[chosen]))
+
+    def feed_forward(x, layer):
+        if "num_local_experts" in config:
+            return np.array([through_experts(row, f"{layer}.block_sparse_moe") for row in x])
         gate, up = linear(x, f"{layer}.mlp.gate_proj"), linear(x, f"{layer}.mlp.up_proj")
-        state = state + linear(gate / (1 + np.exp(-gate)) * up, f"{layer}.mlp.down_proj")
-    return linear(norm(state, "model.norm"), "model.embed_tokens" if config["tie_word_embeddings"] else "lm_head")
+        return linear(gated(gate, up), f"{layer}.mlp.down_proj")
+
+    olmo, residual = config["model_type"] == "olmo2", config.get("residual_multiplier", 1)
+    state = weights["model.embed_tokens.weight"][tokens].astype(np.float64) * config.get("embedding_multiplier", 1)
+    for index, has_rope in enumerate(config.get("no_rope_layers", [1] * config["num_hidden_layers"])):
+        layer = f"model.layers.{index}"
+        if olmo:
+            state += norm(attention(state, layer, has_rope), f"{layer}.post_attention_layernorm")
+            state += norm(feed_forward(state, layer), f"{layer}.post_feedforward_layernorm")
+        else:
+            state += residual * attention(norm(state, f"{layer}.input_layernorm"), layer, has_rope)
+            state += residual * feed_forward(norm(state, f"{layer}.post_attention_layernorm"), layer)
+    head = "model.embed_tokens" if config["tie_word_embeddings"] else "lm_head"
+    return linear(norm(state, "model.norm"), head) / config.get("logits_scaling", 1)

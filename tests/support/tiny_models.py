@@ -6,7 +6,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 
-from edgespec.store.quantize import quantize
+from edgespec.store.convert.quantize import quantize
 from edgespec.store.recipes import FILE_TYPES
 
 CHATML = (

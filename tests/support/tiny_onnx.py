@@ -9,10 +9,10 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from edgespec.formats.checkpoint import Checkpoint
-from edgespec.store.llama_config import parse_llama_config
-from edgespec.store.onnx_export import OnnxExport
-from edgespec.store.onnx_fixed import FixedGraph
-from edgespec.store.onnx_writer import WEIGHTS_FILE, GraphWriter
+from edgespec.store.convert.architectures import read_architecture
+from edgespec.store.convert.onnx.export import OnnxExport
+from edgespec.store.convert.onnx.fixed import FixedGraph
+from edgespec.store.convert.onnx.writer import WEIGHTS_FILE, GraphWriter
 
 from support.tiny_checkpoints import random_weights, tiny_config, write_checkpoint
 
@@ -27,7 +27,7 @@ def write_tiny_onnx(folder, quant="int4", context=256, **changes):
     if quant == SPELLED_OUT:
         with (folder / WEIGHTS_FILE).open("wb") as weights:
             writer = GraphWriter(weights, bool)
-            _SpelledOutGraph(writer, parse_llama_config(config), checkpoint.tensors(), 32).build()
+            _SpelledOutGraph(writer, read_architecture(checkpoint), checkpoint.tensors(), 32).build()
         onnx.save(writer.model(), folder / "model.onnx")
         (folder / "genai_config.json").unlink()
     return folder
@@ -62,9 +62,12 @@ class _SpelledOutGraph(FixedGraph):
             shared = node("Expand", node("Unsqueeze", whole, writer.constant([2])), copies)
             return self._reshape(shared, 1, config.heads, -1, size)
 
-        keys = extended("key", self._rotate(self._heads(x, f"{stem}.k_proj", kv_heads)))
+        keys = extended("key", self._rotate(self._heads(x, f"{stem}.k_proj", kv_heads), index))
         values = extended("value", self._heads(x, f"{stem}.v_proj", kv_heads))
-        sides = self._rotate(self._heads(x, f"{stem}.q_proj", config.heads)), node("Transpose", keys, perm=[0, 1, 3, 2])
+        sides = (
+            self._rotate(self._heads(x, f"{stem}.q_proj", config.heads), index),
+            node("Transpose", keys, perm=[0, 1, 3, 2]),
+        )
         scores = node("MatMul", *(node("Mul", side, writer.constant(size**-0.25, np.float32)) for side in sides))
         attended = node("MatMul", node("Softmax", node("Add", scores, self._mask), axis=-1), values)
         by_token = node("Transpose", attended, perm=[0, 2, 1, 3])

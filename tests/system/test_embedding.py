@@ -38,7 +38,6 @@ def packages(tmp_path_factory):
     """As an app holds them: without their libraries, and llama_cpp in an archive."""
     folder = tmp_path_factory.mktemp("packages")
     shutil.copytree(TESTS.parent / "edgespec", folder / "edgespec", ignore=shutil.ignore_patterns("*.so"))
-    shutil.copy(TESTS.parent / "models/catalogue.toml", folder / "edgespec/store")
     with zipfile.ZipFile(folder / "packages.zip", "w") as archive:
         for file in LLAMA_PACKAGE.glob("*.py"):
             archive.write(file, f"llama_cpp/{file.name}")

@@ -10,8 +10,8 @@ import numpy as np
 from onnx import TensorProto
 
 from edgespec.formats.onnx_folder import FIXED_MASK, FIXED_PAST_MASK
-from edgespec.store.llama_weights import EMBEDDING
-from edgespec.store.onnx_layers import LlamaGraph, round_blocks
+from edgespec.store.convert.onnx.layers import LlamaGraph, round_blocks
+from edgespec.store.convert.weights import EMBEDDING
 
 _SWAP_HEADS_AND_TOKENS = [0, 2, 1, 3]
 
@@ -33,12 +33,14 @@ class FixedGraph(LlamaGraph):
         self.layers(self.embedding(ids), [1, "width"])
 
     def layers(self, state: str, shape: Sequence[int | str]) -> None:
-        node = self.writer.node
         for index in range(self.config.layers):
             layer = f"model.layers.{index}"
-            state = node("Add", state, self._attention(self._norm(state, f"{layer}.input_layernorm"), index))
-            state = node("Add", state, self.feed_forward(self._norm(state, f"{layer}.post_attention_layernorm"), layer))
+            state = self._add(state, self._attention(self._norm(state, f"{layer}.input_layernorm"), index))
+            state = self._add(state, self.feed_forward(self._norm(state, f"{layer}.post_attention_layernorm"), layer))
         self.head(self._norm(state, "model.norm"), shape)
+
+    def _add(self, state: str, change: str) -> str:
+        return self.writer.node("Add", state, self.scaled(change, self.config.residual_scale))
 
     def _norm(self, x: str, name: str) -> str:
         node, constant = self.writer.node, self.writer.constant
@@ -54,8 +56,10 @@ class FixedGraph(LlamaGraph):
         split = self._reshape(self.linear(x, stem), 1, -1, count, self.config.head_size)
         return self.writer.node("Transpose", split, name=name, perm=_SWAP_HEADS_AND_TOKENS)
 
-    def _rotate(self, x: str, name: str | None = None) -> str:
+    def _rotate(self, x: str, layer: int, name: str | None = None) -> str:
         node, (cosines, sines) = self.writer.node, self._turns
+        if not self.config.has_rope(layer):
+            return node("Identity", x, name=name)
         halves = self.writer.constant([self.config.head_size // 2] * 2)
         first, second = self.writer.nodes("Split", [x, halves], [None, None], axis=3)
         turned = [
@@ -74,10 +78,10 @@ class FixedGraph(LlamaGraph):
         keys, values = (
             writer.output(f"present.{index}.{kind}", [1, kv_heads, "width", size]) for kind in ("key", "value")
         )
-        self._rotate(self._heads(x, f"{stem}.k_proj", kv_heads), keys)
+        self._rotate(self._heads(x, f"{stem}.k_proj", kv_heads), index, keys)
         self._heads(x, f"{stem}.v_proj", kv_heads, values)
-        queries = self._rotate(self._heads(x, f"{stem}.q_proj", config.heads))
-        queries = self._reshape(node("Mul", queries, writer.constant(size**-0.5, np.float32)), 1, kv_heads, -1, size)
+        queries = self._rotate(self._heads(x, f"{stem}.q_proj", config.heads), index)
+        queries = self._reshape(self.scaled(queries, config.attention_scale), 1, kv_heads, -1, size)
 
         # The cache and the pass's own cells are multiplied apart, since joining them would copy the cache.
         scores = [node("MatMul", queries, node("Transpose", part, perm=[0, 1, 3, 2])) for part in (past_keys, keys)]

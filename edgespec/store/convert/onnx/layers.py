@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from edgespec.formats.checkpoint import StoredTensor
-from edgespec.store.llama_config import LlamaConfig
-from edgespec.store.llama_weights import EMBEDDING, HEAD, finite_rows
-from edgespec.store.onnx_writer import CONTRIB, GraphWriter
+from edgespec.store.convert.architectures.llama import Llama
+from edgespec.store.convert.onnx.writer import CONTRIB, GraphWriter
+from edgespec.store.convert.weights import EMBEDDING, HEAD, finite_rows
 
 BLOCK = 32
 FLOAT_BITS = 32
@@ -39,7 +39,7 @@ def _in_pairs(numbers: NDArray[np.int8]) -> NDArray[np.uint8]:
 @dataclass
 class LlamaGraph:
     writer: GraphWriter
-    config: LlamaConfig
+    config: Llama
     stored: Mapping[str, StoredTensor]
     bits: int  # of the layers' matrices
 
@@ -109,12 +109,16 @@ class LlamaGraph:
         return FLOAT_BITS if self.config.width % BLOCK else max(8, self.bits)
 
     def embedding(self, ids: str) -> str:
-        if self.table_bits == FLOAT_BITS:
-            return self.writer.node("Gather", self.vector(EMBEDDING), ids)
-        return self.rounded_embedding(ids)
+        rounded = self.table_bits != FLOAT_BITS
+        rows = self.rounded_embedding(ids) if rounded else self.writer.node("Gather", self.vector(EMBEDDING), ids)
+        return self.scaled(rows, self.config.embedding_scale)
+
+    def scaled(self, x: str, factor: float) -> str:
+        return x if factor == 1 else self.writer.node("Mul", x, self.writer.constant(factor, np.float32))
 
     def head(self, x: str, shape: Sequence[int | str]) -> None:
         name = self.writer.output("logits", [*shape, self.config.vocabulary_size])
+        x = self.scaled(x, 1 / self.config.logit_divisor)
         self._any_product(x, [EMBEDDING if self.config.tied_head else HEAD], self.table_bits, name)
 
     def feed_forward(self, x: str, layer: str) -> str:
@@ -125,8 +129,8 @@ class LlamaGraph:
     def rotary_tables(self) -> tuple[str, str]:
         """Cosines and sines, [position, half a head]."""
         config = self.config
-        frequencies = config.rope_base ** (-np.arange(0, config.head_size, 2) / config.head_size)
-        if config.rope_divisors is not None:
-            frequencies /= config.rope_divisors
-        angles = np.outer(np.arange(config.context), frequencies / (config.rope_linear_factor or 1))
+        frequencies = config.rope.base ** (-np.arange(0, config.head_size, 2) / config.head_size)
+        if config.rope.divisors is not None:
+            frequencies /= config.rope.divisors
+        angles = np.outer(np.arange(config.context), frequencies / (config.rope.linear_factor or 1))
         return self.writer.floats("cos_cache", np.cos(angles)), self.writer.floats("sin_cache", np.sin(angles))

@@ -29,7 +29,7 @@ class InstalledModel(NamedTuple):
     revision: str  # The repository's commit, or a digest of the imported files' sizes and times.
 
 
-class Shelf:
+class InstalledModels:
     def __init__(self, home: Path) -> None:
         self.folder = home / "models" / f"v{FORMAT_VERSION}"
         self._verdicts: dict[tuple[InstalledModel, int | None], bool] = {}

@@ -9,7 +9,7 @@ import gguf
 from edgespec.errors import InputError
 from edgespec.formats.checkpoint import Checkpoint
 from edgespec.formats.special_tokens import chat_template, ids_in_role, tokenizer_settings, tokens_around_text
-from edgespec.store.tokenizer_rules import adds_space_prefix, pre_tokenizer_name
+from edgespec.store.convert.tokenizer_rules import adds_space_prefix, pre_tokenizer_name
 
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 # Tokens are padded to the embedding's rows; a config that asks for more than this is damaged.

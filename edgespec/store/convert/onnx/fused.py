@@ -2,9 +2,9 @@
 
 from onnx import TensorProto
 
-from edgespec.store.llama_weights import EMBEDDING
-from edgespec.store.onnx_layers import BLOCK, LlamaGraph
-from edgespec.store.onnx_writer import CONTRIB
+from edgespec.store.convert.onnx.layers import BLOCK, LlamaGraph
+from edgespec.store.convert.onnx.writer import CONTRIB
+from edgespec.store.convert.weights import EMBEDDING
 
 _TOKENS = ["batch_size", "sequence_length"]
 
@@ -31,7 +31,7 @@ class FusedGraph(LlamaGraph):
     def _add_and_norm(self, state: str, change: str, norm: str) -> tuple[str, str]:
         normed, _, _, total = self.writer.nodes(
             "SkipSimplifiedLayerNormalization",
-            [state, change, self.vector(f"{norm}.weight")],
+            [state, self.scaled(change, self.config.residual_scale), self.vector(f"{norm}.weight")],
             [None, "", "", None],
             domain=CONTRIB,
             epsilon=self.config.norm_epsilon,
@@ -52,8 +52,8 @@ class FusedGraph(LlamaGraph):
             domain=CONTRIB,
             num_heads=config.heads,
             kv_num_heads=config.kv_heads,
-            scale=config.head_size**-0.5,
-            do_rotary=1,
+            scale=config.attention_scale,
+            do_rotary=int(config.has_rope(index)),
         )[0]
         return self.linear(attended, f"{stem}.o_proj")
 

@@ -10,17 +10,19 @@ from edgespec.backends.ort.tokenizer import FolderTokenizer
 from edgespec.errors import InputError
 from edgespec.formats.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, Checkpoint
 from edgespec.formats.onnx_folder import GENAI_CONFIG, GRAPH_FILE
-from edgespec.store.llama_config import parse_llama_config
-from edgespec.store.llama_weights import EMBEDDING, HEAD, checked_weights, converting, weight_shapes
-from edgespec.store.onnx_fixed import FixedGraph
-from edgespec.store.onnx_fused import FusedGraph
-from edgespec.store.onnx_layers import BLOCK, FLOAT_BITS
-from edgespec.store.onnx_writer import WEIGHTS_FILE, GraphWriter
+from edgespec.store.convert.architectures import read_architecture
+from edgespec.store.convert.architectures.llama import Llama
+from edgespec.store.convert.onnx.fixed import FixedGraph
+from edgespec.store.convert.onnx.fused import FusedGraph
+from edgespec.store.convert.onnx.layers import BLOCK, FLOAT_BITS
+from edgespec.store.convert.onnx.writer import WEIGHTS_FILE, GraphWriter
+from edgespec.store.convert.weights import EMBEDDING, HEAD, checked_weights, converting
 from edgespec.store.recipes import ONNX_BITS
 from edgespec.system.progress import Progress, no_progress
 
 _LONGEST_CONTEXT = 2**20  # each position has a row in the rotary tables
 _HEAD_SIZE_UNIT = 16  # the runtime's fused attention rotates no other
+_EXPRESSED = ("llama", "smollm3", "granite")  # the architectures whose arithmetic the graphs hold
 
 
 class OnnxExport:
@@ -31,25 +33,34 @@ class OnnxExport:
     def __init__(self, checkpoint: Checkpoint, name: str, quant: str) -> None:
         self._checkpoint, self._name, self._quant = checkpoint, name, quant
         self._fixed = quant.endswith("_fixed")
+        self._config = self.architecture(checkpoint, name, quant)
+        with converting(name):
+            self._tokenizer = FolderTokenizer(checkpoint, self._config.vocabulary_size)
+            self.weight_files = checkpoint.weight_files()
+
+    @staticmethod
+    def architecture(checkpoint: Checkpoint, name: str, quant: str) -> Llama:
+        """Reads only config.json."""
         with converting(name):
             if quant not in ONNX_BITS:
                 raise InputError(f"edgespec can't make {quant}, only {', '.join(ONNX_BITS)}")
-            self._config = config = parse_llama_config(checkpoint.json_file("config.json", required=True))
-            if config.head_size % _HEAD_SIZE_UNIT and not self._fixed:
+            config = read_architecture(checkpoint)
+            if config.name not in _EXPRESSED:
+                raise InputError(f"{config.name} models can't be exported to ONNX; use the llama back end")
+            if config.head_size % _HEAD_SIZE_UNIT and not quant.endswith("_fixed"):
                 raise InputError(
                     f"ONNX Runtime needs heads in multiples of {_HEAD_SIZE_UNIT}, not of {config.head_size}"
                 )
             if config.context > _LONGEST_CONTEXT:
                 raise InputError(f"its context of {config.context} tokens is more than {_LONGEST_CONTEXT}")
-            self._tokenizer = FolderTokenizer(checkpoint, config.vocabulary_size)
-            self.weight_files = checkpoint.weight_files()
+        return config
 
     @property
     def output_bytes(self) -> int:
         """A close estimate of the weights' size."""
         config, bits = self._config, ONNX_BITS[self._quant]
         total = 4.0 * config.context * config.head_size
-        for name, shape in weight_shapes(config).items():
+        for _, name, shape, *_ in config.weights():
             stored = FLOAT_BITS if len(shape) == 1 or shape[1] % BLOCK else max(bits, 8 * (name in (EMBEDDING, HEAD)))
             copies = 1 + (name == EMBEDDING and config.tied_head and (self._fixed or stored == FLOAT_BITS))
             total += copies * math.prod(shape) * (stored / 8 + 4 / BLOCK * (stored != FLOAT_BITS))
@@ -60,7 +71,7 @@ class OnnxExport:
         stage, total = f"Converting {self._name}:{self._quant}", self.output_bytes
         with converting(self._name), (folder / WEIGHTS_FILE).open("wb") as weights:
             writer = GraphWriter(weights, lambda done: progress(stage, min(done, total - 1), total))
-            stored = checked_weights(self._config, self._checkpoint.tensors())
+            stored = checked_weights(self._config.weights(), self._checkpoint.tensors())
             (FixedGraph if self._fixed else FusedGraph)(writer, self._config, stored, ONNX_BITS[self._quant]).build()
         (folder / GRAPH_FILE).write_bytes(writer.model().SerializeToString())
         for name in DESCRIPTION_FILES:

@@ -70,6 +70,9 @@ def _patterns(step: dict[str, Any]) -> list[str | None]:
             return [_EACH_DIGIT]
         case {"type": "Split", "behavior": "Isolated", "invert": False, "pattern": {"Regex": str(pattern)}}:
             return [pattern]
+        case {"type": "Split", "behavior": "Removed", "invert": True, "pattern": {"Regex": pattern}}:
+            # It drops whatever the pattern doesn't match, and this one matches every character.
+            return [pattern if pattern == _LLAMA3_WORDS else None]
     return [None]
 
 

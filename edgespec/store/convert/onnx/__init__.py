@@ -1,0 +1,1 @@
+"""Writes a checkpoint as an ONNX graph and its weights."""
