@@ -12,7 +12,6 @@ from edgespec.bench.tables import describe_passes
 from edgespec.decoding.costs import CostCurve
 from edgespec.decoding.scheduler import Scheduler
 from edgespec.drafters.base import DraftModel
-from edgespec.drafters.model import ModelDrafter
 from edgespec.errors import EdgespecError
 from edgespec.kernels.library import KernelsUnavailable, chosen_set, kernel_sets
 from edgespec.models.config import LoadConfig
@@ -75,19 +74,10 @@ def diagnose(config: LoadConfig) -> dict[str, Any]:
     return diagnosis
 
 
-def _curve(passes: Mapping[str, Any]) -> CostCurve:
-    return CostCurve.through(dict(zip(passes["widths"], next(iter(passes["seconds"].values())), strict=True)))
-
-
-def _steps(drafter: DraftModel) -> CostCurve:
-    if not isinstance(drafter, ModelDrafter):
-        return CostCurve(drafter.step_seconds())
-    return _curve(measure_passes({"drafter": drafter.backend}, context=64, widths=(1,), prompt_sweeps=1))
-
-
 def _drafting(passes: Mapping[str, Any], drafter: DraftModel | None) -> dict[str, Any]:
-    step = _steps(drafter) if drafter else None
-    scheduler = Scheduler(_curve(passes), step)
+    seconds = dict(zip(passes["widths"], next(iter(passes["seconds"].values())), strict=True))
+    step = CostCurve(drafter.step_seconds()) if drafter else None
+    scheduler = Scheduler(CostCurve.through(seconds), step)
     return {
         "drafter": Path(drafter.source).name if drafter else None,
         "step_seconds": step(1) if step else None,

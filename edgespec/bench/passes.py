@@ -3,32 +3,55 @@
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
 from edgespec.backends.base import LoadedBackend, prefill
-from edgespec.bench.limits import Limits
-from edgespec.kernels.library import REFERENCE, kernel_sets
+from edgespec.kernels.library import REFERENCE, kernel_sets, library
 
-WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
-CONTEXT = 256
 # Longer than OpenMP's threads spin after a pass; they would take a core from the limits' measurement.
 _SETTLE_SECONDS = 0.03
+# Well past any last-level cache that an edge device has.
+_BUFFER_BYTES = 512 << 20
+_MULTIPLY_ADDS = 5_000_000_000
 
 
-def _limits_for(backend: LoadedBackend) -> Limits | None:
-    if backend.kernels in ("stock", REFERENCE):
-        return None
-    return Limits(next(found for found in kernel_sets() if found.name == backend.kernels), backend.threads)
+def _rate(threads: int, work: Callable[[int], object]) -> float:
+    """Runs of `work` a second, over all threads. Each runs it twice, so that starting them counts for less."""
+
+    def timed(thread: int) -> tuple[float, float]:
+        began = time.perf_counter()
+        work(thread), work(thread)
+        return began, time.perf_counter()
+
+    with ThreadPoolExecutor(threads) as pool:
+        starts, ends = zip(*pool.map(timed, range(threads)), strict=True)
+    return float(2 * threads / (max(ends) - min(starts)))
+
+
+def _limits_meter(backend: LoadedBackend) -> Callable[[], tuple[float, float]]:
+    """It measures bytes read and 4-by-8-bit multiply-adds a second, with the kernels' own instructions."""
+    kernels = next(found.address for found in kernel_sets() if found.name == backend.kernels)
+    buffer = np.arange(_BUFFER_BYTES // 8, dtype=np.uint64)  # varied, so that no layer below can merge the pages
+    threads, share = backend.threads, _BUFFER_BYTES // backend.threads
+
+    def measure() -> tuple[float, float]:
+        time.sleep(_SETTLE_SECONDS)
+        reads = _rate(threads, lambda at: library().es_read_memory(kernels, buffer.ctypes.data + at * share, share))
+        sums = _rate(threads, lambda _: library().es_multiply_add(kernels, _MULTIPLY_ADDS))
+        return reads * share, sums * _MULTIPLY_ADDS
+
+    return measure
 
 
 def measure_passes(
     backends: Mapping[str, LoadedBackend],
     *,
-    context: int = CONTEXT,
-    widths: Sequence[int] = WIDTHS,
+    context: int = 256,
+    widths: Sequence[int] = (1, 2, 3, 4, 6, 8, 12, 16),
     sweeps: int = 9,
     prompt_sweeps: int = 3,
 ) -> dict[str, Any]:
@@ -45,14 +68,14 @@ def measure_passes(
             prefill(backend, tokens[:context])
             readings[name].append(context / (time.perf_counter() - began))
 
-    limits = _limits_for(first)
+    limits = None if first.kernels in ("stock", REFERENCE) else _limits_meter(first)
     widest = min(first.context_limit - context, 1 if first.plain_reason else first.max_width)
     widths = [width for width in widths if width <= widest]
     for _ in range(sweeps if first.can_rewind else 1):
         if limits:
-            time.sleep(_SETTLE_SECONDS)
-            readings["bandwidth"].append(limits.bytes_per_second())
-            readings["arithmetic"].append(limits.multiply_adds_per_second())
+            bandwidth, arithmetic = limits()
+            readings["bandwidth"].append(bandwidth)
+            readings["arithmetic"].append(arithmetic)
         for name, backend in backends.items():
             for width in widths:
                 began = time.perf_counter()

@@ -1,5 +1,6 @@
 """Running a suite under several settings in turn, request by request, so that all meet the same noise."""
 
+import contextlib
 import dataclasses
 import statistics
 import tempfile
@@ -18,9 +19,8 @@ from edgespec.models.loader import Models
 class Sample:
     """One request under one setting. Peers leave out what they don't report."""
 
-    case: str
     category: str
-    output: Sequence[object]  # tokens, or text
+    output: Sequence[int]
     decoded: int  # tokens after the first
     prompt_seconds: float
     decode_seconds: float
@@ -30,21 +30,24 @@ class Sample:
     cpu_seconds: float = 0.0
     python_seconds: float = 0.0  # of decode_seconds
 
+    @property
+    def request_seconds(self) -> float:
+        return self.prompt_seconds + self.decode_seconds
+
 
 Runner = Callable[[Case], Sample]
 
 
-class EngineRunner:
+class EngineRunner(contextlib.ExitStack):
     """An engine with empty draft memory that has learned nothing, on models that other runners may share."""
 
-    def __init__(self, config: LoadConfig, models: Models) -> None:
-        self._home = tempfile.TemporaryDirectory(prefix="edgespec-bench-")
+    def __init__(self, config: LoadConfig, models: Models, **changes: Any) -> None:
+        super().__init__()
+        home = self.enter_context(tempfile.TemporaryDirectory(prefix="edgespec-bench-"))
+        config = dataclasses.replace(config, home=Path(home), **changes)
         self._models = Models(models.verifier) if config.draft_length == 0 else models
         models.verifier.profile.forget_drafting()
-        self.engine = Engine(dataclasses.replace(config, home=Path(self._home.name)), self._models)
-
-    def close(self) -> None:
-        self._home.cleanup()
+        self.engine = Engine(config, self._models)
 
     def _native_seconds(self) -> float:
         return sum(model.native_seconds for model in self._models if model)
@@ -64,7 +67,6 @@ class EngineRunner:
                 reply.cancel()
         stats, native = reply.stats, self._native_seconds() - native_before
         return Sample(
-            case.id,
             case.category,
             reply.tokens,
             # The end-of-text token is decoded like any other, and llama-server counts it too.
@@ -80,12 +82,12 @@ class EngineRunner:
 
 
 def interleave(
-    runners: Mapping[str, Runner], cases: Iterable[Case], on_case: Callable[[Case], None]
+    runners: Mapping[str, Runner], cases: Iterable[Case], report: Callable[[str], None]
 ) -> dict[str, list[Sample]]:
     samples: dict[str, list[Sample]] = {name: [] for name in runners}
     names = list(runners)
     for index, case in enumerate(cases):
-        on_case(case)
+        report(f"Running {case.id}")
         turn = index % len(names)  # nobody always goes first
         for name in names[turn:] + names[:turn]:
             samples[name].append(runners[name](case))
@@ -106,17 +108,12 @@ def speed_ratio(samples: Sequence[Sample], baseline: Sequence[Sample]) -> float 
 
 def summarise(samples: Sequence[Sample], plain: Sequence[Sample]) -> dict[str, Any]:
     """One setting's figures, beside plain decoding of the same requests."""
-    total = {
-        field.name: sum(getattr(sample, field.name) for sample in samples)
-        for field in dataclasses.fields(Sample)
-        if field.type in (int, float)
-    }
+
+    def total(field: str) -> float:
+        return float(sum(getattr(sample, field) for sample in samples))
 
     def share(part: str, whole: str) -> float | None:
-        return float(total[part] / total[whole]) if total[whole] else None
-
-    def whole_request(sample: Sample) -> float:
-        return sample.prompt_seconds + sample.decode_seconds
+        return total(part) / total(whole) if total(whole) else None
 
     pairs = list(zip(samples, plain, strict=True))
     return {
@@ -124,11 +121,11 @@ def summarise(samples: Sequence[Sample], plain: Sequence[Sample]) -> dict[str, A
         "tokens_per_second": speed(samples),
         "speedup": speed_ratio(samples, plain),
         "first_token_seconds": statistics.median(sample.prompt_seconds for sample in samples),
-        "request_seconds": statistics.median(map(whole_request, samples)),
-        "request_time_ratio": statistics.median(whole_request(ours) / whole_request(other) for ours, other in pairs),
+        "request_seconds": statistics.median(sample.request_seconds for sample in samples),
+        "request_time_ratio": statistics.median(ours.request_seconds / other.request_seconds for ours, other in pairs),
         "acceptance": share("accepted", "drafted"),
         "tokens_per_round": share("decoded", "rounds"),
-        "cpu_seconds_per_token": total["cpu_seconds"] / (total["decoded"] + len(samples)),
+        "cpu_seconds_per_token": total("cpu_seconds") / (total("decoded") + len(samples)),
         "python_share": share("python_seconds", "decode_seconds"),
         "identical": sum(ours.output == other.output for ours, other in pairs),
     }

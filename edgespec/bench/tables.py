@@ -1,6 +1,6 @@
 """A benchmark's result as plain-text tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _COLUMNS = (
@@ -36,24 +36,17 @@ def describe_setup(setup: Mapping[str, Any]) -> str:
 
 def describe_passes(passes: Mapping[str, Any]) -> str:
     rows = [[f"ms by width, after {passes['context']} tokens", *map(str, passes["widths"]), "prompt tokens/s"]]
+
+    def add(label: str, layout: str, values: Iterable[float], last: str = "") -> None:
+        rows.append([label, *map(layout.format, values), last])
+
     for name, seconds in passes["seconds"].items():
-        rows.append(
-            [
-                name,
-                *(f"{1e3 * one:.1f}" for one in seconds),
-                f"{passes['prompt_tokens_per_second'][name]:.0f}",
-            ]
-        )
+        add(name, "{:.1f}", (1e3 * one for one in seconds), f"{passes['prompt_tokens_per_second'][name]:.0f}")
     if limits := passes["limits"]:
-        rows.append(["limit", *(f"{1e3 * one:.1f}" for one in limits["seconds"]), ""])
-        for label, key in (
-            (f"share of {limits['bytes_per_second'] / 1e9:.1f} GB/s", "bandwidth_share"),
-            (
-                f"share of {limits['multiply_adds_per_second'] / 1e9:.0f} G multiply-adds/s",
-                "arithmetic_share",
-            ),
-        ):
-            rows.append([label, *(f"{share:.0%}" for share in limits[key]), ""])
+        bandwidth, arithmetic = limits["bytes_per_second"] / 1e9, limits["multiply_adds_per_second"] / 1e9
+        add("limit", "{:.1f}", (1e3 * one for one in limits["seconds"]))
+        add(f"share of {bandwidth:.1f} GB/s", "{:.0%}", limits["bandwidth_share"])
+        add(f"share of {arithmetic:.0f} G multiply-adds/s", "{:.0%}", limits["arithmetic_share"])
     return table(rows)
 
 

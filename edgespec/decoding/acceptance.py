@@ -10,7 +10,7 @@ from edgespec.drafters.memory.suffix_index import Match
 Features = tuple[float, ...]
 
 # Starting weights of two logistic models, for the features below: one for places where only memory was
-# consulted, one for places where the drafter was too. Fitted by tools/fit_odds.py on the built-in suites.
+# consulted, one for places where the drafter was too. Fitted by tools/eval/fit_acceptance.py on the built-in suites.
 PRIOR_WEIGHTS: Mapping[str, Sequence[float]] = {
     "memory": (0.75, 0.81, 3.25, 0.62, -1.16),
     "drafter": (0.03, 2.07, 0.19, 0.35, 0.17, 0.24, 1.07),

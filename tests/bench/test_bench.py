@@ -65,16 +65,16 @@ def test_the_table_names_settings_and_limits(bench):
 def test_settings_take_turns_at_going_first():
     calls = []
     runners = {name: lambda case, name=name: calls.append(name + case.id) for name in "ab"}
-    interleave(runners, [Case(number, "all", [], 1) for number in "12"], lambda case: None)
+    interleave(runners, [Case(number, "all", [], 1) for number in "12"], bool)
     assert calls == ["a1", "b1", "b2", "a2"]
 
 
 def test_a_summary_reports_medians_and_differing_outputs():
-    plain = [Sample(name, "all", [1, 2], 10, 1.0, 1.0) for name in "abc"]
-    fast = [Sample("a", "all", [1, 2], 10, 1.0, 0.5), Sample("b", "all", [1, 3], 10, 1.0, 0.25), plain[2]]
+    plain = [Sample("all", [1, 2], 10, 1.0, 1.0)] * 3
+    fast = [Sample("all", [1, 2], 10, 1.0, 0.5), Sample("all", [1, 3], 10, 1.0, 0.25), plain[2]]
     summary = summarise(fast, plain)
     assert (summary["speedup"], summary["identical"], summary["request_time_ratio"]) == (2.0, 2, 0.75)
-    assert speed_ratio([Sample("a", "all", [], 0, 1.0, 0.0)], plain[:1]) is None
+    assert speed_ratio([Sample("all", [], 0, 1.0, 0.0)], plain[:1]) is None
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

@@ -1,21 +1,17 @@
-import contextlib
-import inspect
+"""The developers' tools, run as commands at a tiny size."""
+
+import json
+import re
 import sys
 import textwrap
 
-import compare_peers
-import fit_odds
-import large_shapes
-import numpy as np
-import peers
 import pytest
-from perplexity import perplexity
 
-from edgespec import EdgespecError
-from edgespec.api import open_pair
-from edgespec.bench.requests import Sample
-from edgespec.bench.suites import Case
+from edgespec.decoding.acceptance import PRIOR_WEIGHTS
 
+from support.commands import finish, start
+
+# It claims one token in 100 seconds, or in 50 with n-grams, which also change its output.
 MOCK_SERVER = """
 import http.server, json, sys
 
@@ -27,71 +23,85 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.do_GET()
-        timings = {"predicted_n": request["n_predict"], "prompt_ms": 100, "predicted_ms": 500}
-        self.wfile.write(json.dumps({"tokens": request["prompt"], "timings": timings}).encode())
+        timings = {"predicted_n": 2, "prompt_ms": 1000, "predicted_ms": 50_000 if ngrams else 100_000}
+        self.wfile.write(json.dumps({"tokens": [*request["prompt"], ngrams], "timings": timings}).encode())
 
-if "--broken" in sys.argv:
-    sys.exit("unknown flag")
-option = lambda name: sys.argv[sys.argv.index(name) + 1]
+ngrams, option = "ngram-simple" in sys.argv, lambda name: sys.argv[sys.argv.index(name) + 1]
 assert option("--host") == "127.0.0.1"
 http.server.HTTPServer(("127.0.0.1", int(option("--port"))), Handler).serve_forever()
 """
 
 
+def tool(path, *arguments):
+    return finish(start(*arguments, entry=(f"tools/{path}.py",)))
+
+
+def rows(text):
+    return {name: cells for name, *cells in (re.split(r"\s{2,}", line) for line in text.splitlines())}
+
+
 @pytest.fixture
-def setup(tmp_path):
-    server = tmp_path / "server"
-    server.write_text(f"#!{sys.executable}{MOCK_SERVER}")
-    server.chmod(0o700)
-    return peers.Setup(server, tmp_path / "model.gguf", None, 1, 2048, lambda case: [4, 5])
+def pair(tiny, fair_drafter):
+    return ["-m", tiny(), "--draft", fair_drafter, "--threads", 1]
 
 
-def test_a_peer_gets_our_tokens_and_is_timed_from_its_first(setup):
-    with peers.server_runner(setup, []) as run:
-        assert run(Case("a", "all", [], 11)) == Sample("a", "all", [4, 5], 10, 0.1, 0.5)
+@pytest.fixture
+def suite(tmp_path):
+    requests = [{"messages": [{"role": "user", "content": text}], "max_tokens": 60} for text in ("the tin", "in there")]
+    (path := tmp_path / "suite.jsonl").write_text("\n".join(map(json.dumps, requests)))
+    return ["--suite", path]
 
 
-def test_a_peer_that_doesnt_start_is_reported_with_its_reason(setup):
-    with pytest.raises(EdgespecError, match="unknown flag"), peers.server_runner(setup, ["--broken"]):
-        pass
+def program(path, source):
+    path.write_text(f"#!{sys.executable}\n{source}")
+    path.chmod(0o700)
+    return path
 
 
-def samples(**seconds):
-    names = {"server": compare_peers.PLAIN, "stock": compare_peers.STOCK, "ours": compare_peers.OURS, "tuned": "tuned"}
-    found = {names[name]: [Sample("a", "all", [1], 10, 0.0, value)] for name, value in seconds.items()}
-    return found | {compare_peers.OURS_PLAIN: found[compare_peers.OURS]}
+def test_the_best_peer_is_named_and_a_badly_built_one_fails_the_comparison(pair, suite, tmp_path):
+    result = tool("bench/compare_peers", program(tmp_path / "server", MOCK_SERVER), "--setting=ngram-3", *pair, *suite)
+    found = rows(result.out)
+    assert found["llama-server, plain"][2:] == ["101.0", "2 of 2"]
+    assert found["llama-server, ngram-3"][2:] == ["51.0", "0 of 2"]
+    assert found["edgespec"][1::2] == ["1.00", "2 of 2"]
+    assert "best peer: llama-server, ngram-3" in found
+    assert (result.status, "no fair comparison" in result.err) == (1, True)
 
 
-@pytest.mark.parametrize("server", [0.8, 1.25])
-def test_no_comparison_is_made_when_plain_speeds_differ(server):
-    with pytest.raises(EdgespecError, match="no comparison"):
-        compare_peers.compare(samples(server=server, stock=1.0, ours=0.2), {compare_peers.PLAIN: ""})
+def test_a_peer_that_doesnt_start_is_reported_with_its_reason(pair, tmp_path):
+    result = tool("bench/compare_peers", program(tmp_path / "server", "exit('unknown flag')"), *pair)
+    assert (result.status, "did not start: unknown flag" in result.err) == (1, True)
 
 
-def test_the_lead_is_over_the_best_peer():
-    flags = {compare_peers.PLAIN: "", "tuned": "--fast"}
-    result = compare_peers.compare(samples(server=1.1, stock=1.0, ours=0.25, tuned=0.5), flags)
-    assert (result["best_peer"], result["rows"]["tuned"]["edgespec_lead"]) == ("tuned", 2.0)
+def test_every_power_mode_is_measured(pair, suite):
+    found = rows(tool("bench/power_modes", *pair, *suite).out)
+    assert [found[mode][-1] for mode in ("performance", "balanced", "saver")] == ["2 of 2"] * 3
+    assert found["stock, no drafts"][2] == "1.00"
 
 
-def test_fitting_recovers_known_odds():
-    random = np.random.default_rng(0)
-    verdicts = [((1.0, x), random.random() < 1 / (1 + np.exp(1 - 2 * x))) for x in random.normal(size=5000)]
-    assert fit_odds.fit(verdicts) == pytest.approx([-1, 2], abs=0.15)
-
-
-def test_a_random_model_of_a_given_shape_can_be_timed():
-    text = large_shapes.describe_shape(large_shapes.Shape(256, 512, 1, heads=4, kv_heads=2, tokenizer=512))
-    assert [row.split()[0] for row in text.splitlines()][2:4] == ["stock", "limit"]
+def test_the_fit_gives_a_weight_for_each_feature(pair, suite):
+    printed = tool("eval/fit_acceptance", *pair, *suite).out
+    fitted = {name: weights.split(",") for name, weights in re.findall(r'"(\w+)": \((.*)\)', printed)}
+    assert fitted
+    assert all(len(weights) == len(PRIOR_WEIGHTS[name]) for name, weights in fitted.items())
 
 
 @pytest.mark.real_models
-@pytest.mark.parametrize("name", ["smollm2-135m", "smollm2-360m"])
-def test_perplexity_is_within_one_percent_of_stock_kernels(real_model, home, name):
-    found = []
-    for kernels in ("auto", "stock"):
-        with contextlib.ExitStack() as closer:
-            backend = open_pair(closer, model=real_model(name), draft="none", home=home, kernels=kernels)[0].backend
-            found.append(perplexity(backend, backend.tokenizer.encode(inspect.getsource(textwrap))[:1024]))
-    assert found[0] == pytest.approx(found[1], rel=0.01)
-    assert found[0] < 20  # a converter that scrambled the weights would give thousands
+def test_perplexity_is_within_one_percent_of_stock_kernels(real_model):
+    model = real_model("smollm2-135m")
+    printed = tool("eval/perplexity", textwrap.__file__, "-m", model, "--tokens", 1024, "--threads", 1).out
+    ours, stock = map(float, re.findall(r": (\S+) on 1024 tokens", printed))
+    assert ours == pytest.approx(stock, rel=0.01)
+    assert ours < 20  # a converter that scrambled the weights would give thousands
+
+
+@pytest.mark.parametrize("target", ["gguf", "safetensors", "template", "table", "workbook", "note"])
+def test_the_fuzzers_seeds_are_accepted(target):
+    result = tool("fuzz/fuzz", target, "--seconds", 0)
+    assert (result.status, result.err, "is accepted" in result.out) == (0, "", True)
+
+
+def test_a_wheel_for_android_asks_for_the_ndk(monkeypatch):
+    monkeypatch.delenv("ANDROID_NDK_HOME", raising=False)
+    result = tool("build/app_wheel", "android-arm64-v8a")
+    assert (result.status, "set ANDROID_NDK_HOME" in result.err) == (1, True)

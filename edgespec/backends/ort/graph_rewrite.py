@@ -41,15 +41,13 @@ class SwappedGraph:
     uncovered: str  # why its logits may depend on the width; empty if they don't
 
 
-def rewrite_graph(
-    graph: Graph, signature: Signature, attentions: Sequence[Attention], *, swap_products: bool = True
-) -> SwappedGraph:
+def rewrite_graph(graph: Graph, signature: Signature, attentions: Sequence[Attention]) -> SwappedGraph:
     if any(node.domain == DOMAIN for node in with_inner_nodes(graph.nodes)):
         raise KernelsUnavailable(f"the graph has operators of its own in the domain {DOMAIN}")
     replacements = {attention.replaced: attention.nodes for attention in attentions}
     products: list[Product] = []
     first_readers: dict[str, int] = {}
-    for node in graph.nodes if swap_products else ():
+    for node in graph.nodes:
         if matrix := matrix_of(graph, node):
             job, is_head = len(products), node.output[0] == "logits"
             products.append(Product(matrix, job if is_head else first_readers.setdefault(node.input[0], job), is_head))
@@ -61,7 +59,7 @@ def rewrite_graph(
     nodes = _needed([new for node in graph.nodes for new in replacements.get(node.output[0], [node])], wanted)
     inputs = {name for node in with_inner_nodes(nodes) for name in node.input}
     if attentions and any(tensor.past in inputs for tensor in signature.cache):
-        return rewrite_graph(graph, signature, (), swap_products=swap_products)
+        return rewrite_graph(graph, signature, ())
     types = {value.name: value.type.tensor_type.elem_type for value in graph.model.graph.output}
     model, folder = graph.detached(nodes, (helper.make_tensor_value_info(name, types[name], None) for name in wanted))
     uncovered = _uncovered(nodes) if attentions else "attention that our kernels don't cover"

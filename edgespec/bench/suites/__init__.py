@@ -48,6 +48,8 @@ def load_suite(name: str) -> list[Case]:
             continue
         try:
             case = _parse(line, number)
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {number}: not JSON ({error.msg})") from None
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {number}: {error}") from None
         if twin := next((earlier for earlier in cases if earlier.messages == case.messages), None):
@@ -59,10 +61,7 @@ def load_suite(name: str) -> list[Case]:
 
 
 def _parse(line: str, number: int) -> Case:
-    try:
-        fields = json.loads(line)
-    except json.JSONDecodeError as error:
-        raise InputError(f"not JSON ({error.msg})") from None
+    fields = json.loads(line)
     if not isinstance(fields, dict) or "messages" not in fields:
         raise InputError('expected an object with "messages"')
     return Case(

@@ -5,7 +5,6 @@ import contextlib
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
-from onnx_widths import differences
 
 from edgespec.backends import packed_copies
 from edgespec.backends.base import prefill
@@ -195,9 +194,3 @@ def test_panels_are_packed_once_and_again_if_damaged(open_model, tiny_onnx, home
     copy.write_bytes(bytes(64) + whole[64:])
     assert np.array_equal(prefill(open_model(tiny_onnx()), TEXT), wanted)
     assert copy.read_bytes() == whole
-
-
-def test_the_tool_finds_no_change_with_width_on_our_operators(tiny_onnx, home):
-    found = differences(loader.OnnxLoader(tiny_onnx(), BackendConfig(home, False, 1, None)))
-    assert found["logits, all ours"] == [0, 0, 0]
-    assert max(found["the first stock product"] + found["the first stock attention"]) < 1e-4

@@ -1,21 +1,24 @@
-"""Print starting weights for edgespec/decoding/odds.py, fitted to the verifier's verdicts on the built-in suites."""
+"""Print starting weights for edgespec/decoding/acceptance.py, fitted to the verifier's verdicts on some suites."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 
 import click
 import numpy as np
 
-import edgespec
-from edgespec.bench.suites import BUILT_IN, load_suite
+from edgespec.bench.requests import EngineRunner
+from edgespec.bench.suites import load_suites
 from edgespec.decoding.acceptance import AcceptanceModel, Candidate, Features
+from edgespec.models.config import LoadConfig
+from edgespec.models.loader import load_models
 from edgespec.store import DEFAULT_MODEL
 
 _NEWTON_STEPS = 20
 Verdicts = list[tuple[Features, bool]]
 
 
-class RecordingOdds(AcceptanceModel):
+class RecordingModel(AcceptanceModel):
     def __init__(self) -> None:
         super().__init__()
         self.verdicts: dict[str, Verdicts] = defaultdict(list)
@@ -39,12 +42,18 @@ def fit(verdicts: Verdicts) -> list[float]:
 
 @click.command(help=__doc__)
 @click.option("-m", "--model", default=DEFAULT_MODEL)
-def main(model: str) -> None:
-    with edgespec.load(model) as engine:
-        engine._sources.odds = odds = RecordingOdds()
-        for case in (case for suite in BUILT_IN for case in load_suite(suite)):
-            click.echo(f"{case.id}: {len(engine.generate(case.messages, max_tokens=case.max_tokens).tokens)}", err=True)
-    for name, verdicts in odds.verdicts.items():
+@click.option("--draft", default="auto")
+@click.option("--suite", "suites", multiple=True, metavar="NAME|FILE", help="[default: the built-in ones]")
+@click.option("--threads", type=int)
+def main(model: str, draft: str, suites: tuple[str, ...], threads: int | None) -> None:
+    config = LoadConfig(model=model, draft=draft, threads=threads, power="performance")
+    with contextlib.ExitStack() as closer:
+        run = closer.enter_context(EngineRunner(config, load_models(closer, config)))
+        run.engine.core.acceptance = recording = RecordingModel()
+        for cases in load_suites(suites).values():
+            for case in cases:
+                click.echo(f"{case.id}: {len(run(case).output)} tokens", err=True)
+    for name, verdicts in recording.verdicts.items():
         click.echo(f'"{name}": {tuple(fit(verdicts))},  # {len(verdicts)} verdicts')
 
 

@@ -6,13 +6,14 @@ Emulation says nothing about speed.
 
 import importlib.metadata
 import json
+import os
 import shutil
+import tarfile
 import tempfile
 from pathlib import Path
 
 import click
-from build_wheel import build_wheel
-from building import CHECKOUT, CROSS, LLAMA, PIP, bare_llama, run
+from app_wheel import CHECKOUT, HERE, LLAMA, PIP, build_wheel, run
 
 from edgespec.store import ModelStore
 from edgespec.system.home import home_folder
@@ -50,6 +51,23 @@ def arm_system(folder: Path) -> Path:
     return root
 
 
+def arm_llama(folder: Path) -> Path:
+    """llama-cpp-python, built as the CMakeLists.txt here says. Return a folder for PYTHONPATH."""
+    version = importlib.metadata.version(LLAMA)
+    source, build = folder / f"llama_cpp_python-{version}", folder / f"llama-build-{version}"
+    if not source.exists():
+        run(*PIP, "download", "--no-deps", "--no-binary", LLAMA, "--dest", folder, f"{LLAMA}=={version}")
+        with tarfile.open(f"{source}.tar.gz") as archive:
+            archive.extractall(folder, filter="data")
+    click.echo(f"Building {LLAMA} {version}, which takes some minutes the first time.", err=True)
+    toolchain = HERE / "aarch64.cmake"
+    run("cmake", "-S", HERE, "-B", build, f"-DLLAMA_SOURCE={source}/vendor/llama.cpp", "--toolchain", toolchain)
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(os.cpu_count() or 1)
+    run("cmake", "--build", build, "--target", "llama", "--parallel", jobs)
+    shutil.copytree(build / "bin", source / "llama_cpp/lib", dirs_exist_ok=True)
+    return source
+
+
 def install_core(site: Path, root: Path, folder: Path) -> None:
     """The wheel, and nothing beside it but what it and llama-cpp-python import."""
     version = (root / "usr/bin/python3").resolve().name.removeprefix("python")
@@ -69,15 +87,14 @@ def install_core(site: Path, root: Path, folder: Path) -> None:
 def main(model: str, draft: str, tokens: int, cpu: str, threads: int, folder: Path) -> None:
     folder, store = folder.absolute(), ModelStore(home_folder())
     verifier, drafter = str(store.resolve(model)), draft if draft == "memory" else str(store.resolve(draft))
-    root = arm_system(folder)
-    llama = bare_llama(importlib.metadata.version(LLAMA), folder, ["--toolchain", str(CROSS / "aarch64.cmake")])
+    root, llama = arm_system(folder), arm_llama(folder)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         install_core(site := Path(scratch, "site"), root, Path(scratch))
-        variables = {"PYTHONPATH": f"{site}:{llama}", "PYTHONHOME": f"{root}/usr", "EDGESPEC_HOME": f"{scratch}/home"}
+        variables = [f"PYTHONPATH={site}:{llama}", f"PYTHONHOME={root}/usr", f"EDGESPEC_HOME={scratch}/home"]
         python = ["qemu-aarch64", "-cpu", cpu, "-L", str(root), f"{root}/usr/bin/python3", "-P", "-c", _PROGRAM]
         results = []
         for options in ({"draft": "none", "threads": 1}, {"draft": drafter, "k": 3, "threads": threads}):
-            printed = run(*python, json.dumps([verifier, _PROMPT, tokens, options]), variables=variables)
+            printed = run("env", *variables, *python, json.dumps([verifier, _PROMPT, tokens, options]))
             click.echo(printed, nl=False)
             results.append(json.loads(printed))
     plain, drafted = results

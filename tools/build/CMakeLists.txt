@@ -13,9 +13,3 @@ set(CMAKE_C_FLAGS_QUICK "-O2 -DNDEBUG -w")
 set(CMAKE_CXX_FLAGS_QUICK "-O0 -DNDEBUG -w")
 add_subdirectory(${LLAMA_SOURCE} llama.cpp EXCLUDE_FROM_ALL)
 target_compile_options(ggml-cpu PRIVATE -O2)
-
-# Over a hundred small files, one for each architecture, spend their time on the same headers.
-# In 0.3.32, gemma4.cpp repeats a name of gemma3n.cpp's.
-file(GLOB core ${LLAMA_SOURCE}/src/*.cpp ${LLAMA_SOURCE}/src/models/gemma4.cpp)
-set_source_files_properties(${core} TARGET_DIRECTORY llama PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-set_target_properties(llama PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 50)

@@ -3,16 +3,25 @@
 Android needs the NDK, named by ANDROID_NDK_HOME; iOS a Mac with Xcode; linux-aarch64 Debian's cross compiler.
 """
 
-import json
 import os
-import re
 import shutil
+import subprocess
+import sys
 import tempfile
+import tomllib
 from pathlib import Path
+from typing import Any
 
 import click
-from building import CHECKOUT, CROSS, LLAMA, PIP, requirements, run
+import tomli_w
+from packaging.requirements import Requirement
 
+HERE = Path(__file__).resolve().parent
+CHECKOUT = HERE.parents[1]
+PIP = [sys.executable, "-m", "pip", "--quiet"]
+LLAMA = "llama-cpp-python"
+# The other dependencies have no wheels for phones, or serve only the command line.
+_CORE = ("numpy", "jinja2", "charset-normalizer")
 # The oldest systems that Python supports.
 _ANDROID_API, _IOS_VERSION = 24, "13.0"
 _BUILT = ("*.so", "*.dylib", "*.dll", "__pycache__")
@@ -21,6 +30,16 @@ TARGETS = (
     *("ios-arm64-iphoneos", "ios-arm64-iphonesimulator", "ios-x86_64-iphonesimulator"),
     "linux-aarch64",
 )
+
+
+def run(*command: str | Path) -> str:
+    """Return what it prints. That is shown only if it fails."""
+    if not shutil.which(command[0]):
+        raise click.ClickException(f"this needs {command[0]}, which is not installed")
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise click.ClickException(f"{' '.join(map(str, command))} failed:\n{result.stdout[-4000:]}{result.stderr}")
+    return result.stdout
 
 
 def platform_settings(target: str) -> tuple[str, dict[str, str]]:
@@ -46,31 +65,33 @@ def platform_settings(target: str) -> tuple[str, dict[str, str]]:
             "CMAKE_OSX_ARCHITECTURES": architecture,
             "CMAKE_OSX_DEPLOYMENT_TARGET": _IOS_VERSION,
         }
-    return "linux_aarch64", {"CMAKE_TOOLCHAIN_FILE": str(CROSS / "aarch64.cmake")}
+    return "linux_aarch64", {"CMAKE_TOOLCHAIN_FILE": str(HERE / "aarch64.cmake")}
 
 
-def core_project(project: str, backend: bool) -> str:
-    """A pyproject.toml less what has no wheels for phones, on which an app's build would stop."""
-    core = requirements("numpy", "jinja2", "charset-normalizer", *[LLAMA] * backend)
-    project = re.sub(r"(?ms)^dependencies = \[$.*?^\]$", f"dependencies = {json.dumps(core)}", project)
+def core_project(target: str, backend: bool) -> dict[str, Any]:
+    """The checkout's pyproject.toml, changed to describe the wheel."""
+    settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+    project, build = settings["project"], settings["tool"]["scikit-build"]
+    wanted = (*_CORE, LLAMA) if backend else _CORE
+    project["dependencies"] = [one for one in project["dependencies"] if Requirement(one).name in wanted]
     # No public index may serve a version like this, so an app that pins it can't be given a stranger's package.
-    project = re.sub(r'(?m)^(version = ".+)"$', r'\1+core"', project)
-    return re.sub(r"(?m)^\[project\.scripts\]\n(?:.+\n)*", "", project)
-
-
-def build_wheel(target: str, out: Path, backend: bool = True) -> Path:
+    project["version"] += "+core"
+    del project["scripts"], project["optional-dependencies"]
     tag, definitions = platform_settings(target)
-    definitions["EDGESPEC_REQUIRE_KERNELS"] = "ON"
-    settings = {"wheel.tags": f"py3-none-{tag}"} | {f"cmake.define.{key}": one for key, one in definitions.items()}
+    build["wheel"]["tags"] = [f"py3-none-{tag}"]
+    build.setdefault("cmake", {})["define"] = definitions | {"EDGESPEC_REQUIRE_KERNELS": "ON"}
+    return settings
+
+
+def build_wheel(target: str, out: Path, backend: bool) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch)
+        (source / "pyproject.toml").write_text(tomli_w.dumps(core_project(target, backend)))
         for folder in ("edgespec", "models"):
             shutil.copytree(CHECKOUT / folder, source / folder, ignore=shutil.ignore_patterns(*_BUILT))
         for file in ("CMakeLists.txt", "LICENSE", "README.md"):
             shutil.copy(CHECKOUT / file, source)
-        (source / "pyproject.toml").write_text(core_project((CHECKOUT / "pyproject.toml").read_text(), backend))
-        options = [f"--config-settings={key}={value}" for key, value in settings.items()]
-        run(*PIP, "wheel", "--no-deps", "--wheel-dir", source / "dist", *options, source)
+        run(*PIP, "wheel", "--no-deps", "--wheel-dir", source / "dist", source)
         (wheel,) = (source / "dist").iterdir()
         out.mkdir(parents=True, exist_ok=True)
         return Path(shutil.copy(wheel, out))
