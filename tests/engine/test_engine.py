@@ -57,7 +57,6 @@ def test_auto_beats_every_fixed_k_and_owes_that_to_trees(load, fair_drafter, clo
         return sum(reply.stats.decode_seconds for reply in replies)
 
     with_trees = seconds("auto")
-    print(with_trees, seconds("auto", trees=False), [seconds(k) for k in (0, 2, 4, 8)])
     assert with_trees < 0.92 * seconds("auto", trees=False)
     assert with_trees < min(seconds(k) for k in (0, 2, 4, 8))
 

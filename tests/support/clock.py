@@ -2,6 +2,7 @@
 
 import time
 
+from edgespec.backends import calibration
 from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.backends.ort.backend import OnnxBackend
 from edgespec.drafters.heads import Assistant, InnerHeads
@@ -25,6 +26,8 @@ class VirtualClock:
             (InnerHeads, "_run"),
         ):
             monkeypatch.setattr(owner, name, self._charged(getattr(owner, name)))
+        # Calibration takes wider passes to be bound by arithmetic, which these never are.
+        monkeypatch.setattr(calibration, "WIDTHS", (1, 2, 32))
         adopt = ModelDrafter.__init__
 
         def as_drafter(drafter, backend):

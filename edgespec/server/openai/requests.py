@@ -80,7 +80,7 @@ class ResponseFormat(Body):
         return {"type": "object"} if self.type == "json_object" else None
 
 
-class Prediction(Body):
+class PredictedOutput(Body):
     type: Literal["content"]
     content: Content
 
@@ -102,7 +102,7 @@ class GenerationRequest(Body):
     presence_penalty: float = Field(0.0, ge=-2, le=2)
     frequency_penalty: float = Field(0.0, ge=-2, le=2)
     response_format: ResponseFormat = ResponseFormat(type="text")
-    prediction: Prediction | None = None
+    prediction: PredictedOutput | None = None
     user: str = ""  # a label for the caller's own use, which asks for nothing
     # llama-server's.
     top_k: int = 0
