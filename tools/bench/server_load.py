@@ -30,6 +30,7 @@ _KINDS: tuple[Json, ...] = (
 )
 # A leak of 30 kB a request would pass this within the usual run.
 _MOST_GROWTH_MB = 4.0
+_MOST_DISTINCT = 50
 
 
 class Server(NamedTuple):
@@ -99,13 +100,10 @@ def hang_up(server: Server, request: Json, pause: float) -> None:
 @click.option("--draft", default="auto")
 @click.option("--k", default="auto")
 @click.option("--requests", "count", type=click.IntRange(8), default=200, show_default=True)
-@click.option(
-    "--distinct", type=click.IntRange(1), default=50, show_default=True, help="Different requests among them."
-)
 @click.option("--clients", type=click.IntRange(1), default=8, show_default=True)
 @click.argument("options", nargs=-1)
-def main(model: str, draft: str, k: str, count: int, distinct: int, clients: int, options: tuple[str, ...]) -> None:
-    dice = random.Random(0)
+def main(model: str, draft: str, k: str, count: int, clients: int, options: tuple[str, ...]) -> None:
+    dice, distinct = random.Random(0), min(count, _MOST_DISTINCT)
     requests = [make_request(number, dice) for number in range(distinct)]
     with started(["-m", model, "--draft", "none", *options]) as server:
         alone = [reply_to(server, request | {"prediction": None}) for request in requests]
