@@ -13,7 +13,8 @@ import pytest
 from edgespec.drafters.memory.drafter import MemoryDrafter
 from edgespec.drafters.memory.store import MemoryStore
 from edgespec.drafters.memory.stored_index import load_past_texts
-from edgespec.models.pairings import Pairing, Pairings, Ranked
+from edgespec.models.config import LoadConfig
+from edgespec.models.pairings import Pairings, Ranked
 from edgespec.power.trace import read_trace
 from edgespec.store import ModelStore
 
@@ -38,8 +39,9 @@ def test_a_models_record(sample, home, caplog):
 
 
 def test_a_pairing(sample, home):
-    found = Pairings(home, "a setting").find(home / "models/v1/farm+sample@f32.gguf")
-    assert found == Pairing([Ranked("mtp", 1.8), Ranked("memory", 1.1)], outdated=False)
+    pairings = Pairings(LoadConfig(home=home))
+    pairings._setting = "a setting"  # which otherwise names this CPU
+    assert pairings.find(home / "models/v1/farm+sample@f32.gguf") == [Ranked("mtp", 1.8), Ranked("memory", 1.1)]
 
 
 def test_draft_memory(sample, home):
