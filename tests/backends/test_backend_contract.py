@@ -17,6 +17,7 @@ TEXT = np.random.default_rng(0).integers(3, 260, DEFAULT_CONTEXT + 100).tolist()
 JUNK = [200, 100, 50, 25]
 
 
+LLAMA_KINDS = ("llama, ours", "llama, stock")
 # Float weights, as rounding the inputs would amplify stock kernels' differences.
 ONNX_KINDS = {
     "onnx, ours": ("fp32", False),
@@ -27,13 +28,11 @@ ONNX_KINDS = {
 }
 
 
-@pytest.fixture(params=["llama, ours", "llama, stock", *ONNX_KINDS])
+@pytest.fixture(params=[*LLAMA_KINDS, *ONNX_KINDS])
 def open_backend(request, tiny, tiny_onnx, home):
     def opened(size=None, window=None, **model):
         if request.param in ONNX_KINDS:
             quant, stock = ONNX_KINDS[request.param]
-            if window:
-                pytest.skip("test_onnx_operators.py covers windows")
             size = size or (model.get("context") if quant == "fp32_fixed" else None)
             backend = backend_at(home, tiny_onnx(quant, **model), stock=stock, context=size, widths=(4, 32))
             backend.can_branch = False
@@ -131,7 +130,11 @@ def test_a_state_that_is_cut_short_is_refused(open_backend):
     assert agree(backend, prefill(backend, TEXT[:30]), wanted)
 
 
-@pytest.mark.parametrize("window", [None, 16])
+@pytest.mark.parametrize(
+    ("open_backend", "window"),
+    [*((kind, None) for kind in (*LLAMA_KINDS, *ONNX_KINDS)), *((kind, 16) for kind in LLAMA_KINDS)],
+    indirect=["open_backend"],
+)
 def test_the_cache_grows_in_the_middle_of_a_draft(open_backend, window):
     growing, roomy = (open_backend(size, window=window, context=4096) for size in (None, 4096))
     start, end = DEFAULT_CONTEXT - 3, DEFAULT_CONTEXT + 5

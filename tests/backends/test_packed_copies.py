@@ -1,11 +1,12 @@
+import dataclasses
 import shutil
 
 import pytest
 
 from edgespec import InputError
-from edgespec.backends import packed_copies
+from edgespec.backends import loader, packed_copies
 from edgespec.cli import main
-from edgespec.kernels.library import REFERENCE, kernel_sets
+from edgespec.kernels.library import REFERENCE, chosen_set, kernel_sets
 from edgespec.system.cache import cached_files
 
 VECTOR_SETS = [found.name for found in kernel_sets() if found.name != REFERENCE]
@@ -65,11 +66,11 @@ def test_a_changed_model_replaces_its_copy(run, tiny, tmp_path, home):
     assert len(cached_files(home, "packed")) == 1
 
 
-@pytest.mark.skipif(len(VECTOR_SETS) < 2, reason="needs two instruction sets")
 def test_other_kernels_dont_read_the_copy(run, monkeypatch):
+    """The other set is this CPU's own under a new name, as many CPUs run only one."""
     tokens, _ = run()
-    for name in (VECTOR_SETS[-1], VECTOR_SETS[0]):
-        monkeypatch.setenv("EDGESPEC_ISA", name)
+    for kernels in (dataclasses.replace(chosen_set(), name="other"), chosen_set()):
+        monkeypatch.setattr(loader, "chosen_set", lambda kernels=kernels: kernels)
         assert run() == (tokens, True)
 
 
