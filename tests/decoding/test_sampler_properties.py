@@ -5,10 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgespec.decoding.sampler import Sampler, Sampling, gumbel_noise
-from edgespec.reports.template_file import load_template
 
 VOCABULARY = 30
-SCOUTING = load_template("pest-scouting")
 
 
 def plain_pick(logits, context, reply_start, sampling):

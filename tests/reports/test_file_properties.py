@@ -9,8 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgespec.reports.sources.notes import ReadOptions, read_notes
+from edgespec.reports.template_file import load_template
 from edgespec.text.files import decode_text
 
+SCOUTING = load_template("pest-scouting")
 # It begins and ends with a letter, since cells are trimmed, and "-" or "NA" alone counts as empty.
 NOTES = st.lists(st.text("ab1 ,;|\t\"'\n=#{é–", max_size=12).map("x{}y".format), min_size=1, max_size=5)
 ENCODINGS = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
