@@ -1,4 +1,4 @@
-"""One model's hook into llama.cpp's graph. The work is done in src/hook.c."""
+"""One model's hook into llama.cpp's graph. The work is done in src/ggml/."""
 
 import ctypes
 import enum

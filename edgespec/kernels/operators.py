@@ -1,4 +1,4 @@
-"""One model's custom operators in ONNX Runtime. The work is done in src/ort_*.c."""
+"""One model's custom operators in ONNX Runtime. The work is done in src/ort/."""
 
 import ctypes
 import functools
@@ -33,7 +33,7 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
 
 
 class AttentionShape(ctypes.Structure):
-    """ort_plan.h says what the fields mean."""
+    """src/ort/plan.h says what the fields mean."""
 
     _fields_ = (
         *((name, c_void_p) for name in ("cosines", "sines")),

@@ -1,5 +1,5 @@
 // Runs es_check on every instruction set without Python, for cross-compiled and sanitized builds.
-#include "kernels.h"
+#include "simd/kernels.h"
 #include <stdio.h>
 #include <stdlib.h>
 

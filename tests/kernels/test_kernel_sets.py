@@ -85,7 +85,7 @@ def test_the_check_finds_a_wrong_kernel_and_older_cpus_get_only_what_they_can_ru
         shutil.copytree(CHECKOUT / part, source / part)
     shutil.copy(CHECKOUT / "CMakeLists.txt", source)
     # Summing twice as many products in 16 bits overflows only on extreme values.
-    header = source / "edgespec/kernels/src/simd_avx2.h"
+    header = source / "edgespec/kernels/src/simd/avx2.h"
     assert "128 >> bits" in header.read_text()
     header.write_text(header.read_text().replace("128 >> bits", "(bits == 4 ? 8 : 256 >> bits)"))
     program = build_check_program(tmp_path / "build", "cc", source=source)

@@ -1,6 +1,6 @@
 // Our products and attention as custom operators of ONNX Runtime's CPU provider, on its threads.
-#include "ort_abi.h"
-#include "ort_plan.h"
+#include "abi.h"
+#include "plan.h"
 #include <string.h>
 
 enum { MAX_RANK = 4 };

@@ -1,7 +1,7 @@
-// Stands in for pages.c in a sanitized build. Its slabs are so roomy that no overrun would ever show.
+// Stands in for ops/alloc.c in a sanitized build. Its slabs are so roomy that no overrun would ever show.
 #define _POSIX_C_SOURCE 200112L
-#include "kernels.h"
-#include "pages.h"
+#include "simd/kernels.h"
+#include "ops/alloc.h"
 #include <stdlib.h>
 
 struct slab {

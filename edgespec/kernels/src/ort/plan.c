@@ -1,5 +1,5 @@
 // What Python tells the custom operators: their jobs at load, and each pass's tokens.
-#include "ort_plan.h"
+#include "plan.h"
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #define _DEFAULT_SOURCE
 #define _DARWIN_C_SOURCE
-#include "pages.h"
-#include "kernels.h"
+#include "alloc.h"
+#include "simd/kernels.h"
 #include <stdlib.h>
 
 enum { HUGE_PAGE = 2 << 20, SLAB_BYTES = 64 << 20 };

@@ -1,4 +1,4 @@
-// Vectors for the instruction set being compiled. The vector_*.c files are built once for each set.
+// Vectors for the instruction set being compiled. The files that include this are built once for each set.
 //
 // A lane is always one output (a weight row, a cache cell, a head dimension), never part of a sum.
 // That is why the vector length can't change a result.
@@ -50,11 +50,11 @@ INLINE ints spread_word(const int8_t *bytes) {
 }
 
 #if LANES == 16
-#include "simd_avx512.h"
+#include "avx512.h"
 #elif LANES == 8
-#include "simd_avx2.h"
+#include "avx2.h"
 #else
-#include "simd_neon.h"
+#include "neon.h"
 #endif
 
 enum { PANEL_VECTORS = 2, PANEL_ROWS = PANEL_VECTORS * LANES };

@@ -1,5 +1,5 @@
 // A matrix product: packing on first use, and the sharing of work among threads.
-#include "team.h"
+#include "ops.h"
 
 // A part is long enough to make taking it cheap, and short enough to even out the threads' finish.
 enum { PART_BYTES = 32 << 10 };

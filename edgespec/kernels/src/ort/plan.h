@@ -3,7 +3,7 @@
 // A node holds only the number of its job. Weights, the cache and the pass's positions are here, so no
 // address ever comes from a model file.
 #pragma once
-#include "team.h"
+#include "ops/ops.h"
 
 typedef struct {
   matrix matrix;

@@ -1,5 +1,5 @@
 // Attention for ONNX graphs: rotate, write the cache, then attend. Each token sees only its ancestors.
-#include "ort_plan.h"
+#include "plan.h"
 #include <string.h>
 
 static int depth_of(const plan *p, int token) { return p->branches ? p->depths[token] : token; }

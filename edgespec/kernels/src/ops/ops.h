@@ -3,8 +3,8 @@
 // Every thread calls the same `share_` function once. None waits for work that another hasn't begun,
 // so the calls may as well run one after another.
 #pragma once
-#include "pages.h"
-#include "share.h"
+#include "alloc.h"
+#include "work_queue.h"
 
 enum { MAX_TREE = 64 };
 

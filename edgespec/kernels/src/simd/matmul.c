@@ -1,6 +1,6 @@
 // Matrix products. Each group of weights is unpacked once and used for every token of the pass, so
 // memory is read at an even pace and extra tokens hide behind it until arithmetic runs out.
-#include "vector_unpack.h"
+#include "unpack.h"
 
 // Far enough ahead to cover memory latency at full bandwidth, near enough to stay in the L1 cache.
 enum { PREFETCH_BYTES = 6144 };

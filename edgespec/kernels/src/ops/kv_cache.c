@@ -1,5 +1,5 @@
 // Writing, moving and erasing cells in the layout of cache_layout.h.
-#include "team.h"
+#include "ops.h"
 #include <string.h>
 
 void write_cells(const kernel_set *kernels, const cache_tensor *cache, const token_rows *rows, size_t start,

@@ -1,7 +1,7 @@
 // The state behind one model's hook into llama.cpp's graph.
 #pragma once
-#include "ggml_abi.h"
-#include "team.h"
+#include "abi.h"
+#include "ops/ops.h"
 
 enum { MAX_NODES = 4096, MATRIX_SLOTS = 8192, MAX_CACHES = 1024, MAX_MASKS = 8 };
 enum { REASON_LENGTH = 128 };

@@ -1,5 +1,5 @@
 // Attention: how it is cut into parts for the threads.
-#include "team.h"
+#include "ops.h"
 
 enum {
   PART_ROWS = 64,          // queries x sharing heads that use one widened tile; more gain little

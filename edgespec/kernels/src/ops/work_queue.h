@@ -2,7 +2,7 @@
 //
 // Each thread starts on its own run of parts, which keeps its reads sequential, then helps with the others'.
 #pragma once
-#include "kernels.h"
+#include "simd/kernels.h"
 #include <stdatomic.h>
 
 enum { MAX_THREADS = 64 };
