@@ -12,7 +12,7 @@ from edgespec.system.cache import Cache
 from edgespec.system.machine import cpu_name
 
 # Profiles can be made again, so a change of their fields only has to change this.
-_VERSION = 2
+_VERSION = 3
 _MAX_BYTES = 1_000_000
 
 

@@ -1,8 +1,9 @@
 """One model's hook into llama.cpp's graph. The work is done in src/ggml/."""
 
+import contextlib
 import ctypes
 import enum
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import byref, c_bool, c_char_p, c_int, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any
 
@@ -70,16 +71,7 @@ def _check_layout(ggml: ctypes.CDLL, custom_op: int) -> None:
     ggml.ggml_free.restype, ggml.ggml_free.argtypes = None, [c_void_p]
     ggml.ggml_set_name.restype, ggml.ggml_set_name.argtypes = c_void_p, [c_void_p, c_char_p]
     ggml.ggml_custom_4d.restype = c_void_p
-    ggml.ggml_custom_4d.argtypes = [
-        c_void_p,
-        c_int,
-        *[c_int64] * 4,
-        c_void_p,
-        c_int,
-        c_void_p,
-        c_int,
-        c_void_p,
-    ]
+    ggml.ggml_custom_4d.argtypes = [c_void_p, c_int, *[c_int64] * 4, c_void_p, c_int, c_void_p, c_int, c_void_p]
     arena = ggml.ggml_init(_InitParams(4096, None, True))
     sample = ggml.ggml_custom_4d(arena, _TYPE_I32, 3, 5, 1, 1, None, 0, None, _ALL_THREADS, arena)
     ggml.ggml_set_name(sample, b"sample")
@@ -96,10 +88,8 @@ class GraphHook:
         """`packed_names` are the matrices that the file already holds in the kernels' layout."""
         roles = _roles_by_number(ggml)
         _check_layout(ggml, roles.index(_Role.CUSTOM))
-        self.kernels, self._ggml, self._threads = kernels, ggml, threads
+        self.kernels, self.ggml, self._threads = kernels, ggml, threads
         self._library = library()
-        for function in (self._library.es_borrow, self._library.es_set_watcher):
-            function.restype, function.argtypes = None, [c_void_p, c_void_p]
         self._packed_names = "\n".join(["", *packed_names, ""]).encode()
         self.callback = self._library.es_on_node
         self.address: int = self._library.es_hook_new(kernels.address, roles, threads, self._packed_names)
@@ -109,7 +99,7 @@ class GraphHook:
 
     def borrower(self) -> "GraphHook":
         """A hook for heads, which read this one's packed weights and cache. Close it first."""
-        hook = GraphHook(self._ggml, self.kernels, self._threads)
+        hook = GraphHook(self.ggml, self.kernels, self._threads)
         self._library.es_borrow(hook.address, self.address)
         return hook
 
@@ -118,6 +108,16 @@ class GraphHook:
         self._watcher = callback
         self._library.es_set_watcher(self.address, callback)
         return self._library.es_should_abort
+
+    @contextlib.contextmanager
+    def observed_by(self, observer: Callable[[int], None]) -> Iterator[None]:
+        """`observer` gets the address of each node that we have just computed, unless llama.cpp reuses its graph."""
+        callback = ctypes.CFUNCTYPE(None, c_void_p)(observer)
+        try:
+            self._library.es_set_observer(self.address, callback)
+            yield
+        finally:
+            self._library.es_set_observer(self.address, None)
 
     def begin_context(self, *, owns_cache: bool) -> None:
         """With `owns_cache`, attention is ours, and the cache is in our layout."""
@@ -148,10 +148,8 @@ class GraphHook:
         """Those packed so far that are exactly as large as in the file. Valid until the hook is closed."""
         slot, panels, size = c_int(0), c_void_p(), c_size_t()
         while name := self._library.es_next_packed(self.address, byref(slot), byref(panels), byref(size)):
-            yield (
-                name.decode(errors="replace"),
-                memoryview((ctypes.c_char * size.value).from_address(panels.value or 0)),
-            )
+            memory = (ctypes.c_char * size.value).from_address(panels.value or 0)
+            yield name.decode(errors="replace"), memoryview(memory)
 
     def pass_size(self) -> PassSize:
         sizes = (c_int64 * 3)()

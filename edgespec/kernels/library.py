@@ -29,6 +29,19 @@ _SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
     "es_keep_path": (None, [c_void_p, c_void_p, c_int]),
     "es_pass_size": (None, [c_void_p, c_void_p]),
     "es_uncovered": (c_char_p, [c_void_p]),
+    "es_borrow": (None, [c_void_p, c_void_p]),
+    "es_set_watcher": (None, [c_void_p, c_void_p]),
+    "es_set_observer": (None, [c_void_p, c_void_p]),
+    "es_panel_bytes": (c_size_t, [c_void_p, c_int, c_int, c_int]),
+    "es_pack": (None, [c_void_p, c_int, c_void_p, c_int, c_int, c_void_p]),
+    "es_plan_new": (c_void_p, [c_void_p, c_int, c_int, c_int]),
+    "es_plan_free": (None, [c_void_p]),
+    "es_plan_product": (None, [c_void_p, c_int, c_int, c_int, c_int, c_void_p, c_int, c_bool]),
+    "es_plan_attention": (None, [c_void_p, c_int, c_void_p, c_void_p, c_void_p]),
+    "es_plan_begin": (None, [c_void_p, c_int, c_int, c_int, c_void_p]),
+    "es_plan_end": (None, []),
+    "es_plan_keep": (None, [c_void_p, c_void_p, c_int]),
+    "es_plan_erase": (None, [c_void_p, c_size_t]),
 }
 REFERENCE = "reference"
 
@@ -61,14 +74,9 @@ def library_path() -> Path:
 
 @functools.cache
 def library() -> ctypes.CDLL:
-    return declared(_SIGNATURES)
-
-
-def declared(signatures: dict[str, tuple[type | None, list[type]]]) -> ctypes.CDLL:
-    """The library, with each of these functions given its result and arguments."""
     loaded = _opened()
     try:
-        for name, (result, arguments) in signatures.items():
+        for name, (result, arguments) in _SIGNATURES.items():
             function = getattr(loaded, name)
             function.restype, function.argtypes = result, arguments
     except AttributeError as error:

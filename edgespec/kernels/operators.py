@@ -1,35 +1,22 @@
 """One model's custom operators in ONNX Runtime. The work is done in src/ort/."""
 
+import contextlib
 import ctypes
-import functools
 import mmap
-from collections.abc import Sequence
-from ctypes import byref, c_bool, c_float, c_int, c_int32, c_size_t, c_void_p
+from collections.abc import Iterator, Sequence
+from ctypes import byref, c_float, c_int32, c_void_p
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgespec.kernels.library import KernelSet, KernelsUnavailable, declared
+from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
 
 # As in the C sources.
 DOMAIN = "edgespec"
 BLOCK_CELLS = 64
 CHUNK = 16
 MAX_PANEL_ROWS = 32
-
-_SIGNATURES: dict[str, tuple[type | None, list[type]]] = {
-    "es_panel_bytes": (c_size_t, [c_void_p, c_int, c_int, c_int]),
-    "es_pack": (None, [c_void_p, c_int, c_void_p, c_int, c_int, c_void_p]),
-    "es_plan_new": (c_void_p, [c_void_p, c_int, c_int, c_int]),
-    "es_plan_free": (None, [c_void_p]),
-    "es_plan_product": (None, [c_void_p, c_int, c_int, c_int, c_int, c_void_p, c_int, c_bool]),
-    "es_plan_attention": (None, [c_void_p, c_int, c_void_p, c_void_p, c_void_p]),
-    "es_plan_begin": (None, [c_void_p, c_int, c_int, c_int, c_void_p]),
-    "es_plan_end": (None, []),
-    "es_plan_keep": (None, [c_void_p, c_void_p, c_int]),
-    "es_plan_erase": (None, [c_void_p, c_size_t]),
-}
 
 
 class AttentionShape(ctypes.Structure):
@@ -42,11 +29,6 @@ class AttentionShape(ctypes.Structure):
     )
 
 
-@functools.cache
-def _library() -> ctypes.CDLL:
-    return declared(_SIGNATURES)
-
-
 def fresh_pages(size: int) -> NDArray[np.uint8]:
     """Zeros that start on a page, and cost nothing until they are touched."""
     # numpy asks the system for huge pages, but aligns an array to less than a cache line.
@@ -55,14 +37,14 @@ def fresh_pages(size: int) -> NDArray[np.uint8]:
 
 
 def panel_bytes(kernels: KernelSet, weight_type: int, rows: int, columns: int) -> int:
-    return int(_library().es_panel_bytes(kernels.address, weight_type, rows, columns))
+    return int(library().es_panel_bytes(kernels.address, weight_type, rows, columns))
 
 
 def pack(kernels: KernelSet, weight_type: int, stored: NDArray[Any], columns: int) -> NDArray[np.uint8]:
     """The panels of some rows in a GGUF weight type."""
     stored = np.ascontiguousarray(stored)
     panels = np.empty(panel_bytes(kernels, weight_type, len(stored), columns), np.uint8)
-    _library().es_pack(kernels.address, weight_type, stored.ctypes.data, len(stored), columns, panels.ctypes.data)
+    library().es_pack(kernels.address, weight_type, stored.ctypes.data, len(stored), columns, panels.ctypes.data)
     return panels
 
 
@@ -70,7 +52,7 @@ class Plan:
     """The jobs of a graph's custom nodes. The caller keeps alive whatever memory it names."""
 
     def __init__(self, kernels: KernelSet, threads: int, products: int, attentions: int) -> None:
-        self._library = _library()
+        self._library = library()
         self._address = self._library.es_plan_new(kernels.address, threads, products, attentions)
         if not self._address:
             raise KernelsUnavailable("there is no memory for them")
@@ -83,13 +65,15 @@ class Plan:
     def set_attention(self, job: int, shape: AttentionShape, keys: int, values: int) -> None:
         self._library.es_plan_attention(self._address, job, byref(shape), keys, values)
 
-    def begin_pass(self, start: int, tokens: int, outputs: int, parents: Sequence[int]) -> None:
-        """For the graph that this thread runs next. `parents` is empty for a plain run."""
+    @contextlib.contextmanager
+    def running(self, start: int, tokens: int, outputs: int, parents: Sequence[int]) -> Iterator[None]:
+        """Within this, the graph that this thread runs does these jobs. `parents` is empty for a plain run."""
         rows = (c_int32 * len(parents))(*parents) if parents else None
-        self._library.es_plan_begin(self._address, start, tokens, outputs, rows)
-
-    def end_pass(self) -> None:
-        self._library.es_plan_end()
+        try:
+            self._library.es_plan_begin(self._address, start, tokens, outputs, rows)
+            yield
+        finally:
+            self._library.es_plan_end()
 
     def keep_path(self, rows: Sequence[int]) -> None:
         self._library.es_plan_keep(self._address, (c_int32 * len(rows))(*rows), len(rows))

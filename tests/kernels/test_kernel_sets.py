@@ -41,6 +41,14 @@ def build_check_program(folder, compiler, *settings, flags="", source=CHECKOUT):
     return folder / "check_kernels"
 
 
+def copy_source(folder):
+    """All that a build needs. Returns the copy of the kernels' own folder."""
+    for part in ("edgespec/kernels/src", "tests/kernels"):
+        shutil.copytree(CHECKOUT / part, folder / part)
+    shutil.copy(CHECKOUT / "CMakeLists.txt", folder)
+    return folder / "edgespec/kernels/src"
+
+
 def verdicts(*command):
     result = subprocess.run(command, capture_output=True, text=True)
     assert not result.stderr
@@ -81,14 +89,13 @@ def test_neon_matches_the_reference_under_emulation(tmp_path, compiler):
 def test_the_check_finds_a_wrong_kernel_and_older_cpus_get_only_what_they_can_run(tmp_path):
     require("qemu-x86_64")
     source = tmp_path / "source"
-    for part in ("edgespec/kernels/src", "tests/kernels"):
-        shutil.copytree(CHECKOUT / part, source / part)
-    shutil.copy(CHECKOUT / "CMakeLists.txt", source)
     # Summing twice as many products in 16 bits overflows only on extreme values.
-    header = source / "edgespec/kernels/src/simd/avx2.h"
+    header = copy_source(source) / "simd/avx2.h"
     assert "128 >> bits" in header.read_text()
     header.write_text(header.read_text().replace("128 >> bits", "(bits == 4 ? 8 : 256 >> bits)"))
-    program = build_check_program(tmp_path / "build", "cc", source=source)
+    program = build_check_program(
+        tmp_path / "build", "cc", "-Dcan_build_avx512=OFF", "-Dcan_build_avxvnni=OFF", source=source
+    )
 
     assert verdicts(program, "40")["avx2"] != "ok"
     assert verdicts("qemu-x86_64", "-cpu", "max,-avx2", program, "1") == {}

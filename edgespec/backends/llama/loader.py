@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgespec.backends.check import check_hook, sample_logits
+from edgespec.backends.check import check_passes, run_logits, sample_logits, sample_tokens
 from edgespec.backends.config import BackendConfig
 from edgespec.backends.llama.backend import LlamaBackend, PackedCopy, identity_of
 from edgespec.backends.llama.devices import choose_offload
@@ -13,6 +13,7 @@ from edgespec.backends.profile import DeviceProfile
 from edgespec.errors import InputError
 from edgespec.formats.gguf import summarize_gguf
 from edgespec.kernels.library import KernelSet
+from edgespec.kernels.node_check import check_nodes
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class LlamaLoader:
         return None
 
     def _from_original(self, kernels: KernelSet, profile: DeviceProfile) -> LlamaBackend:
-        """The first time, this also checks the hook against stock kernels, and adds what it finds to `profile`."""
+        """The first time, this also checks our kernels, and adds what it finds to `profile`."""
         stock_logits = None
         if not profile.checked:
             # First, and closed again, so that the weights are never in memory twice.
@@ -68,11 +69,12 @@ class LlamaLoader:
                 stock_logits = sample_logits(stock)
         with contextlib.ExitStack() as on_failure:
             backend = on_failure.enter_context(contextlib.closing(self._backend(kernels)))
-            if stock_logits is not None:
+            if stock_logits is not None and backend.plan.hook:
+                check_nodes(backend.plan.hook, lambda: run_logits(backend, sample_tokens(backend)))
                 # Recurrent state takes a pass's tokens as one run. And the hook corrects only rotary positions,
                 # while this scale departs from 1 too late for a check to see.
                 may_branch = not (backend.recurrent or backend.model.metadata("attention.temperature_scale"))
-                profile.can_branch = check_hook(backend, stock_logits, may_branch=may_branch)
+                profile.can_branch = check_passes(backend, stock_logits, may_branch=may_branch)
                 profile.checked = True
             profile.first_logits = backend.first_logits_digest
             profile.packed = self._write_packed_copy(backend) if profile.packable else []

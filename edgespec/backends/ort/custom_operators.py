@@ -1,6 +1,8 @@
 """Running a graph whose products and attention are our operators."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,9 +46,8 @@ class CustomOperatorRunner(Runner):
     def __init__(
         self, swapped: SwappedGraph, signature: Signature, panels: NDArray[np.uint8], kernels: KernelSet, threads: int
     ) -> None:
-        options = session_options(threads, swapped.weights_folder)
-        options.register_custom_ops_library(str(library_path()))
-        session = new_session(swapped.model, options, [CPU])
+        self._signature, self._threads = signature, threads
+        session = self._open(swapped.model, swapped.weights_folder)
         inputs = {name: signature.inputs[name] for name in swapped.inputs}
         super().__init__(session, inputs, ())
         self._stock: Runner | None = None
@@ -62,6 +63,11 @@ class CustomOperatorRunner(Runner):
             self._plan.set_product(job, matrix.type, (matrix.rows, matrix.columns), address, first_reader, is_head)
             address += matrix.size(kernels)
             self._multiply_adds += matrix.rows * matrix.columns
+
+    def _open(self, model: bytes, weights_folder: Path) -> Any:
+        options = session_options(self._threads, weights_folder)
+        options.register_custom_ops_library(str(library_path()))
+        return new_session(model, options, [CPU])
 
     def _rows(self) -> list[int]:
         """The halves in a cell, for each layer's keys and then its values."""
@@ -85,13 +91,18 @@ class CustomOperatorRunner(Runner):
 
     def run(self, tokens: Sequence[int], start: int, parents: Sequence[int], outputs: int) -> Logits:
         self._branched = bool(parents)
-        self._plan.begin_pass(start, len(tokens), outputs, parents)
-        try:
+        with self._plan.running(start, len(tokens), outputs, parents):
             if self._stock:
                 return self._stock.run(tokens, start, parents, outputs)
             return as_rows(self._session.run(["logits"], self._feeds(tokens, start, parents, outputs))[0])
-        finally:
-            self._plan.end_pass()
+
+    def run_other_graph(self, model: bytes, weights_folder: Path, tokens: Sequence[int]) -> list[NDArray[Any]]:
+        """Its outputs at the start of a text. Its custom nodes do this runner's jobs."""
+        session, signature = self._open(model, weights_folder), self._signature
+        empty = Runner(session, signature.inputs, signature.cache)
+        feeds = empty._feeds(tokens, 0, (), len(tokens)) | empty._past(0)
+        with self._plan.running(0, len(tokens), len(tokens), ()):
+            return list(session.run(None, {value.name: feeds[value.name] for value in session.get_inputs()}))
 
     def keep(self, start: int, rows: Sequence[int]) -> None:
         if self._branched:

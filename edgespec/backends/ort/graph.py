@@ -28,6 +28,18 @@ def with_inner_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
                 yield from with_inner_nodes(attribute.g.node)
 
 
+def needed_nodes(nodes: list[NodeProto], outputs: list[str]) -> list[NodeProto]:
+    """Those that the outputs depend on, in their order."""
+    producers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    needed: set[int] = set()
+    waiting = list(outputs)
+    while waiting:
+        if (index := producers.get(waiting.pop())) is not None and index not in needed:
+            needed.add(index)
+            waiting += [name for node in with_inner_nodes([nodes[index]]) for name in node.input]
+    return [nodes[index] for index in sorted(needed)]
+
+
 def _external(tensor: TensorProto) -> dict[str, str]:
     stored_apart = tensor.data_location == TensorProto.EXTERNAL
     return {entry.key: entry.value for entry in tensor.external_data} if stored_apart else {}

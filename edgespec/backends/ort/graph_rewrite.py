@@ -8,7 +8,7 @@ from typing import NamedTuple
 from onnx import NodeProto, helper
 
 from edgespec.backends.ort.attention import Attention
-from edgespec.backends.ort.graph import Graph, with_inner_nodes
+from edgespec.backends.ort.graph import Graph, needed_nodes, with_inner_nodes
 from edgespec.backends.ort.signature import Signature
 from edgespec.backends.ort.weights import Matrix, matrix_of
 from edgespec.kernels.library import KernelsUnavailable
@@ -39,6 +39,7 @@ class SwappedGraph:
     products: list[Product]
     attentions: Sequence[Attention]  # if there are any, the cache is ours
     uncovered: str  # why its logits may depend on the width; empty if they don't
+    replacements: dict[str, list[NodeProto]]  # by the value that they compute
 
 
 def rewrite_graph(graph: Graph, signature: Signature, attentions: Sequence[Attention]) -> SwappedGraph:
@@ -56,14 +57,14 @@ def rewrite_graph(graph: Graph, signature: Signature, attentions: Sequence[Atten
         raise KernelsUnavailable("the graph has no product or attention that they cover")
 
     wanted = ["logits", *(tensor.present for tensor in signature.cache if not attentions)]
-    nodes = _needed([new for node in graph.nodes for new in replacements.get(node.output[0], [node])], wanted)
+    nodes = needed_nodes([new for node in graph.nodes for new in replacements.get(node.output[0], [node])], wanted)
     inputs = {name for node in with_inner_nodes(nodes) for name in node.input}
     if attentions and any(tensor.past in inputs for tensor in signature.cache):
         return rewrite_graph(graph, signature, ())
     types = {value.name: value.type.tensor_type.elem_type for value in graph.model.graph.output}
     model, folder = graph.detached(nodes, (helper.make_tensor_value_info(name, types[name], None) for name in wanted))
     uncovered = _uncovered(nodes) if attentions else "attention that our kernels don't cover"
-    return SwappedGraph(model, folder, inputs & signature.inputs.keys(), products, attentions, uncovered)
+    return SwappedGraph(model, folder, inputs & signature.inputs.keys(), products, attentions, uncovered, replacements)
 
 
 def _product_nodes(node: NodeProto, job: int) -> list[NodeProto]:
@@ -71,18 +72,6 @@ def _product_nodes(node: NodeProto, job: int) -> list[NodeProto]:
     output = f"{DOMAIN}/product/{job}" if bias else node.output[0]
     product = helper.make_node("Product", node.input[:1], [output], domain=DOMAIN, job=job)
     return [product, helper.make_node("Add", [output, bias], node.output[:1])] if bias else [product]
-
-
-def _needed(nodes: list[NodeProto], outputs: list[str]) -> list[NodeProto]:
-    """Those that the outputs depend on, in their order."""
-    producers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
-    needed: set[int] = set()
-    waiting = list(outputs)
-    while waiting:
-        if (index := producers.get(waiting.pop())) is not None and index not in needed:
-            needed.add(index)
-            waiting += [name for node in with_inner_nodes([nodes[index]]) for name in node.input]
-    return [nodes[index] for index in sorted(needed)]
 
 
 def _uncovered(nodes: list[NodeProto]) -> str:

@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from edgespec.backends.base import Logits
-from edgespec.backends.check import check_hook, disagreement, sample_logits
+from edgespec.backends.check import check_passes, disagreement, sample_logits, sample_tokens
 from edgespec.backends.config import BackendConfig, Provider
 from edgespec.backends.ort.attention import find_attention
 from edgespec.backends.ort.backend import OnnxBackend
+from edgespec.backends.ort.check import check_operators
 from edgespec.backends.ort.custom_operators import CustomOperatorRunner, pack_in_memory, packed_pieces
 from edgespec.backends.ort.fixed import DEFAULT_CELLS, DEFAULT_WIDTHS, FixedRunner
 from edgespec.backends.ort.graph import Graph
-from edgespec.backends.ort.graph_rewrite import rewrite_graph
+from edgespec.backends.ort.graph_rewrite import SwappedGraph, rewrite_graph
 from edgespec.backends.ort.library import BUILD, CPU, failing_as, new_session, session_options
 from edgespec.backends.ort.providers import ProviderSessions
 from edgespec.backends.ort.runners import GrowingRunner, Runner, SharedBufferRunner
@@ -57,7 +58,7 @@ class OnnxLoader:
         return DeviceProfile.read(self.config.home, f"{self.graph.stamp()} {self._folder.stamp()} {BUILD} {variant}")
 
     def stock(self) -> OnnxBackend:
-        runner, provider = self.stock_runner()
+        runner, provider = self._stock_runner()
         backend = self._backend(runner, self._profile(f"{provider} {runner.widths} {runner.most_cells}"))
         backend.can_branch = runner.takes_trees and not backend.plain_reason
         if backend.placement:
@@ -81,7 +82,7 @@ class OnnxLoader:
         backend.profile.checked = True
         backend.profile.write(self.config.home)
 
-    def stock_runner(self) -> tuple[Runner, str]:
+    def _stock_runner(self) -> tuple[Runner, str]:
         """With what identifies its provider."""
         config, signature = self.config, self.signature
         provider = None if config.provider.is_cpu else ProviderSessions(config.provider, config.threads, config.home)
@@ -130,23 +131,24 @@ class OnnxLoader:
                 stock_logits = sample_logits(stock)
         with contextlib.ExitStack() as on_failure:
             with failing_as(KernelsUnavailable, "the graph doesn't load with them"):
-                runner = self._our_runner(kernels, f"{self.graph.stamp()} {variant}")
+                attentions = find_attention(self.graph, self.signature, self._description)
+                swapped = rewrite_graph(self.graph, self.signature, attentions)
+                runner = self._our_runner(swapped, kernels, f"{self.graph.stamp()} {variant}")
             try:
                 backend = on_failure.enter_context(contextlib.closing(self._backend(runner, profile)))
             except InputError as error:
                 raise KernelsUnavailable(str(error)) from error
             if stock_logits is not None:
-                profile.can_branch = check_hook(backend, stock_logits, may_branch=runner.takes_trees)
+                with failing_as(KernelsUnavailable, "their check doesn't run on this graph"):
+                    check_operators(self.graph, swapped, runner, sample_tokens(backend)[: backend.batch_size])
+                profile.can_branch = check_passes(backend, stock_logits, may_branch=runner.takes_trees)
                 profile.checked = True
                 profile.write(self.config.home)
             on_failure.pop_all()
         backend.can_branch = profile.can_branch
         return backend
 
-    def _our_runner(self, kernels: KernelSet, stamp: str) -> CustomOperatorRunner:
-        swapped = rewrite_graph(
-            self.graph, self.signature, find_attention(self.graph, self.signature, self._description)
-        )
+    def _our_runner(self, swapped: SwappedGraph, kernels: KernelSet, stamp: str) -> CustomOperatorRunner:
         size = sum(product.matrix.size(kernels) for product in swapped.products)
         pieces = packed_pieces(self.graph, swapped, kernels)
         panels = PackedCopies(self.config.home).panels(self.path, stamp, size, pieces, self.config.progress)

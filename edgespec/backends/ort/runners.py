@@ -78,6 +78,9 @@ class Runner:
     def _used(self, length: int) -> list[NDArray[Any]]:
         return [array[:, :, :length] for array in self._cache]
 
+    def _past(self, length: int) -> Feeds:
+        return {tensor.past: part for tensor, part in zip(self._tensors, self._used(length), strict=True)}
+
     def save(self, length: int) -> State:
         return np.concatenate([part.ravel().view(np.uint8) for part in self._used(length)])
 
@@ -131,9 +134,9 @@ class GrowingRunner(Runner):
         """Each pass makes its own room."""
 
     def run(self, tokens: Sequence[int], start: int, parents: Sequence[int], outputs: int) -> Logits:
-        past = {tensor.past: part for tensor, part in zip(self._tensors, self._used(start), strict=True)}
         names = ["logits", *(tensor.present for tensor in self._tensors)]
-        logits, *self._cache = self._session.run(names, self._feeds(tokens, start, parents, outputs) | past)
+        feeds = self._feeds(tokens, start, parents, outputs) | self._past(start)
+        logits, *self._cache = self._session.run(names, feeds)
         return as_rows(logits)
 
     def restore(self, state: State, length: int) -> bool:

@@ -179,7 +179,7 @@ def test_wrong_operators_are_found_out_at_the_first_load(open_model, tiny_onnx, 
     monkeypatch.setattr(weights, "_halves_side_by_side", lambda groups: groups)
     notices = []
     assert open_model(tiny_onnx(), on_fallback=notices.append).kernels == "stock"
-    assert "correlation" in notices[0]
+    assert "check on MatMulNBits" in notices[0]
 
 
 def test_panels_are_packed_once_and_again_if_damaged(open_model, tiny_onnx, home, monkeypatch):

@@ -42,6 +42,8 @@ EXPORT void es_borrow(hook *h, hook *lender) { h->lender = lender; }
 
 EXPORT void es_set_watcher(hook *h, bool (*watcher)(void *)) { h->watcher = watcher; }
 
+EXPORT void es_set_observer(hook *h, void (*observer)(const tensor *)) { h->observer = observer; }
+
 // llama.cpp's abort callback, which it calls after each node. This asks the watcher a few times in a layer.
 EXPORT bool es_should_abort(void *context) {
   hook *h = context;
@@ -157,9 +159,22 @@ static void visit(hook *h, tensor *node) {
     note(h->uncovered, "an operation that the kernels don't cover", node);
 }
 
+static bool show_to_observer(hook *h) {
+  h->observer(&h->observed);
+  const matrix *m = h->jobs[h->job_count - 1].matrix;
+  if (m && m->panels != m->stored) // the observer has read the file's weights back in
+    drop_pages(m->stored, (size_t)m->rows * row_bytes(format_of(m->type), m->columns));
+  return true;
+}
+
 EXPORT bool es_on_node(tensor *node, bool asking, void *context) {
-  (void)asking;
+  hook *h = context;
+  if (!asking)
+    return show_to_observer(h);
+  int32_t op = node->op;
+  if (h->observer)
+    h->observed = *node;
   if (node->flags & FLAG_COMPUTE)
-    visit(context, node);
-  return false; // we never need to see a result, so the graph runs in one piece
+    visit(h, node);
+  return h->observer && node->op != op; // unless we ask to see a result, the graph runs in one piece
 }

@@ -32,6 +32,8 @@ typedef struct hook {
   struct hook *lender; // for heads, the verifier's hook: they read its embeddings, and perhaps its cache
   bool (*watcher)(void *);
   unsigned nodes_watched;
+  void (*observer)(const tensor *); // the load check's: it sees each node that we have just computed
+  tensor observed;                  // that node, as llama.cpp made it
 
   const char *packed_names; // of the matrices that the file holds as panels, each between newlines
   slab *panel_memory;
