@@ -2,14 +2,18 @@
 
 import json
 import re
+import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
 from edgespec.decoding.acceptance import PRIOR_WEIGHTS
 
-from support.commands import finish, start
+from support.commands import Result
+
+TOOLS = Path(__file__).parents[2] / "tools"
 
 # It claims one token in 100 seconds, or in 50 with n-grams, which also change its output.
 MOCK_SERVER = """
@@ -33,7 +37,9 @@ http.server.HTTPServer(("127.0.0.1", int(option("--port"))), Handler).serve_fore
 
 
 def tool(path, *arguments):
-    return finish(start(*arguments, entry=(f"tools/{path}.py",)))
+    command = [sys.executable, TOOLS / f"{path}.py", *map(str, arguments)]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    return Result(ended.returncode, ended.stdout, ended.stderr)
 
 
 def rows(text):
@@ -77,6 +83,11 @@ def test_every_power_mode_is_measured(pair, suite):
     found = rows(tool("bench/power_modes", *pair, *suite).out)
     assert [found[mode][-1] for mode in ("performance", "balanced", "saver")] == ["2 of 2"] * 3
     assert found["stock, no drafts"][2] == "1.00"
+
+
+def test_a_loaded_server_gives_each_client_its_own_reply(tiny, fair_drafter):
+    result = tool("bench/server_load", "-m", tiny(), "--draft", fair_drafter, "--requests", 12, "--", "--threads", 1)
+    assert "9 of 9 finished replies equal the same request alone" in result.out, result.err
 
 
 def test_the_fit_gives_a_weight_for_each_feature(pair, suite):
