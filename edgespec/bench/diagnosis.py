@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from edgespec.backends.llama.library import BUILD
-from edgespec.bench.fit import catalogue_fit, describe_fit
 from edgespec.bench.passes import measure_passes
 from edgespec.bench.tables import describe_passes
 from edgespec.decoding.costs import CostCurve
@@ -16,9 +15,11 @@ from edgespec.errors import EdgespecError
 from edgespec.kernels.library import KernelsUnavailable, chosen_set, kernel_sets
 from edgespec.models.config import LoadConfig
 from edgespec.models.loader import load_models, load_stock
+from edgespec.models.ram import pair_bytes
 from edgespec.power.survey import describe_survey, survey_power
 from edgespec.store import DEFAULT_MODEL, ModelStore
-from edgespec.system.machine import cpu_features, cpu_name, default_threads
+from edgespec.store.catalogue import catalogue
+from edgespec.system.machine import cpu_features, cpu_name, default_threads, memory_bytes
 
 # Less than this could be noise, in so short a measurement.
 _CLEAR_LEAD = 1.1
@@ -41,7 +42,7 @@ def diagnose(config: LoadConfig) -> dict[str, Any]:
         "passes": None,
         "drafting": None,
         **survey_power(threads),  # before any timing has warmed the device
-        **catalogue_fit(),
+        **_catalogue_fit(),
         "notes": [],
     }
     try:
@@ -72,6 +73,31 @@ def diagnose(config: LoadConfig) -> dict[str, Any]:
             diagnosis["drafting"] = _drafting(passes, drafter)
     diagnosis["notes"] += compare_with_stock(passes)
     return diagnosis
+
+
+def _catalogue_fit() -> dict[str, Any]:
+    total, available = memory_bytes() or (None, None)
+    pairs = []
+    for name, entry in catalogue().items():
+        if entry.companion:
+            continue
+        needed = pair_bytes(name)
+        fits, fits_now = (needed <= room if room is not None else None for room in (total, available))
+        pairs.append({"verifier": name, "drafter": entry.drafter, "bytes": needed, "fits": fits, "fits_now": fits_now})
+    return {"memory": {"total_bytes": total, "available_bytes": available}, "pairs": pairs}
+
+
+def _describe_fit(fit: Mapping[str, Any]) -> list[str]:
+    total, available = fit["memory"]["total_bytes"], fit["memory"]["available_bytes"]
+    lines = [
+        f"memory     {available / 1e9:.1f} GB available of {total / 1e9:.1f} GB" if total else "memory     unknown"
+    ]
+    for pair in fit["pairs"]:
+        verdict = {True: "fits if other programs close", False: "doesn't fit", None: "may or may not fit"}[pair["fits"]]
+        names = " with ".join(filter(None, (pair["verifier"], pair["drafter"])))
+        needs = f"needs about {pair['bytes'] / 1e9:.1f} GB"
+        lines.append(f"           {names} {needs}: {'fits' if pair['fits_now'] else verdict}")
+    return lines
 
 
 def _drafting(passes: Mapping[str, Any], drafter: DraftModel | None) -> dict[str, Any]:
@@ -120,7 +146,7 @@ def describe_diagnosis(diagnosis: Mapping[str, Any]) -> str:
         "",
         *describe_survey(diagnosis),
         "",
-        *describe_fit(diagnosis),
+        *_describe_fit(diagnosis),
     ]
     if diagnosis["passes"]:
         lines += ["", f"model      {diagnosis['model']}, {'exact' if diagnosis['exact'] else 'not exact'}"]

@@ -59,8 +59,8 @@ def list_models(as_json: bool, of_catalogue: bool) -> None:
 
 
 def _list_catalogue(as_json: bool) -> None:
-    from edgespec.bench.fit import pair_bytes
     from edgespec.bench.tables import table
+    from edgespec.models.ram import pair_bytes
 
     keys = ("repository", "licence", "drafter", "tested")
     entries = [

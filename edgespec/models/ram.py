@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from edgespec.errors import EdgespecError
+from edgespec.store.catalogue import catalogue
 from edgespec.store.parts import model_bytes
 from edgespec.system.machine import memory_bytes
 from edgespec.system.progress import format_bytes
@@ -37,6 +38,12 @@ def require_memory(models: Sequence[Path]) -> None:
 def needed_bytes(sizes: Iterable[int]) -> int:
     """To run models whose files have these sizes."""
     return _RUNTIME_BYTES + sum(size + min(int(size * _WORKING_SHARE), _MOST_WORKING_BYTES) for size in sizes)
+
+
+def pair_bytes(name: str) -> int:
+    """The memory that a catalogue model needs with its drafter, in the default quantization."""
+    entries = [catalogue()[one.partition(":")[0]] for one in (name, catalogue()[name].drafter) if one]
+    return needed_bytes(1_000_000 * entry.file_mb for entry in entries)
 
 
 def _shortfall(needed: int) -> str:
