@@ -1,10 +1,13 @@
 """The developers' tools, run as commands at a tiny size."""
 
 import json
+import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -110,6 +113,17 @@ def test_perplexity_is_within_one_percent_of_stock_kernels(real_model):
 def test_the_fuzzers_seeds_are_accepted(target):
     result = tool("fuzz/fuzz", target, "--seconds", 0)
     assert (result.status, result.err, "is accepted" in result.out) == (0, "", True)
+
+
+def test_an_apps_wheel_holds_arm_kernels_and_asks_for_the_core_alone(tmp_path):
+    if not shutil.which("aarch64-linux-gnu-gcc"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs aarch64-linux-gnu-gcc")
+    result = tool("build/app_wheel", "linux-aarch64", "--no-backend", "--out", tmp_path)
+    assert result.out.endswith("+core-py3-none-linux_aarch64.whl\n"), result.err
+    with zipfile.ZipFile(result.out.strip()) as wheel:
+        assert wheel.read("edgespec/kernels/libedgespec_kernels.so")[18] == 183  # ELF's number for AArch64
+        (metadata,) = (wheel.read(name).decode() for name in wheel.namelist() if name.endswith("/METADATA"))
+    assert set(re.findall(r"Requires-Dist: ([\w-]+)", metadata)) == {"charset-normalizer", "jinja2", "numpy"}
 
 
 def test_a_wheel_for_android_asks_for_the_ndk(monkeypatch):

@@ -68,30 +68,29 @@ def platform_settings(target: str) -> tuple[str, dict[str, str]]:
     return "linux_aarch64", {"CMAKE_TOOLCHAIN_FILE": str(HERE / "aarch64.cmake")}
 
 
-def core_project(target: str, backend: bool) -> dict[str, Any]:
+def core_project(backend: bool) -> dict[str, Any]:
     """The checkout's pyproject.toml, changed to describe the wheel."""
     settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
-    project, build = settings["project"], settings["tool"]["scikit-build"]
+    project = settings["project"]
     wanted = (*_CORE, LLAMA) if backend else _CORE
     project["dependencies"] = [one for one in project["dependencies"] if Requirement(one).name in wanted]
     # No public index may serve a version like this, so an app that pins it can't be given a stranger's package.
     project["version"] += "+core"
     del project["scripts"], project["optional-dependencies"]
-    tag, definitions = platform_settings(target)
-    build["wheel"]["tags"] = [f"py3-none-{tag}"]
-    build.setdefault("cmake", {})["define"] = definitions | {"EDGESPEC_REQUIRE_KERNELS": "ON"}
     return settings
 
 
 def build_wheel(target: str, out: Path, backend: bool) -> Path:
+    tag, definitions = platform_settings(target)
+    definitions["EDGESPEC_REQUIRE_KERNELS"] = "ON"
+    options = [f"-Cwheel.tags=py3-none-{tag}", *(f"-Ccmake.define.{key}={one}" for key, one in definitions.items())]
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch)
-        (source / "pyproject.toml").write_text(tomli_w.dumps(core_project(target, backend)))
-        for folder in ("edgespec", "models"):
-            shutil.copytree(CHECKOUT / folder, source / folder, ignore=shutil.ignore_patterns(*_BUILT))
+        (source / "pyproject.toml").write_text(tomli_w.dumps(core_project(backend)))
+        shutil.copytree(CHECKOUT / "edgespec", source / "edgespec", ignore=shutil.ignore_patterns(*_BUILT))
         for file in ("CMakeLists.txt", "LICENSE", "README.md"):
             shutil.copy(CHECKOUT / file, source)
-        run(*PIP, "wheel", "--no-deps", "--wheel-dir", source / "dist", source)
+        run(*PIP, "wheel", "--no-deps", "--wheel-dir", source / "dist", *options, source)
         (wheel,) = (source / "dist").iterdir()
         out.mkdir(parents=True, exist_ok=True)
         return Path(shutil.copy(wheel, out))
