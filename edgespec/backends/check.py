@@ -24,15 +24,21 @@ def sample_tokens(backend: LoadedBackend, text: str = " ".join(_SAMPLES), count:
     return (tokens * count)[: min(count, backend.context_limit)]
 
 
-def run_logits(backend: LoadedBackend, tokens: Sequence[int]) -> Logits:
-    logits = backend.verify(tokens, range(-1, len(tokens) - 1)).copy()
+def run_logits(backend: LoadedBackend, tokens: Sequence[int], width: int = _NODE_CHECK_TOKENS) -> Logits:
+    passes: list[Logits] = []
+    for start in range(0, len(tokens), width):
+        if passes:
+            backend.keep(range(width))
+        run = tokens[start : start + width]
+        passes.append(backend.verify(run, range(-1, len(run) - 1)).copy())
     backend.rewind(0)
-    return logits
+    return np.concatenate(passes)
 
 
-def sample_logits(backend: LoadedBackend) -> Logits:
-    """[sample, token, vocabulary]"""
-    return np.stack([run_logits(backend, sample_tokens(backend, text, _SAMPLE_TOKENS)) for text in _SAMPLES])
+def sample_logits(backend: LoadedBackend, width: int = _SAMPLE_TOKENS) -> Logits:
+    """[sample, token, vocabulary], from passes of that width."""
+    samples = (sample_tokens(backend, text, max(width, _SAMPLE_TOKENS)) for text in _SAMPLES)
+    return np.stack([run_logits(backend, tokens, width)[:_SAMPLE_TOKENS] for tokens in samples])
 
 
 def disagreement(logits: Logits, wanted: Logits) -> str:

@@ -75,10 +75,11 @@ class OnnxLoader:
         on_cpu = copy.copy(self)
         on_cpu.config = dataclasses.replace(self.config, provider=Provider(), widths=(1,))
         with contextlib.closing(on_cpu.stock()) as reference:
-            difference = disagreement(sample_logits(backend), sample_logits(reference))
-        if difference:
-            name = self.config.provider.name
-            raise EdgespecError(f"{name} computes {self.path.name} wrongly: its logits aren't the CPU's ({difference})")
+            wanted = sample_logits(reference)
+        for width in backend.widths or (1, 2):  # with fixed shapes, each width is compiled apart
+            if difference := disagreement(sample_logits(backend, width), wanted):
+                fault = f"at width {width}, its logits differ from the CPU's ({difference})"
+                raise EdgespecError(f"{self.config.provider.name} computes {self.path.name} wrongly: {fault}")
         backend.profile.checked = True
         backend.profile.write(self.config.home)
 

@@ -92,13 +92,20 @@ def test_a_provider_that_takes_nothing_is_a_fault(load, tiny_onnx, monkeypatch):
         load(tiny_onnx("int4_fixed"), provider="azure")
 
 
-def test_a_provider_whose_logits_are_wrong_is_a_fault(load, tiny_onnx, monkeypatch):
-    """The CPU stands in for it, with another model's weights."""
+@pytest.mark.parametrize("wrong_width", [1, 8, 32])
+def test_a_provider_whose_logits_are_wrong_at_one_width_is_a_fault(load, tiny_onnx, monkeypatch, wrong_width):
+    """The CPU stands in for it, with another model's weights at that width."""
     other = tiny_onnx("int4_fixed", tie_word_embeddings=False) / "model.onnx"
-    session = providers.new_session(other, providers.session_options(1), [providers.CPU])
+
+    def opened(_, file, stamp, sizes):
+        graph = other if wrong_width in sizes.values() else file
+        return providers.new_session(graph, providers.session_options(1), [providers.CPU]), Placement(
+            "abacus", 9, 9, ""
+        )
+
     monkeypatch.setattr(providers, "present_providers", lambda: {"abacus": "AbacusExecutionProvider"})
-    monkeypatch.setattr(providers.ProviderSessions, "open", lambda *_: (session, Placement("abacus", 9, 9, "nodes")))
-    with pytest.raises(EdgespecError, match=r"abacus computes .* wrongly"):
+    monkeypatch.setattr(providers.ProviderSessions, "open", opened)
+    with pytest.raises(EdgespecError, match=rf"abacus computes .* wrongly: at width {wrong_width},"):
         load(tiny_onnx("int4_fixed"), provider="abacus")
 
 
