@@ -40,7 +40,7 @@ class Scorer:
     def __init__(self, core: EngineCore, cancel: threading.Event | None) -> None:
         self._core, self.cancellation = core, Cancellation(core.unloading, cancel)
         # Only for use in a turn: another thread may free them.
-        self.backend, self.tokenizer, self.encoder = core.verifier, core.tokenizer, core.encoder
+        self.backend, self.tokenizer, self.encoder = core.verifier, core.tokenizer, core.encoder.on_a_fixed_day
         self.on_reply: Callable[[Reply], object] = bool
 
     def begin(self, messages: Sequence[Message], room: int) -> tuple[list[int], list[int]]:

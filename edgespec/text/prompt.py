@@ -23,6 +23,9 @@ ROLES = ("system", "user", "assistant")
 _PRIVATE_USE = range(0x100000, 0x10FFFE)
 _TAG = re.compile(r"<[^<>\s]{2,40}>")
 _THOUGHT, _END_OF_THOUGHT = "<think>", "\n</think>\n\n"
+# In a system message, these overrule SmolLM3's switch. Keyed by the setting that each contradicts.
+_CONTRARY_WORDS = {False: "/think", True: "/no_think"}
+_FIXED_DAY = datetime.datetime(2026, 1, 1)
 
 
 def checked_messages(prompt: object, system: str | None) -> list[Message]:
@@ -52,8 +55,14 @@ def _one_line(error: Exception) -> str:
 
 
 class PromptEncoder:
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, tokenizer: Tokenizer, now: datetime.datetime | None = None) -> None:
+        """`now` is what templates are told, in place of the clock's time."""
+        self._tokenizer, self._now = tokenizer, now
+
+    @functools.cached_property
+    def on_a_fixed_day(self) -> "PromptEncoder":
+        """For prompts whose results, and whose cached start, mustn't change with the date that a template writes."""
+        return PromptEncoder(self._tokenizer, _FIXED_DAY)
 
     def raw(self, text: str) -> list[int]:
         """The caller is writing the template by hand here, so special tokens count."""
@@ -66,7 +75,7 @@ class PromptEncoder:
         if len(unused) < 2:
             raise InputError("the messages use nearly every character of Unicode's last private-use plane")
         guard, cut = unused
-        guarded = [{**message, "content": self._disarmed(message, guard, cut)} for message in messages]
+        guarded = [{**message, "content": self._disarmed(message, thinking, guard, cut)} for message in messages]
         parts = self._special_pattern.split(self._render(guarded, thinking))  # text, special token, text, ..., text
         special_tokens = [self._tokenizer.special_tokens[spelling] for spelling in parts[1::2]]
         tokens: list[int] = []
@@ -108,9 +117,11 @@ class PromptEncoder:
         spelled = set(_TAG.findall(self._tokenizer.chat_template or "")) - self._tokenizer.special_tokens.keys()
         return sorted(tag for tag in spelled if len(encode_within_text(self._tokenizer, tag)) == 1)
 
-    def _disarmed(self, message: Message, guard: str, cut: str) -> str:
-        """`guard` hides a special token, and `cut` parts a tag for the tokenizer. A model's own tags stand."""
+    def _disarmed(self, message: Message, thinking: bool | None, guard: str, cut: str) -> str:
+        """`guard` hides a word from the template and `chat`. `cut` parts a tag for the tokenizer; the model's stand."""
         text = self._special_pattern.sub(lambda found: guard.join(found[0]), message["content"])
+        if thinking is not None and message["role"] == "system":
+            text = text.replace(_CONTRARY_WORDS[thinking], _CONTRARY_WORDS[thinking].replace("/", "/" + guard))
         for tag in self._tags if message["role"] != "assistant" else ():
             text = text.replace(tag, tag[0] + cut + tag[1:])
         return text
@@ -122,16 +133,17 @@ class PromptEncoder:
     def _render(self, messages: Sequence[Message], thinking: bool | None) -> str:
         if not self._tokenizer.chat_template:
             raise InputError("this model has no chat template; use --raw (raw=True) to have it continue plain text")
+        now = self._now or datetime.datetime.now()
         variables: dict[str, Any] = {
             "messages": messages,
             "add_generation_prompt": True,
             "bos_token": self._tokenizer.begin_text,
             "eos_token": self._tokenizer.end_text,
             "raise_exception": _refuse,
-            "strftime_now": lambda layout: datetime.datetime.now().strftime(layout),
+            "strftime_now": lambda layout: now.strftime(layout),
         }
         if thinking is not None:
-            variables["enable_thinking"] = thinking
+            variables |= {"enable_thinking": thinking, "thinking": thinking}  # Granite has the second
         try:
             text = self._template.render(variables, sum(len(message["content"]) for message in messages))
         except _Refusal as refusal:

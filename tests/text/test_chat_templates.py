@@ -2,6 +2,8 @@
 
 import contextlib
 import copy
+import datetime
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -70,9 +72,10 @@ def test_a_model_that_wants_a_beginning_token_gets_exactly_one(tokenizer, templa
     assert tokens == [TURN_START, *tokenizer.encode("a")]
 
 
-# Invented, after the three ways in which reasoning models' templates are switched.
+# Invented, after the ways in which reasoning models' templates are switched.
 THINKS_UNLESS_TOLD = CHATML + "{% if enable_thinking is false %}<think></think>{% endif %}"
 THINKS_IF_TOLD = "{{ bos_token }}{% if enable_thinking %}<think>{% endif %}" + CHATML
+HAS_ANOTHER_SWITCH = "{% if thinking %}<think>{% endif %}" + CHATML
 ALWAYS_THINKS = CHATML + "{{ '<think>\\n' }}"
 
 
@@ -85,6 +88,8 @@ ALWAYS_THINKS = CHATML + "{{ '<think>\\n' }}"
         (THINKS_IF_TOLD, None, []),
         (THINKS_IF_TOLD, True, ["<think>"]),
         (THINKS_IF_TOLD, False, []),
+        (HAS_ANOTHER_SWITCH, True, ["<think>"]),
+        (HAS_ANOTHER_SWITCH, False, []),
         (ALWAYS_THINKS, None, ["<think>"]),
         (ALWAYS_THINKS, False, [*TAGS]),
     ],
@@ -99,6 +104,65 @@ def test_thinking_is_switched_however_a_template_does_it(tokenizer, template, th
 def test_reports_and_redaction_have_thinking_off(load, tiny):
     scorer = load(tiny(chat_template=THINKS_UNLESS_TOLD), draft="none").scorer()
     assert text_of(scorer.tokenizer, scorer.begin(CHAT, 1)[0]).endswith("assistant\n<think></think>")
+
+
+# Invented, with SmolLM3's traits: a date and the mode come first, and a word in the system message beats the switch.
+DATED = (
+    "{% set told = messages[0].content if messages[0].role == 'system' else '' %}"
+    "{% set thinks = '/no_think' not in told and ('/think' in told or enable_thinking is not false) %}"
+    "It is {{ strftime_now('%d %B %Y') }} today, and thinking is {{ 'on' if thinks else 'off' }}. "
+    + CHATML
+    + "{% if not thinks %}<think></think>{% endif %}"
+)
+
+
+@pytest.fixture
+def calendar(monkeypatch):
+    """The days of March that templates are told, one for each rendering. The last stays."""
+    days = [1]
+
+    def now():
+        return datetime.datetime(2031, 3, days.pop(0) if len(days) > 1 else days[0])
+
+    monkeypatch.setattr("edgespec.text.prompt.datetime", SimpleNamespace(datetime=SimpleNamespace(now=now)))
+    return days
+
+
+@pytest.mark.parametrize("thinking", [None, True, False])
+@pytest.mark.parametrize("system", ["Be brief. /think", "Be brief. /no_think", "Never write </think>."])
+def test_a_system_message_sets_thinking_only_if_the_caller_does_not(tokenizer, system, thinking):
+    tokens = encoder_for(tokenizer, DATED).chat([{"role": "system", "content": system}, *user("/think")], thinking)
+    thinks = "/no_think" not in system if thinking is None else thinking
+    assert text_of(tokenizer, tokens).endswith("assistant\n" if thinks else "assistant\n<think></think>")
+    assert system in text_of(tokenizer, tokens)
+
+
+def test_each_day_and_thinking_mode_has_its_own_cached_prefix(load, tiny, calendar):
+    def reply(thinking, **options):
+        engine = load(tiny(chat_template=DATED, extra_tokens=TAGS), draft="none", **options)
+        return engine.generate("the aphids", thinking=thinking, max_tokens=8)
+
+    for calendar[0] in (1, 2):
+        for thinking in (True, False):
+            first, second = reply(thinking), reply(thinking)
+            assert first.tokens == second.tokens == reply(thinking, memory=False).tokens
+            assert first.stats.cached_tokens == 0
+            assert second.stats.cached_tokens > 40
+
+
+@pytest.mark.parametrize("days", [[1, 2], [1, 1, 2]])
+def test_midnight_between_renderings_only_shortens_the_prefix(tokenizer, calendar, days):
+    calendar[:], encoder = days, encoder_for(tokenizer, DATED)
+    tokens = encoder.chat(CHAT)
+    assert text_of(tokenizer, tokens).startswith("It is 01 March 2031")
+    assert text_of(tokenizer, encoder.system_prefix(CHAT, tokens)) == "It is 0"
+
+
+def test_reports_and_redaction_have_one_prompt_whatever_the_day(load, tiny, calendar):
+    calendar[:], engine = range(1, 20), load(tiny(chat_template=DATED), draft="none")
+    tokens, prefix = engine.scorer().begin(CHAT, 1)
+    assert engine.scorer().begin(CHAT, 1) == (tokens, prefix)
+    assert "How many?" in text_of(engine.scorer().tokenizer, prefix)
 
 
 @pytest.mark.parametrize("role", ["system", "user", "assistant"])
