@@ -1,10 +1,8 @@
-"""Reads a Hugging Face checkpoint folder: its JSON files, and its safetensors a few rows at a time.
-
-The safetensors package can't give bfloat16 to numpy, and maps whole files, so the format is read here.
-"""
+"""Reads a Hugging Face checkpoint folder: its JSON files, and its safetensors a few rows at a time."""
 
 import json
-import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,34 +28,20 @@ DESCRIPTION_FILES = (
     SHARD_INDEX,
 )
 
-# numpy has no bfloat16: those are read as integers and widened by hand.
-_STORAGE: dict[str, np.dtype[Any]] = {"F32": np.dtype("<f4"), "F16": np.dtype("<f2"), "BF16": np.dtype("<u2")}
-_LARGEST_HEADER = 100_000_000  # The format's own limit.
+_TYPES = ("F32", "F16", "BF16")
 
 
 @dataclass(frozen=True)
 class StoredTensor:
     name: str
     file: Path
-    offset: int
-    dtype: str
     shape: tuple[int, ...]
 
     def read(self, first_row: int = 0, last_row: int | None = None) -> NDArray[np.float32]:
         """The rows from `first_row` up to `last_row`, as float32."""
-        storage = _STORAGE[self.dtype]
-        row_bytes = math.prod(self.shape[1:]) * storage.itemsize
-        rows = len(range(self.shape[0])[first_row:last_row])
-        with self.file.open("rb") as file:
-            file.seek(self.offset + first_row * row_bytes)
-            data = file.read(rows * row_bytes)
-        if len(data) < rows * row_bytes:
-            raise InputError(f"{self.file.name} is truncated: {self.name} runs past its end")
-        stored = np.frombuffer(data, storage).reshape(rows, *self.shape[1:])
-        if self.dtype == "BF16":
-            widened: NDArray[np.uint32] = np.left_shift(stored, 16, dtype=np.uint32)
-            return widened.view(np.float32)
-        return stored.astype(np.float32)
+        rows = range(self.shape[0])[first_row:last_row]
+        with _opened(self.file) as file:  # Each time, or the pages read would add up to the whole file in memory.
+            return np.asarray(file.get_slice(self.name)[rows.start : rows.stop], np.float32)
 
 
 @dataclass(frozen=True)
@@ -71,7 +55,13 @@ class Checkpoint:
             if required:
                 raise InputError(f"it has no {name}")
             return {}
-        return _json_object(path.read_bytes(), name)
+        try:
+            parsed = json.loads(path.read_bytes())
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name} is not valid JSON: {error}") from error
+        if not isinstance(parsed, dict):
+            raise InputError(f"{name} is not a JSON object")
+        return parsed
 
     def weight_files(self) -> list[str]:
         index = self.json_file(SHARD_INDEX)
@@ -89,39 +79,24 @@ class Checkpoint:
         return {tensor.name: tensor for name in self.weight_files() for tensor in _list_tensors(self.folder / name)}
 
 
-def _json_object(data: bytes, label: str) -> dict[str, Any]:
-    try:
-        parsed = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{label} is not valid JSON: {error}") from error
-    if not isinstance(parsed, dict):
-        raise InputError(f"{label} is not a JSON object")
-    return parsed
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import ml_dtypes  # noqa: F401 (it teaches numpy bfloat16)
+    import safetensors
 
-
-def _list_tensors(path: Path) -> list[StoredTensor]:
     if not path.is_file():
         raise InputError(f"it has no {path.name}")
-    file_bytes = path.stat().st_size
-    with path.open("rb") as file:
-        header_bytes = int.from_bytes(file.read(8), "little")
-        if not 0 < header_bytes <= min(file_bytes - 8, _LARGEST_HEADER):
-            raise InputError(f"{path.name} is truncated, or is not a safetensors file")
-        header = _json_object(file.read(header_bytes), f"the header of {path.name}")
-    header.pop("__metadata__", None)
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            yield file
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path.name} is truncated, damaged or not a safetensors file ({error})") from error
 
-    tensors = []
-    for name, entry in header.items():
-        try:
-            dtype, shape = str(entry["dtype"]), tuple(map(int, entry["shape"]))
-            start, end = (8 + header_bytes + int(offset) for offset in entry["data_offsets"])
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path.name} has a damaged entry for {name!r}") from error
-        if dtype not in _STORAGE:
-            raise InputError(f"{name!r} is stored as {dtype}; only {', '.join(_STORAGE)} can be read")
-        if start < 8 + header_bytes or end - start != math.prod(shape) * _STORAGE[dtype].itemsize:
-            raise InputError(f"{path.name} has a damaged entry for {name!r}")
-        if end > file_bytes:
-            raise InputError(f"{path.name} is truncated: {name!r} runs past its end")
-        tensors.append(StoredTensor(name, path, start, dtype, shape))
-    return tensors
+
+def _list_tensors(path: Path) -> Iterator[StoredTensor]:
+    with _opened(path) as file:
+        for name in file.offset_keys():
+            tensor = file.get_slice(name)
+            if tensor.get_dtype() not in _TYPES:
+                raise InputError(f"{name!r} is stored as {tensor.get_dtype()}; only {', '.join(_TYPES)} can be read")
+            yield StoredTensor(name, path, tuple(tensor.get_shape()))

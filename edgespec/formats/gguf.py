@@ -39,12 +39,7 @@ class GgufSummary(NamedTuple):
     file_type: int | None
     parts: int  # More than 1 if the model is split over several files.
     part: int  # Which of them this is, from 0.
-    # Where each entry of the header starts and ends in the file. A tensor's last 8 bytes are its offset in the data.
-    key_spans: dict[bytes, tuple[int, int]]
-    tensor_spans: list[tuple[int, int]]
-    data_start: int
-    data_bytes: int
-    alignment: int
+    data_end: int
     architecture: str
     tensor_offsets: dict[str, int]  # in the file, by name
 
@@ -90,8 +85,6 @@ class _Header:
         self._data = data
         self._position = 0
         self._strings_left = _MOST_STRINGS
-        self._key_spans: dict[bytes, tuple[int, int]] = {}
-        self._tensor_spans: list[tuple[int, int]] = []
         self._offsets: dict[str, int] = {}
         self._architecture = ""
 
@@ -116,17 +109,13 @@ class _Header:
         if (needed := data_start + data_bytes) > self._data.size():
             raise _DamagedError(f"is truncated: it has {self._data.size():,} of {needed:,} bytes")
         file_type, part = numbers.get(b"general.file_type"), numbers.get(b"split.no", 0)
-        spans = self._key_spans, self._tensor_spans
         offsets = {name: data_start + offset for name, offset in self._offsets.items()}
-        return GgufSummary(
-            file_type, parts, part, *spans, data_start, data_bytes, alignment, self._architecture, offsets
-        )
+        return GgufSummary(file_type, parts, part, needed, self._architecture, offsets)
 
     def _walk_keys(self, keys: int) -> dict[bytes, int]:
         """Pass every key, and return the scalar values, read as unsigned integers."""
         numbers = {}
         for _ in range(keys):
-            start = self._position
             key = self._name()
             kind, count = self._read(_U32), None
             if kind == _ARRAY:
@@ -141,18 +130,16 @@ class _Header:
                 numbers[key] = int.from_bytes(self._take(_SCALAR_BYTES[kind]), "little")
             else:
                 self._position += count * _SCALAR_BYTES[kind]
-            self._key_spans[key] = start, self._position
         return numbers
 
     def _tensor_end(self) -> int:
         """Pass one tensor's entry, and return where its data ends."""
-        start, name = self._position, self._name()
+        name = self._name()
         if (dimensions := self._read(_U32)) > 4:
             raise _DamagedError(f"is damaged: a tensor has {dimensions} dimensions")
         values = math.prod([self._read(_U64) for _ in range(dimensions)])
         ggml_type, offset = self._read(_U32), self._read(_U64)
         self._offsets[name.decode(errors="replace")] = offset
-        self._tensor_spans.append((start, self._position))
         if ggml_type not in BLOCK_SIZES:
             return offset  # llama.cpp may know a newer type, and says so if it doesn't.
         block_values, block_bytes = BLOCK_SIZES[ggml_type]

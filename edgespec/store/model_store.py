@@ -11,8 +11,8 @@ from edgespec.errors import EdgespecError, InputError
 from edgespec.formats.onnx_folder import is_onnx
 from edgespec.store.catalogue import catalogue
 from edgespec.store.installed import InstalledModel, InstalledModels
-from edgespec.store.parts import checked_parts, model_files, stated_quant
-from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_BITS, ONNX_QUANTS, QUANTS
+from edgespec.store.parts import checked_parts, model_files
+from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_BITS, ONNX_QUANTS, QUANTS, stated_quant
 from edgespec.store.references import (
     LocalModel,
     NamedModel,
@@ -43,7 +43,7 @@ class ModelStore:
             return self._named(reference, quant, offline, progress or no_progress).path
         if reference.is_checkpoint:
             return self._local(reference, quant, progress or no_progress).path
-        return reference.path if is_onnx(reference.path) else next(iter(checked_parts(reference.path)))
+        return reference.path if is_onnx(reference.path) else checked_parts(reference.path)[0]
 
     def pull(self, model: str, progress: Progress | None = None, quant: str = DEFAULT_QUANT) -> InstalledModel:
         """Install a model, unless it is there already and whole. A GGUF file or an ONNX model on disk is copied."""
@@ -109,8 +109,8 @@ class ModelStore:
         elif is_onnx(path):
             quant = COPIED_ONNX
         else:
-            parts = checked_parts(path)
-            path, quant = next(iter(parts)), stated_quant(parts)
+            path = checked_parts(path)[0]
+            quant = stated_quant(path)
         revision = _revision_on_disk(path)
 
         def up_to_date() -> InstalledModel | None:

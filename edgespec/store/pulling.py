@@ -1,5 +1,6 @@
 """Brings a model into the store, from the hub or from disk."""
 
+import ctypes
 import re
 import shutil
 from pathlib import Path, PurePosixPath
@@ -8,13 +9,12 @@ from typing import TYPE_CHECKING
 from edgespec.backends.config import importing_backend
 from edgespec.errors import InputError
 from edgespec.formats.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, SINGLE_FILE, Checkpoint
-from edgespec.formats.gguf import GgufSummary
 from edgespec.formats.onnx_folder import OnnxFolder
 from edgespec.store.catalogue import catalogue
 from edgespec.store.hub import Repository
 from edgespec.store.installed import InstalledModel
-from edgespec.store.parts import checked_parts, join_parts, part_names, stated_quant
-from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUANTS
+from edgespec.store.parts import checked_parts, part_names
+from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUANTS, stated_quant
 from edgespec.store.references import NamedModel, suggestion
 from edgespec.store.workspace import Workspace
 from edgespec.system.progress import Progress, no_progress
@@ -44,35 +44,34 @@ def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace,
     else:
         return _convert_from_hub(repository, model, workspace, progress)
 
-    finished, stated = _fetch_gguf(repository, file, str(model), workspace, progress)
-    if model.hub_file and model.quant not in (None, stated):
-        raise InputError(f"{model.name} is {stated}, not {model.quant}")
-    return workspace.install(finished, f"{model.name}:{quant or stated}", repository.name, repository.revision)
-
-
-def _fetch_gguf(
-    repository: Repository, file: str, name: str, workspace: Workspace, progress: Progress
-) -> tuple[Path, str]:
-    """One file, however many parts the model is published in, and the quantization that it states."""
     if file not in repository.files:
         raise InputError(f"{repository.name} has no file {file}{suggestion(file, repository.files)}")
-    files = part_names(file)
-    sizes = [repository.size(one) for one in files]
-    workspace.require_space(sum(sizes) + (max(sizes) if len(files) > 1 else 0), name)
-    folder = workspace.folder / "parts"
+    files, folder = part_names(file), workspace.folder / "parts"
+    workspace.require_space(sum(map(repository.size, files)) * min(2, len(files)), str(model))  # Joining copies.
     for one in files:
         _fetch(repository, one, folder, progress)
     parts = checked_parts(folder / file, f"{repository.name}/{file}")
-    return _as_one_file(parts, workspace, progress, consume=True), stated_quant(parts)
+    stated = stated_quant(parts[0])
+    if model.hub_file and model.quant not in (None, stated):
+        raise InputError(f"{model.name} is {stated}, not {model.quant}")
+    finished = _as_one_file(parts, workspace, progress) if len(parts) > 1 or parts[0].is_symlink() else parts[0]
+    return workspace.install(finished, f"{model.name}:{quant or stated}", repository.name, repository.revision)
 
 
-def _as_one_file(parts: dict[Path, GgufSummary], workspace: Workspace, progress: Progress, *, consume: bool) -> Path:
-    """`consume` says that the parts are the workspace's own, or its links to the user's Hugging Face cache."""
-    first = next(iter(parts))
-    if len(parts) > 1:
-        join_parts(parts, workspace.folder / "joined.gguf", progress, consume=consume)
-        return workspace.folder / "joined.gguf"
-    return first if consume and not first.is_symlink() else _copy(first, workspace, f"Copying {first.name}", progress)
+def _as_one_file(parts: list[Path], workspace: Workspace, progress: Progress) -> Path:
+    """A copy in the workspace. Split files are joined, since only a single file gets a packed copy."""
+    first, joined = parts[0], workspace.folder / "joined.gguf"
+    if len(parts) == 1:
+        return _copy(first, workspace, f"Copying {first.name}", progress)
+    with importing_backend():
+        from edgespec.backends.llama.library import last_error, llama
+
+    progress(f"Joining the {len(parts)} parts of {first.name}", 0, 0)
+    settings = llama.llama_model_quantize_default_params()
+    settings.only_copy = True
+    if llama.llama_model_quantize(bytes(first), bytes(joined), ctypes.byref(settings)):
+        raise InputError(f"can't join the parts of {first.name}: {last_error()}")
+    return joined
 
 
 def import_local(
@@ -90,7 +89,7 @@ def import_local(
     else:
         parts = checked_parts(path)
         workspace.require_space(sum(part.stat().st_size for part in parts), str(model))
-        finished = _as_one_file(parts, workspace, progress, consume=False)
+        finished = _as_one_file(parts, workspace, progress)
     return workspace.install(finished, str(model), str(path), revision)
 
 
@@ -135,7 +134,7 @@ def _pick_gguf(repository: Repository, model: NamedModel) -> tuple[str, str | No
         matching = [file for file in matching if len(part_names(file)) == 1] or matching
         if len(matching) > 1:
             raise InputError(
-                f"{repository.name} has several {wanted} files; name one, as in {_example(repository, matching)}"
+                f"{repository.name} has several {wanted} files; name one, as in {repository.name}/{matching[0]}"
             )
         if matching:
             return matching[0], wanted
@@ -146,13 +145,9 @@ def _pick_gguf(repository: Repository, model: NamedModel) -> tuple[str, str | No
     if files:
         raise InputError(
             f"{repository.name} has no {quant or DEFAULT_QUANT} file; "
-            f"name one of its {len(files)} GGUF files, as in {_example(repository, files)}"
+            f"name one of its {len(files)} GGUF files, as in {repository.name}/{files[0]}"
         )
     raise InputError(f"{repository.name} holds neither GGUF files nor a safetensors checkpoint")
-
-
-def _example(repository: Repository, files: list[str]) -> str:
-    return f"{repository.name}/{files[0]}"
 
 
 def _convert_from_hub(

@@ -3,6 +3,11 @@
 The mixes are llama.cpp's, so that a name means here what it means elsewhere.
 """
 
+from pathlib import Path
+
+from edgespec.formats.gguf import summarize_gguf
+from edgespec.system.packages import needing_packages
+
 DEFAULT_QUANT = "q4_0"
 ONNX_QUANT, FIXED_QUANT = "int4", "int4_fixed"
 # The bits of a layer's weights in each kind of ONNX folder that the converter can make.
@@ -27,38 +32,28 @@ FILE_TYPES = {
     "bf16": 32,
     "f32": 0,
 }
-_READ_ONLY_FILE_TYPES = {
-    "q2_k": 10,
-    "q3_k_s": 11,
-    "q3_k_l": 13,
-    "iq2_xxs": 19,
-    "iq2_xs": 20,
-    "q2_k_s": 21,
-    "iq3_xs": 22,
-    "iq3_xxs": 23,
-    "iq1_s": 24,
-    "iq4_nl": 25,
-    "iq3_s": 26,
-    "iq3_m": 27,
-    "iq2_s": 28,
-    "iq2_m": 29,
-    "iq4_xs": 30,
-    "iq1_m": 31,
-    "tq1_0": 36,
-    "tq2_0": 37,
-    "mxfp4_moe": 38,
-}
+# Files of these can be pulled and run, but not made.
+_OTHER_K_QUANTS = ("q2_k", "q3_k_s", "q3_k_l", "q2_k_s")
+_I_QUANTS = ("iq4_nl", "iq4_xs", "iq3_m", "iq3_s", "iq3_xs", "iq3_xxs", "iq2_m", "iq2_s", "iq2_xs", "iq2_xxs")
+_RARE_QUANTS = ("iq1_m", "iq1_s", "tq1_0", "tq2_0", "mxfp4_moe")
 # In order of preference, for a model that is named without a quantization.
-QUANTS = tuple(dict.fromkeys([DEFAULT_QUANT, "q4_k_m", "q8_0", *FILE_TYPES, *_READ_ONLY_FILE_TYPES]))
+QUANTS = tuple(
+    dict.fromkeys([DEFAULT_QUANT, "q4_k_m", "q8_0", *FILE_TYPES, *_OTHER_K_QUANTS, *_I_QUANTS, *_RARE_QUANTS])
+)
 
 _FLOATS = ("F32", "F16", "BF16")
 # K-quants need rows that are multiples of 256; these need only 32, and are at least as fine.
 _NARROW_ROW_TYPES = {"Q3_K": "Q4_0", "Q4_K": "Q5_0", "Q5_K": "Q5_1", "Q6_K": "Q8_0"}
 
 
-def quant_of_file_type(file_type: int | None) -> str:
-    names = {number: quant for quant, number in (FILE_TYPES | _READ_ONLY_FILE_TYPES).items()}
-    return "unknown" if file_type is None else names.get(file_type, "unknown")
+def stated_quant(path: Path) -> str:
+    """The quantization that a GGUF file says it has."""
+    with needing_packages(f"importing {path}"):
+        from gguf import LlamaFileType
+
+    names: dict[int | None, str] = {kind: kind.name.lower().partition("_")[2] for kind in LlamaFileType}
+    name = names.get(summarize_gguf(path).file_type, "")
+    return name if name in QUANTS else "unknown"
 
 
 def tensor_type(quant: str, name: str, shape: tuple[int, ...], layers: int) -> str:
@@ -66,10 +61,8 @@ def tensor_type(quant: str, name: str, shape: tuple[int, ...], layers: int) -> s
     *block, role, _ = name.split(".")
     if len(shape) == 1 or role == "ffn_gate_inp":  # A router is small, and rounding it would pick other experts.
         return "F32"
-    wanted, row_length = (
-        _wanted_type(quant, role.removesuffix("_exps"), int(block[1]) if block else 0, layers),
-        shape[-1],
-    )
+    layer, row_length = int(block[1]) if block else 0, shape[-1]
+    wanted = _wanted_type(quant, role.removesuffix("_exps"), layer, layers)
     if wanted in _FLOATS:
         return wanted
     if row_length % 32:

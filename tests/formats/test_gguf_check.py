@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from edgespec.errors import InputError
 from edgespec.formats.gguf import BLOCK_SIZES, check_gguf, summarize_gguf
-from edgespec.store.recipes import QUANTS, quant_of_file_type
+from edgespec.store.recipes import FILE_TYPES, QUANTS
 
 from support.stock_llama import last_logits
 from support.tiny_models import write_tiny_gguf
@@ -93,5 +93,6 @@ def test_a_damaged_header_passes_or_gets_one_line(tmp_path, whole, position, noi
 
 def test_our_tables_agree_with_the_gguf_package():
     assert all(BLOCK_SIZES.get(ggml_type, size) == size for ggml_type, size in gguf.GGML_QUANT_SIZES.items())
-    named = {quant_of_file_type(kind): kind.name.lower().partition("_")[2] for kind in gguf.LlamaFileType}
-    assert all(named[quant] == quant for quant in QUANTS)
+    numbers = {kind.name.lower().partition("_")[2]: kind for kind in gguf.LlamaFileType}
+    assert set(QUANTS) <= numbers.keys()
+    assert FILE_TYPES.items() <= numbers.items()

@@ -154,8 +154,8 @@ def test_a_config_that_would_convert_wrongly_is_refused(home, tmp_path, changes,
         ("model.safetensors", lambda data: data[:-1], "truncated"),
         ("model.safetensors", lambda data: b"version https://git-lfs", "not a safetensors file"),
         ("model.safetensors", lambda data: data[:-2] + b"\xc0\x7f", "not finite"),
-        ("model.safetensors", lambda data: data.replace(b'"BF16"', b'"BOOL"', 1), "BOOL"),
-        ("model.safetensors", lambda data: data.replace(b'"shape"', b'"shade"', 1), "damaged entry"),
+        ("model.safetensors", lambda data: data.replace(b'"BF16"', b'"I16" ', 1), "stored as I16"),
+        ("model.safetensors", lambda data: data.replace(b'"shape"', b'"shade"', 1), "missing field `shape`"),
     ],
 )
 def test_a_damaged_checkpoint_is_refused(home, tmp_path, file, damage, cause):

@@ -21,6 +21,13 @@ def write_split(folder, **options):
     return sorted(folder.iterdir())
 
 
+def contents(path):
+    """Without the order of the tensors, and a key that llama.cpp sets in whatever it writes."""
+    reader, passed = gguf.GGUFReader(path), ("GGUF.kv_count", "general.quantization_version")
+    keys = {name: field.contents() for name, field in reader.fields.items() if name not in passed}
+    return keys, {one.name: (one.tensor_type, one.shape.tolist(), one.data.tobytes()) for one in reader.tensors}
+
+
 @pytest.fixture
 def parts(tmp_path):
     return write_split(tmp_path / "split", split_max_tensors=8)
@@ -31,7 +38,7 @@ def test_imported_parts_are_joined_into_the_file_that_was_split(home, tmp_path, 
     parts = write_split(tmp_path / "split", split_max_tensors=8, small_first_shard=small_first_shard)
     installed = ModelStore(home).pull(str(parts[-1]))
     assert len(parts) == 3 + small_first_shard
-    assert (installed.name, installed.path.read_bytes()) == ("tiny-q4_0:q4_0", tiny().read_bytes())
+    assert (installed.name, contents(installed.path)) == ("tiny-q4_0:q4_0", contents(tiny()))
     assert all(part.exists() for part in parts)
     assert ModelStore(home).pull(str(parts[0])) == installed
 
@@ -40,7 +47,7 @@ def test_imported_parts_are_joined_into_the_file_that_was_split(home, tmp_path, 
 def test_parts_are_pulled_from_the_hub_or_the_users_cache(home, hub, parts, tiny, model):
     files = hub.repositories["Acme/Big"] = {f"Q4_0/{part.name}": part.read_bytes() for part in parts}
     cached = Path(huggingface_hub.hf_hub_download("Acme/Big", next(iter(files)), revision=COMMIT))
-    assert ModelStore(home).pull(model).path.read_bytes() == tiny().read_bytes()
+    assert contents(ModelStore(home).pull(model).path) == contents(tiny())
     assert hub.downloads == list(files)
     assert cached.read_bytes() == parts[0].read_bytes()
     assert len(list(home.rglob("*.gguf"))) == 1
@@ -74,6 +81,6 @@ def test_a_renamed_part(home, parts):
 
 def test_parts_of_different_splits_are_not_joined(home, parts, tmp_path):
     parts[2].write_bytes(write_split(tmp_path / "other", split_max_tensors=7)[2].read_bytes())
-    with pytest.raises(InputError, match="don't belong together"):
+    with pytest.raises(InputError, match="can't join the parts"):
         ModelStore(home).pull(str(parts[0]))
     assert not ModelStore(home).installed()

@@ -59,7 +59,7 @@ def gguf(folder: Path) -> Target:
 
     def use() -> None:
         summary = summarize_gguf(path)
-        assert summary.data_start + summary.data_bytes <= path.stat().st_size
+        assert summary.data_end <= path.stat().st_size
 
     return _through(path, use, path.read_bytes())
 

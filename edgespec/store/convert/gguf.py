@@ -16,7 +16,7 @@ from edgespec.formats.checkpoint import Checkpoint, StoredTensor
 from edgespec.store.convert.architectures import read_architecture
 from edgespec.store.convert.architectures.llama import Llama
 from edgespec.store.convert.quantize import quantize
-from edgespec.store.convert.vocabulary import read_vocabulary
+from edgespec.store.convert.vocabulary import Vocabulary
 from edgespec.store.convert.weights import Weight, checked_weights, converting, finite_rows
 from edgespec.store.recipes import FILE_TYPES, tensor_type
 from edgespec.system.progress import Progress, no_progress
@@ -36,7 +36,7 @@ class GgufExport:
         self._checkpoint, self._name, self._quant = checkpoint, name, quant
         self._model = self.architecture(checkpoint, name, quant)
         with converting(name):
-            self._vocabulary = read_vocabulary(checkpoint, self._model.vocabulary_size)
+            self._vocabulary = Vocabulary(checkpoint, self._model.vocabulary_size)
             self.weight_files = checkpoint.weight_files()
 
     @staticmethod

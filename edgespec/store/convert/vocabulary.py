@@ -1,7 +1,6 @@
 """Turns a checkpoint's tokenizer.json into the vocabulary that llama.cpp expects."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import gguf
@@ -16,18 +15,30 @@ _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 _LARGEST_VOCABULARY = 2**22
 
 
-@dataclass(frozen=True)
 class Vocabulary:
-    tokens: list[str]
-    kinds: list[gguf.TokenType]
-    merges: list[tuple[str, str]]
-    # None for a sentencepiece-style vocabulary.
-    pre_tokenizer: str | None
-    space_prefix: bool
-    special_ids: dict[str, int]  # by the GGUF key's word: bos, eos, eot, ...
-    add_bos: bool
-    add_eos: bool
-    chat_template: str | None
+    def __init__(self, checkpoint: Checkpoint, size: int) -> None:
+        """`size` is the number of embedding rows, which may exceed the tokenizer's tokens."""
+        tokenizer = checkpoint.json_file("tokenizer.json", required=True)
+        settings, model = tokenizer_settings(checkpoint), tokenizer["model"]
+        if model.get("type") != "BPE" or model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
+            raise InputError(f"its tokenizer ({model.get('type')}) is not the plain BPE of the Llama family")
+        sentencepiece = bool(model.get("byte_fallback"))
+        pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"])
+        self.merges = [(left, right) for left, right in pairs]
+        if not self.merges:
+            raise InputError("its tokenizer has no merges")
+
+        self.tokens, self.kinds = _tokens_and_kinds(tokenizer, size, sentencepiece)
+        self.special_ids = ids = _special_ids(checkpoint, settings, self.tokens)
+        before, after = tokens_around_text(tokenizer.get("post_processor"))
+        self.add_bos = bool(settings.get("add_bos_token", before))
+        self.add_eos = bool(settings.get("add_eos_token", after))
+        for role, added, spelled in (("bos", self.add_bos, before), ("eos", self.add_eos, after)):
+            if added and (role not in ids or spelled not in ([], [self.tokens[ids[role]]])):
+                raise InputError(f"its tokenizer wraps text in something other than its {role.upper()} token")
+        self.pre_tokenizer = None if sentencepiece else pre_tokenizer_name(tokenizer)
+        self.space_prefix = sentencepiece and adds_space_prefix(tokenizer)
+        self.chat_template = chat_template(checkpoint, settings)
 
     def write(self, writer: gguf.GGUFWriter) -> None:
         writer.add_tokenizer_model("gpt2" if self.pre_tokenizer else "llama")
@@ -52,40 +63,6 @@ class Vocabulary:
         for left, right in self.merges:
             ranks.setdefault(left + right, len(ranks))
         return [-float(ranks.get(token, len(ranks))) for token in self.tokens]
-
-
-def read_vocabulary(checkpoint: Checkpoint, size: int) -> Vocabulary:
-    """`size` is the number of embedding rows, which may exceed the tokenizer's tokens."""
-    tokenizer = checkpoint.json_file("tokenizer.json", required=True)
-    settings = tokenizer_settings(checkpoint)
-    model = tokenizer["model"]
-    if model.get("type") != "BPE" or model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
-        raise InputError(f"its tokenizer ({model.get('type')}) is not the plain BPE of the Llama family")
-    sentencepiece = bool(model.get("byte_fallback"))
-    merges = [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]
-    if not merges:
-        raise InputError("its tokenizer has no merges")
-
-    tokens, kinds = _tokens_and_kinds(tokenizer, size, sentencepiece)
-    special_ids = _special_ids(checkpoint, settings, tokens)
-    before, after = tokens_around_text(tokenizer.get("post_processor"))
-    add_bos = bool(settings.get("add_bos_token", before))
-    add_eos = bool(settings.get("add_eos_token", after))
-    for role, added, spelled in (("bos", add_bos, before), ("eos", add_eos, after)):
-        if added and (role not in special_ids or spelled not in ([], [tokens[special_ids[role]]])):
-            raise InputError(f"its tokenizer wraps text in something other than its {role.upper()} token")
-
-    return Vocabulary(
-        tokens=tokens,
-        kinds=kinds,
-        merges=[(left, right) for left, right in merges],
-        pre_tokenizer=None if sentencepiece else pre_tokenizer_name(tokenizer),
-        space_prefix=sentencepiece and adds_space_prefix(tokenizer),
-        special_ids=special_ids,
-        add_bos=add_bos,
-        add_eos=add_eos,
-        chat_template=chat_template(checkpoint, settings),
-    )
 
 
 def _tokens_and_kinds(
