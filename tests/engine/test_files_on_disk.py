@@ -5,6 +5,7 @@ import os
 import shutil
 import stat
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -198,7 +199,7 @@ def test_a_home_that_takes_no_writes_is_still_read(ask, home, monkeypatch, code)
         raise OSError(code, os.strerror(code))
 
     wanted, before = ask().tokens, files_in(home)
-    for module, name in ((tempfile, "mkstemp"), (os, "utime"), (os, "mkdir")):  # modes would not stop root
+    for module, name in ((Path, "touch"), (os, "utime"), (os, "mkdir")):  # modes would not stop root
         monkeypatch.setattr(module, name, refuse)
     reply = ask()
     assert reply.tokens == wanted
