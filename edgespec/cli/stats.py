@@ -58,6 +58,6 @@ def _advice(stats: "Stats") -> list[str]:
     else:
         return []
     return [
-        f"advice   {finding}{' The drafter is parked.' if stats.drafter_parked else ''}",
+        f"advice   {finding}{' The drafter is all but unused.' if stats.drafter_parked else ''}",
         f"         Try --draft memory or {remedy}, and leave --k on auto, which drafts only where it pays.",
     ]

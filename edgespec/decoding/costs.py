@@ -47,19 +47,12 @@ class CostCurve:
         return [self._level * cost for cost in self._shape]
 
     @property
-    def level(self) -> float:
-        return self._level
-
-    @property
     def settled(self) -> bool:
         return self._level_evidence + 1 >= 1 / _LEVEL_RATE
 
     def unsettle(self, evidence: int) -> None:
         """Count the level as worth only this many passes, so that the next few set it."""
         self._level_evidence = evidence
-
-    def rescale(self, factor: float) -> None:
-        self._level *= factor
 
     def price_of_row(self, width: int) -> float:
         """The least that a row beyond `width` costs, over all wider passes: the curve may be a sawtooth."""

@@ -17,11 +17,11 @@ from edgespec.drafters.base import DraftModel
 from edgespec.drafters.memory.drafter import PastTexts
 from edgespec.drafters.memory.store import MemoryStore
 from edgespec.drafters.memory.stored_index import load_past_texts
-from edgespec.engine.lock import EngineLock, crews_for
+from edgespec.engine.lock import EngineLock, thread_configs
 from edgespec.errors import Cancelled, EdgespecError
 from edgespec.models.config import LoadConfig
 from edgespec.models.loader import Models
-from edgespec.power.governor import Governor
+from edgespec.power.policy.governor import Governor
 from edgespec.system.machine import sysfs
 from edgespec.text.prompt import PromptEncoder
 
@@ -52,8 +52,8 @@ class EngineCore:
         self.scheduler = None if self.draft_length == 0 else self._new_scheduler()
         # By the sysfs root too, so that what a made-up meter showed is never used on the real device.
         self._power_key = f"{sysfs()} {verifier.threads} {self._drafting_key}"
-        learned = profile.power.get(self._power_key)
-        self.governor = Governor(config.power_settings, crews_for(verifier), self.scheduler, self.draft_length, learned)
+        learned = profile.power.get(self._power_key, {})
+        self.governor = Governor(config.power_settings, thread_configs(verifier), self.scheduler, learned)
         lock.govern(self.governor, verifier, drafter)
         self.past = past or self._stored_texts()
 

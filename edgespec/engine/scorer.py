@@ -133,7 +133,7 @@ class Scorer:
         lock, cancelled = self._core.lock, self.cancellation.is_set
         with lock.condition:
             rested = lock.rest(cancelled)
-            with self._core.turn(), lock.work("reading", cancelled, rested):
+            with self._core.turn(), lock.work("scoring", rested):
                 self.raise_if_cancelled()
                 yield
 

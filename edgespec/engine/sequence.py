@@ -15,11 +15,11 @@ from edgespec.drafters.base import DraftRequest
 from edgespec.drafters.memory.drafter import Guide, MemoryDrafter
 from edgespec.drafters.memory.prediction import Prediction
 from edgespec.engine.core import EngineCore
-from edgespec.engine.lock import Usage
 from edgespec.engine.request import Prompt, RequestOptions
 from edgespec.engine.stats import Stats
 from edgespec.errors import InputError
 from edgespec.power.trace import TracedRound
+from edgespec.power.usage import Usage
 from edgespec.system.cancellation import Cancellation
 from edgespec.text.stream import TextStream
 
@@ -94,7 +94,8 @@ class Sequence:
 
     def _decode(self) -> abc.Iterator[Round]:
         core, context = self._core, self._context
-        verifier, cancelled = core.verifier, RestAndCheck(core.lock.pause, self.cancellation.is_set)
+        pause = functools.partial(core.lock.pause, self.cancellation.is_set)
+        verifier, cancelled = core.verifier, RestAndCheck(pause, self.cancellation.is_set)
         verifier.reserve(self._usual_length)
         computed = core.restore_prefix(verifier, self._prompt.prefix, cancelled)
         self.stats.cached_tokens = max(0, reusable_length(verifier, context) - computed)
@@ -121,9 +122,9 @@ class Sequence:
         core, cancelled = self._core, self.cancellation.is_set
         first, accepted = not self.tokens, self.stats.accepted
         if cancelled():  # the models may be gone, so they are left alone
-            self._charge(Usage("round", bool, rested=rested), first)
+            self._charge(Usage("round", rested=rested), first)
             return "cancelled"
-        with core.lock.work("prompt" if first else "round", cancelled, rested) as usage:
+        with core.lock.work("prompt" if first else "round", rested) as usage:
             latest = next(self._rounds, None)
             reason = self._append(latest) if latest else "cancelled" if cancelled() else "length"
             usage.round = None if first else latest
@@ -131,7 +132,7 @@ class Sequence:
         self._charge(usage, first)
         if usage.round:
             self.trace.append(usage.traced(usage.round, self.stats.accepted - accepted, core.governor.mode))
-            self.stats.count_round(usage.round.drafted, core.governor.mode, usage.crew.name)
+            self.stats.count_round(usage.round.drafted, core.governor.mode, usage.config.name)
         return reason
 
     def _append(self, latest: Round) -> FinishReason | None:

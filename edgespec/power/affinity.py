@@ -6,20 +6,13 @@ import threading
 from collections.abc import Callable
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
-
-
-class _Team(threading.local):
-    """OpenMP keeps a team of workers for each thread that calls it."""
-
-    cpus: frozenset[int] = frozenset()
-
-
-_team = _Team()
+# OpenMP keeps a team of workers for each thread that calls it.
+_team = threading.local()
 
 
 def pin(cpus: frozenset[int], free_workers: Callable[[], None]) -> set[int] | None:
     """Move this thread and its workers to `cpus`; with none, free the workers. Return what `unpin` needs."""
-    if cpus != _team.cpus:
+    if cpus != getattr(_team, "cpus", frozenset()):
         free_workers()  # new ones inherit this thread's cores
         _team.cpus = cpus
     if cpus:

@@ -4,28 +4,26 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from edgespec.power.crews import crews, find_cores, split_by_kind
-from edgespec.power.monitor import Monitor
-from edgespec.power.policy import AutoMode
-from edgespec.power.sensors import SensorFinder
+from edgespec.power.policy.auto import AutoMode
+from edgespec.power.sensors.monitor import Monitor
+from edgespec.power.threads import find_cores
 from edgespec.system.machine import sysfs, usable_cpus
 
 _RAPL_HINT = "; since Linux 5.10 only root may read it, unless a udev rule says otherwise"
 
 
 def survey_power(threads: int) -> dict[str, Any]:
-    state, results = Monitor(SensorFinder(sysfs())).survey()
+    state, results = Monitor(sysfs()).survey()
     mode, reason = AutoMode().choose(state, time.monotonic())
     cores = find_cores(sysfs(), usable_cpus())
-    fast, efficient = split_by_kind(cores)
     sensors = []
     for name, result in results.items():
         usable = not isinstance(result, str)
         hint = _RAPL_HINT if "powercap" in name and "permission" in str(result) else ""
         sensors.append({"name": name, "usable": usable, "detail": f"{result}{hint}"})
     return {
-        "cores": {"fast": len(fast), "efficient": len(efficient)},
-        "thread_choices": [crew.name for crew in crews(cores, threads)],
+        "cores": {"fast": len(cores.fast), "efficient": len(cores.efficient)},
+        "thread_choices": [config.name for config in cores.configs(threads)],
         "power": {
             "on_battery": state.on_battery,
             "battery_percent": state.battery_percent,

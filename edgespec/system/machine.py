@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from edgespec.system.sysfs import optional_number
+from edgespec.system.sysfs import cpu_list, optional_number
 
 # Decoding is bound by memory long before this, and more threads only wait at each node's barrier.
 _MOST_USEFUL_THREADS = 8
@@ -27,15 +27,15 @@ def usable_cpus() -> set[int]:
     return set(range(os.cpu_count() or 1))
 
 
+def physical_cores(root: Path, cpus: set[int]) -> set[frozenset[int]]:
+    """`cpus`, grouped by the core that they share."""
+    siblings = "devices/system/cpu/cpu{}/topology/thread_siblings_list"
+    return {frozenset(cpu_list(root, siblings.format(cpu)) & cpus | {cpu}) for cpu in cpus}
+
+
 def default_threads() -> int:
     """One for each physical core that this process may use."""
-    cores = set()
-    for cpu in usable_cpus():
-        try:
-            cores.add((sysfs() / f"devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text())
-        except OSError:
-            cores.add(str(cpu))
-    return min(len(cores), _MOST_USEFUL_THREADS)
+    return min(len(physical_cores(sysfs(), usable_cpus())), _MOST_USEFUL_THREADS)
 
 
 def _field(path: str, *names: str) -> str | None:

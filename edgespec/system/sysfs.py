@@ -52,3 +52,12 @@ def optional_number(folder: Path, name: str) -> int | None:
         return number(folder, name)
     except Unusable:
         return None
+
+
+def cpu_list(folder: Path, name: str) -> set[int]:
+    """Such as "0-3,8". Empty if it can't be read."""
+    try:
+        spans = [[int(end) for end in span.split("-")] for span in text(folder, name).split(",")]
+    except (Unusable, ValueError):
+        return set()
+    return {cpu for span in spans for cpu in range(span[0], min(span[-1], 4096) + 1)}

@@ -133,7 +133,7 @@ def test_stats_give_energy_and_say_when_drafts_fall_short_of_break_even(run, tin
 
 def test_advice_is_given_only_below_break_even():
     assert "advice" not in describe(Stats(acceptance=0.5, break_even=0.3))
-    assert "parked" in describe(Stats(break_even=0.3, drafter_parked=True))
+    assert "all but unused" in describe(Stats(break_even=0.3, drafter_parked=True))
     assert "50%, below this device's break-even of 70%" in describe(Stats(acceptance=0.5, break_even=0.7))
 
 

@@ -3,8 +3,7 @@
 import os
 import time
 
-from edgespec.power.monitor import Monitor
-from edgespec.power.sensors import SensorFinder
+from edgespec.power.sensors.monitor import Monitor
 
 
 class Tree:
@@ -41,7 +40,7 @@ class Tree:
         return lambda: os.close(os.open(self.root / path, os.O_RDWR | os.O_NONBLOCK))
 
     def monitor(self):
-        return Monitor(SensorFinder(self.root))
+        return Monitor(self.root)
 
     def state(self):
         return sweep(self.monitor())

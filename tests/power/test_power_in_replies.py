@@ -9,11 +9,15 @@ import time
 import pytest
 from sysfs_trees import eventually
 
-from edgespec.backends.llama.library import ggml
+from edgespec.backends.llama.library import dismiss_workers, ggml
+from edgespec.engine.request import RequestOptions
 from edgespec.errors import Cancelled
-from edgespec.power import affinity, monitor, policy
-from edgespec.power.energy import CORE_WATTS
-from edgespec.power.trace import read_trace
+from edgespec.power import affinity
+from edgespec.power.chart import draw_trace
+from edgespec.power.energy.model import CORE_WATTS
+from edgespec.power.policy import auto
+from edgespec.power.sensors import monitor
+from edgespec.power.trace import TracedRound
 
 from support.commands import call
 
@@ -49,7 +53,7 @@ def record_passes(backend, fact):
 
 @pytest.mark.parametrize("sampling", [{}, {"temperature": 0.9, "seed": 3}], ids=["greedy", "seeded"])
 def test_changing_the_tree_in_mid_reply_changes_the_mode_and_no_token(tree, load, fair_drafter, monkeypatch, sampling):
-    monkeypatch.setattr(policy, "_HOLD_SECONDS", 1e-9)
+    monkeypatch.setattr(auto, "_HOLD_SECONDS", 1e-9)
     expected = load(draft="none").generate(NOTE, max_tokens=300, **sampling).tokens
     engine = load(draft=fair_drafter, threads=2)
     reply = engine.generate(NOTE, max_tokens=300, **sampling)
@@ -103,7 +107,7 @@ def test_saver_tries_fewer_threads_and_leaves_the_back_end_as_it_was(load, monke
     assert (1 in threads, backend.threads) == (True, 2)
 
 
-def test_a_back_end_with_fixed_threads_is_offered_no_other_crew(load, monkeypatch):
+def test_a_back_end_with_fixed_threads_is_offered_no_others(load, monkeypatch):
     monkeypatch.setattr("edgespec.backends.llama.backend.LlamaBackend.set_threads", lambda self, count: None)
     assert list(load(power="saver", threads=2).generate(NOTE, max_tokens=60).stats.thread_counts) == ["2"]
 
@@ -125,7 +129,7 @@ def test_saver_works_on_efficient_cores_and_gives_the_callers_thread_back(tree, 
 @pytest.mark.skipif(not hasattr(ggml(), "GOMP_parallel"), reason="needs llama.cpp built with OpenMP")
 def test_pinning_moves_the_workers_too():
     def team_cpus(cpus):
-        seen, before = [], affinity.pin(frozenset(cpus))
+        seen, before = [], affinity.pin(frozenset(cpus), dismiss_workers)
         ggml().GOMP_parallel(ctypes.CFUNCTYPE(None)(lambda: seen.append(os.sched_getaffinity(0))), None, 2, 0)
         affinity.unpin(before)
         return seen
@@ -192,12 +196,12 @@ def test_a_rest_holds_no_lock_and_ends_when_it_is_cancelled(load, ending):
 def test_a_job_may_write_a_reply_while_it_holds_its_turn_and_its_rests_arent_taken_for_work(load):
     engine = load(draft="none")
     scorer = engine.scorer()
-    expected = scorer.write([1, 2, 3], [], 10, []).tokens
+    expected = scorer.write([1, 2, 3], [], RequestOptions(max_tokens=10)).tokens
     engine.push_power_state(ios_thermal_state=3)
     record_passes(scorer.backend, lambda: time.sleep(0.01))
     with scorer.turn():
         job = engine.core.lock._usage
-        assert scorer.write([1, 2, 3], [], 10, []).tokens == expected
+        assert scorer.write([1, 2, 3], [], RequestOptions(max_tokens=10)).tokens == expected
     assert job.rested > job.seconds
 
 
@@ -224,13 +228,23 @@ def test_run_writes_a_trace_that_adds_up_and_a_plot(tree, tiny, fair_drafter, tm
     trace, picture = tmp_path / "rounds.jsonl", tmp_path / "rounds.PNG"
     options = "--draft", fair_drafter, "--k", 3, "--threads", 1, "--max-tokens", 60, "--json"
     stats = json.loads(call("run", "-m", tiny(), *options, "--trace", trace, "--trace", picture, NOTE).out)["stats"]
-    rounds = read_trace(trace)
+    header, *lines = map(json.loads, trace.read_text().splitlines())
+    assert header == {"format": "edgespec-trace", "version": 1}
+    rounds = [TracedRound(**line) for line in lines]
     totals = len(rounds), sum(one.k for one in rounds), sum(one.accepted for one in rounds)
     assert totals == (stats["rounds"], stats["drafted"], stats["accepted"])
     assert 0 < sum(one.joules for one in rounds) < stats["joules"]
     assert {one.source for one in rounds} & {"drafter", "both"}
     assert {one.temperature_c for one in rounds} <= {55.5, None}
     assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [0, 1])
+def test_the_shortest_replies_are_plotted_too(tmp_path, count):
+    one = TracedRound(0, "none", 0, 0.1, 0.0, 0.0, 0.5, "estimated", None, "saver", 1, "any")
+    draw_trace([one] * count, tmp_path / "rounds.svg")
+    assert "tokens a second" in (tmp_path / "rounds.svg").read_text()
 
 
 @pytest.mark.parametrize("path", ["missing/trace.jsonl", ".", "x" * 300])

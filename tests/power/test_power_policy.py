@@ -1,13 +1,12 @@
-"""The auto mode, pushed state, and the crews that a device offers."""
+"""The auto mode, and pushed state."""
 
 import math
 
 import pytest
 
 from edgespec import InputError
-from edgespec.power.crews import crews, find_cores
-from edgespec.power.policy import AutoMode
-from edgespec.power.pushed import PushedState
+from edgespec.power.policy.auto import AutoMode
+from edgespec.power.sensors.pushed import PushedState
 from edgespec.power.state import Heat, PowerState
 
 
@@ -50,7 +49,7 @@ def test_pushed_readings_add_up_and_override_sensed_ones():
     pushed.push({"on_battery": True, "battery_percent": 50, "watts": -2.5}, 0)
     pushed.push({"on_battery": None, "ios_thermal_state": 1}, 1)
     assert pushed.over(sensed, 2) == PowerState(True, 50, 2.5, "host", 0, 40, heat=Heat.FAIR)
-    assert pushed.over(sensed, 40) == PowerState(True, 50, temperature_c=40, heat=Heat.FAIR)
+    assert pushed.over(PowerState(temperature_c=40), 40) == PowerState(True, 50, temperature_c=40, heat=Heat.FAIR)
 
 
 @pytest.mark.parametrize(
@@ -71,28 +70,3 @@ def test_a_push_of_the_wrong_type_is_refused_whole(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         pushed.push({"temperature_c": 50, **bad}, 0)
     assert pushed.over(PowerState(), 0) == PowerState()
-
-
-@pytest.mark.parametrize(
-    ("capacities", "threads", "names"),
-    [
-        ([1024] * 8, 8, "8, 6, 4, 2, 1"),
-        ([1024] * 8, 1, "1"),
-        ([1024, 1024, 960, 960], 4, "4, 3, 2, 1"),
-        ([414] * 4 + [1024] * 4, 8, "8, 4 fast, 3 fast, 2 fast, 1 fast, 4 efficient"),
-        ([280] * 4 + [750] * 3 + [1024], 2, "2, 2 fast, 1 fast, 2 efficient"),
-        (["junk", 1024], 2, "2, 1"),
-    ],
-)
-def test_crews_follow_the_kinds_of_core(tree, capacities, threads, names):
-    for cpu, capacity in enumerate(capacities):
-        tree.write(f"devices/system/cpu/cpu{cpu}", cpu_capacity=capacity)
-    assert ", ".join(crew.name for crew in crews(find_cores(tree.root, set(range(len(capacities)))), threads)) == names
-
-
-def test_an_intel_hybrid_has_twin_threads_on_its_fast_cores(tree):
-    tree.write("devices/cpu_atom", cpus="4-7")
-    for cpu in range(4):
-        tree.write(f"devices/system/cpu/cpu{cpu}/topology", thread_siblings_list="0-1" if cpu < 2 else "2,3")
-    found = {crew.name: set(crew.cpus) for crew in crews(find_cores(tree.root, set(range(7))), 5)}
-    assert (found["2 fast"], found["3 efficient"]) == ({0, 1, 2, 3}, {4, 5, 6})

@@ -13,15 +13,14 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sysfs_trees import eventually, sweep
 
-from edgespec.power import meters
-from edgespec.power.monitor import Monitor
-from edgespec.power.sensors import SensorFinder
+from edgespec.power.sensors import meters, thermal
+from edgespec.power.sensors.monitor import Monitor
 from edgespec.power.state import PowerState
 
 
 def test_nothing_is_known_without_sensors(tree):
     assert tree.state() == PowerState()
-    assert sweep(Monitor(SensorFinder(tree.root / "missing"))) == PowerState()
+    assert sweep(Monitor(tree.root / "missing")) == PowerState()
 
 
 @pytest.mark.parametrize(
@@ -53,6 +52,12 @@ def test_two_batteries_are_weighted_by_size_and_a_mouse_is_not_one(tree):
     tree.battery("hidpp_battery_0", scope="Device", capacity=1)
     state = tree.state()
     assert (state.battery_percent, state.watts) == (30, 7)
+
+
+@pytest.mark.parametrize("kind", ["energy", "charge"])
+def test_a_battery_that_gives_only_its_design_size_has_a_charge(tree, kind):
+    tree.battery(**{f"{kind}_now": 1_950_000, f"{kind}_full_design": 7_800_000})
+    assert tree.state().battery_percent == 25
 
 
 def test_a_batterys_watts_are_distrusted_just_after_the_plug_moves(tree):
@@ -102,8 +107,13 @@ def test_heat_is_the_processors_and_throttling_starts_at_the_passive_trip(tree):
 
 @pytest.mark.parametrize(("trips", "headroom"), [({}, 35), ({"passive": -274}, 35), ({"critical": 90}, 20)])
 def test_a_trip_is_assumed_where_none_is_given(tree, trips, headroom):
-    tree.zone(0, "x86_pkg_temp", 60, **trips)
+    tree.zone(0, "cpu", 60, **trips)
     assert tree.state().headroom_c == headroom
+
+
+def test_thermalds_notification_threshold_is_no_throttle_point(tree):
+    tree.zone(0, "x86_pkg_temp", 60, passive=55)
+    assert tree.state().headroom_c == 35
 
 
 @pytest.mark.parametrize("bus", ["soc/soc:firmware", "soc@107c000000/soc@107c000000:firmware"])
@@ -146,6 +156,7 @@ def test_whatever_the_files_hold_the_state_is_plausible(tree, values):
     tree.battery(**dict(zip(names, values, strict=False)))
     tree.write("class/thermal/thermal_zone0", temp=values[6], trip_point_0_temp=values[0], trip_point_0_type="passive")
     tree.write("class/hwmon/hwmon0", name="ina219", power1_input=values[1])
+    thermal._part_and_trip.cache_clear()  # every example has the same tree
     state = sweep(monitor := tree.monitor())
     assert not any("reading it failed" in str(result) for result in monitor._results.values())
     assert 0 <= (state.battery_percent or 0) <= 100
@@ -185,7 +196,6 @@ def test_old_readings_are_dropped_when_no_new_ones_come(tree):
 )
 def test_macos_and_windows_are_read_through_a_stand_in_for_psutil(monkeypatch, platform, answer, expected):
     monkeypatch.setitem(sys.modules, "psutil", SimpleNamespace(sensors_battery=answer))
-    monkeypatch.setattr("edgespec.power.sensors.sys", SimpleNamespace(platform=platform))
-    monkeypatch.setattr("edgespec.power.sensors.entries", lambda folder: [])
-    state = sweep(Monitor(SensorFinder(Path("/sys"))))
+    monkeypatch.setattr("edgespec.power.sensors.discovery.sys", SimpleNamespace(platform=platform))
+    state = sweep(Monitor(Path("/sys")))
     assert (state.on_battery, state.battery_percent) == expected

@@ -9,7 +9,7 @@ import pytest
 from released import holds, json_lines
 
 from edgespec.drafters.memory.store import MemoryStore
-from edgespec.power.trace import read_trace
+from edgespec.power.trace import TracedRound, trace_text
 from edgespec.reports.render.formats import render_report
 from edgespec.server.field.store import ReportStore
 
@@ -56,7 +56,7 @@ def test_a_new_save_keeps_the_earlier_revisions(home):
     assert set(revisions(home)) > set(before)
 
 
-def test_every_field_of_a_trace():
-    _, *written = json_lines((SAMPLES / "trace.jsonl").read_text())
-    assert written
-    assert [{name: getattr(one, name) for name in written[0]} for one in read_trace(SAMPLES / "trace.jsonl")] == written
+def test_a_trace_is_still_written_as_it_was():
+    _, *rounds = json_lines(text := (SAMPLES / "trace.jsonl").read_text())
+    assert rounds
+    assert trace_text(TracedRound(**one) for one in rounds) == text

@@ -15,7 +15,7 @@ from edgespec.drafters.memory.store import MemoryStore
 from edgespec.drafters.memory.stored_index import load_past_texts
 from edgespec.models.config import LoadConfig
 from edgespec.models.pairings import Pairings, Ranked
-from edgespec.power.trace import read_trace
+from edgespec.power.trace import TracedRound, trace_text
 from edgespec.store import ModelStore
 
 from support.commands import call
@@ -66,4 +66,5 @@ def test_a_template_and_a_finished_batchs_journal(sample):
 
 
 def test_a_trace(sample):
-    assert [(one.k, one.source, one.accepted) for one in read_trace(sample / "trace.jsonl")] == [(3, "memory", 2)]
+    text = (sample / "trace.jsonl").read_text()
+    assert trace_text([TracedRound(**json.loads(text.splitlines()[1]))]) == text

@@ -12,9 +12,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
-from edgespec.power.monitor import Monitor
-from edgespec.power.policy import AutoMode
-from edgespec.power.sensors import SensorFinder
+from edgespec.power.policy.auto import AutoMode
+from edgespec.power.sensors.monitor import Monitor
 from edgespec.reports import correction, wording
 from edgespec.reports.render.formats import render_batch, render_report
 from edgespec.reports.report import MAX_NOTE_CHARACTERS, Flag, Report
@@ -86,7 +85,7 @@ class BatchExport(Body):
 
 
 def field_routes(service: Service, store: ReportStore) -> APIRouter:
-    router, monitor, auto = APIRouter(prefix="/page"), Monitor(SensorFinder(sysfs())), AutoMode()
+    router, monitor, auto = APIRouter(prefix="/page"), Monitor(sysfs()), AutoMode()
     rendering = asyncio.Lock()
 
     async def template_of(digest: str) -> ServedTemplate:

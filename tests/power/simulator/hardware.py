@@ -4,9 +4,9 @@ import functools
 import math
 import random
 
-from edgespec.power.crews import Crew
-from edgespec.power.monitor import SWEEP_SECONDS
+from edgespec.power.sensors.monitor import SWEEP_SECONDS
 from edgespec.power.state import PowerState
+from edgespec.power.threads import ThreadConfig
 from simulator.devices import Device
 
 # Past the trip, firmware lowers the clock and the voltage until the die has cooled a little.
@@ -36,9 +36,9 @@ class Hardware:
     def temperature_c(self) -> float:
         return self._case_c + self._die_rise_c
 
-    def run_pass(self, crew: Crew, width: int, *, drafter: bool = False) -> float:
+    def run_pass(self, config: ThreadConfig, width: int, *, drafter: bool = False) -> float:
         """Return its seconds."""
-        seconds, joules = self._cost(crew, width, drafter=drafter)
+        seconds, joules = self._cost(config, width, drafter=drafter)
         watts = joules / seconds
         seconds *= self._dice.lognormvariate(0, _TIME_NOISE)
         seconds *= _STALL_FACTOR if self._dice.random() < _STALL_CHANCE else 1

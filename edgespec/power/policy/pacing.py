@@ -1,4 +1,4 @@
-"""How long to rest between passes, to stay under a temperature or a wattage. Told everything; reads nothing."""
+"""How long to rest between passes, to stay under a temperature or a wattage."""
 
 import math
 

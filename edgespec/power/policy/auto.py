@@ -1,4 +1,4 @@
-"""Which mode `auto` means just now. Told the time and the state; reads neither."""
+"""Which mode `auto` means just now."""
 
 import math
 

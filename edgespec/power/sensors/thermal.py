@@ -29,55 +29,41 @@ class Temperature(NamedTuple):
         return f"{self.part}, {self.celsius:.1f} °C, {throttles} at {self.trip_c:.0f} °C"
 
 
-class Throttling(NamedTuple):
-    under_voltage: bool
-    throttled: bool
+class Flags(NamedTuple):
+    under_voltage: bool = False
+    throttled: bool = False
     earlier: bool = False
+    profile: str | None = None
 
     def __str__(self) -> str:
-        names = ("under-voltage", "throttled", "limited earlier")
+        names = ("under-voltage", "throttled", "limited earlier", str(self.profile))
         return ", ".join(name for name, is_set in zip(names, self, strict=True) if is_set) or "no flags set"
 
 
-class Profile(NamedTuple):
-    name: str
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class Zone:
+def zone(root: Path, folder: Path) -> Temperature:
     """An entry of class/thermal."""
+    part, trip, is_assumed = _part_and_trip(root, folder)
+    if _OTHER_PART.search(part):
+        raise Unusable(f"{part} is not the processor")
+    celsius = number(folder, "temp") / 1000
+    if not COLDEST_C < celsius <= HOTTEST_C:
+        raise Unusable(f"{celsius:g} °C is not plausible")
+    return Temperature(part, celsius, trip, is_assumed)
 
-    def __init__(self, folder: Path, root: Path) -> None:
-        self._folder, self._root = folder, root
 
-    @functools.cached_property
-    def _part(self) -> str:
-        return optional_text(self._folder, "type") or "unnamed"
-
-    @functools.cached_property
-    def _trip(self) -> tuple[float, bool]:
-        lowest: dict[str | None, float] = {}
-        for name in entries(self._folder):
-            if re.fullmatch(r"trip_point_\d+_temp", name):
-                kind = optional_text(self._folder, name.removesuffix("temp") + "type")
-                if _LOWEST_TRIP_C <= (celsius := (optional_number(self._folder, name) or 0) / 1000) <= HOTTEST_C:
-                    lowest[kind] = min(celsius, lowest.get(kind, celsius))
-        board = optional_text(self._root, "firmware/devicetree/base/model") or ""
-        if "Raspberry Pi" in board or pi_firmware(self._root):
-            return min(_PI_TRIP_C, lowest.get("passive", _PI_TRIP_C)), False
-        if "passive" in lowest:
-            return lowest["passive"], False
-        return min(_ASSUMED_TRIP_C, lowest.get("critical", HOTTEST_C) - _ASSUMED_BELOW_CRITICAL_C), True
-
-    def __call__(self) -> Temperature:
-        if _OTHER_PART.search(self._part):
-            raise Unusable(f"{self._part} is not the processor")
-        celsius = number(self._folder, "temp") / 1000
-        if not COLDEST_C < celsius <= HOTTEST_C:
-            raise Unusable(f"{celsius:g} °C is not plausible")
-        return Temperature(self._part, celsius, *self._trip)
+@functools.cache
+def _part_and_trip(root: Path, folder: Path) -> tuple[str, float, bool]:
+    part, lowest = optional_text(folder, "type") or "unnamed", dict[str | None, float]()
+    for name in entries(folder):
+        if re.fullmatch(r"trip_point_\d+_temp", name):
+            kind = optional_text(folder, name.removesuffix("temp") + "type")
+            if _LOWEST_TRIP_C <= (celsius := (optional_number(folder, name) or 0) / 1000) <= HOTTEST_C:
+                lowest[kind] = min(celsius, lowest.get(kind, celsius))
+    if "Raspberry Pi" in (optional_text(root, "firmware/devicetree/base/model") or "") or pi_firmware(root):
+        return part, min(_PI_TRIP_C, lowest.get("passive", _PI_TRIP_C)), False
+    if "passive" in lowest and part != "x86_pkg_temp":  # its trips only say when to notify thermald
+        return part, lowest["passive"], False
+    return part, min(_ASSUMED_TRIP_C, lowest.get("critical", HOTTEST_C) - _ASSUMED_BELOW_CRITICAL_C), True
 
 
 def processor_heat(zones: Sequence[Temperature]) -> tuple[float | None, float | None]:
@@ -100,17 +86,17 @@ def pi_firmware(root: Path) -> Path | None:
     return None
 
 
-def pi_flags(folder: Path) -> Throttling:
-    bits = number(folder, "get_throttled", base=16)
+def pi_flags(file: Path) -> Flags:
+    bits = number(file.parent, file.name, base=16)
     if bits & ~0xF000F:
         raise Unusable(f"{bits:#x} is not a set of throttle flags")
-    return Throttling(under_voltage=bool(bits & 1), throttled=bool(bits & 0b1110), earlier=bool(bits >> 16))
+    return Flags(under_voltage=bool(bits & 1), throttled=bool(bits & 0b1110), earlier=bool(bits >> 16))
 
 
-def pi_voltage_alarm(folder: Path) -> Throttling:
+def pi_voltage_alarm(folder: Path) -> Flags:
     """The `rpi_volt` hwmon, which mainline kernels have in place of `get_throttled`."""
-    return Throttling(under_voltage=number(folder, "in0_lcrit_alarm") == 1, throttled=False)
+    return Flags(under_voltage=number(folder, "in0_lcrit_alarm") == 1)
 
 
-def platform_profile(folder: Path) -> Profile:
-    return Profile(text(folder, "platform_profile"))
+def platform_profile(file: Path) -> Flags:
+    return Flags(profile=text(file.parent, file.name))

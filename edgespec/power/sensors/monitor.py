@@ -8,9 +8,10 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from pathlib import Path
 
-from edgespec.power.sensors import Reading, Sensor, combine
+from edgespec.power.sensors.discovery import Reading, SensorFinder, combine
 from edgespec.power.state import PowerState
 from edgespec.system.sysfs import Unusable
 
@@ -23,12 +24,11 @@ _STALE_SECONDS = 10.0
 _WAKING_PATIENCE = 0.02
 # As upower does: a battery's rate is wrong for this long after the plug moves.
 _PLUG_SETTLING_SECONDS = 10.0
-_SLOW = "it is slow to answer"
 
 
 class Monitor:
-    def __init__(self, find_sensors: Callable[[], Mapping[str, Sensor]]) -> None:
-        self._find_sensors = find_sensors
+    def __init__(self, root: Path) -> None:
+        self._find_sensors = SensorFinder(root)
         self._lock = threading.Lock()  # never held while a sensor is read
         self._results: dict[str, tuple[float, Reading | str | None]] = {}  # a string says why it is unusable
         self._being_read: set[str] = set()
@@ -36,7 +36,7 @@ class Monitor:
         self._published = self._due = self._plug_moved = -math.inf
         self._interval = SWEEP_SECONDS
         self._dice = random.Random(0)
-        self.sweeps, self.cpu_seconds = 0, 0.0
+        self.sweeps = 0
 
     def state(self, now: float, *, starting: bool = False) -> PowerState:
         """The latest that is known. `now` is on the monotonic clock, and `starting` says that work is about to."""
@@ -60,7 +60,8 @@ class Monitor:
                 finished += not sweep.is_alive()
         with self._lock:
             found = {name: result for name, (_, result) in self._results.items() if result is not None}
-            return self._state, dict(sorted((dict.fromkeys(self._being_read, _SLOW) | found).items()))
+            slow = dict.fromkeys(self._being_read, "it is slow to answer")
+            return self._state, dict(sorted((slow | found).items()))
 
     def _start_sweep(self, delay: float) -> threading.Thread | None:
         sweep = threading.Timer(delay, self._sweep)
@@ -83,27 +84,17 @@ class Monitor:
                 self._being_read.remove(name)
                 self._results[name] = began, result
         with self._lock:
-            self._publish(sensors, time.monotonic())
+            now = time.monotonic()
+            fresh = [one for name, (at, one) in self._results.items() if name in sensors and now - at < _STALE_SECONDS]
+            state = combine(fresh, now, trust_battery_watts=now > self._plug_moved + _PLUG_SETTLING_SECONDS)
+            if self._state.on_battery not in (None, state.on_battery):
+                self._plug_moved, state = now, combine(fresh, now, trust_battery_watts=False)
+            self._state, self._published = state, now
+            self._interval = min(max(SWEEP_SECONDS, time.thread_time() / _MOST_CPU_SHARE), _LONGEST_SWEEP_GAP)
             self.sweeps += 1
-            self.cpu_seconds += (spent := time.thread_time())
-            self._interval = min(max(SWEEP_SECONDS, spent / _MOST_CPU_SHARE), _LONGEST_SWEEP_GAP)
-
-    def _publish(self, sensors: Mapping[str, Sensor], now: float) -> None:
-        self._results = {
-            name: (at, result)
-            for name, (at, result) in self._results.items()
-            if name in sensors and now - at < _STALE_SECONDS
-        }
-        readings = [result for _, result in self._results.values() if not isinstance(result, str | None)]
-        state = combine(readings, now)
-        if self._state.on_battery not in (None, state.on_battery):
-            self._plug_moved = now
-        if now < self._plug_moved + _PLUG_SETTLING_SECONDS:
-            state = combine(readings, now, trust_battery_watts=False)
-        self._state, self._published = state, now
 
 
-def _try(sensor: Sensor) -> Reading | str | None:
+def _try(sensor: Callable[[], Reading | None]) -> Reading | str | None:
     try:
         return sensor()
     except Unusable as reason:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from edgespec.power.crews import Core, Crew, crews
+from edgespec.power.threads import Cores, ThreadConfig
 
 
 @dataclass(frozen=True)
@@ -36,23 +36,24 @@ class Device:
     efficient_strength: float = 1.0
     efficient_watts_share: float = 1.0
     tile: int = 1  # rows left over from whole tiles each cost as much as half a tile, as on stock kernels
+    barrier_share: float = 0.005  # of `read_seconds`, for each thread
     fixed_threads: bool = False
     battery_watt_hours: float | None = None
 
-    def crews(self) -> list[Crew]:
-        strengths = [1.0] * self.fast_cores + [self.efficient_strength] * self.efficient_cores
-        cores = [Core(frozenset({cpu}), strength) for cpu, strength in enumerate(strengths)]
-        return crews(cores, len(cores))[: 1 if self.fixed_threads else None]
+    def configs(self) -> list[ThreadConfig]:
+        cpus = [frozenset({cpu}) for cpu in range(self.fast_cores + self.efficient_cores)]
+        cores = Cores(cpus[: self.fast_cores], cpus[self.fast_cores :], self.efficient_strength)
+        return cores.configs(len(cpus))[: 1 if self.fixed_threads else None]
 
-    def cost(self, crew: Crew, width: int, *, drafter: bool = False) -> tuple[float, float]:
+    def cost(self, config: ThreadConfig, width: int, *, drafter: bool = False) -> tuple[float, float]:
         """The seconds of a pass, and its joules above idle."""
-        size, strength = self.drafter_size if drafter else 1.0, crew.strength
+        size, strength = self.drafter_size if drafter else 1.0, config.strength
         rows = width // self.tile * self.tile + width % self.tile * max(1, self.tile / 2)
         reading = size * self.read_seconds * math.hypot(1, self.cores_to_fill_memory / strength)
         computing = size * rows * self.row_seconds / strength
         # Memory and arithmetic mostly overlap. Threads meet at barriers, which cost more among more of them.
-        seconds = math.pow(reading**3 + computing**3, 1 / 3) + 0.005 * self.read_seconds * crew.threads
-        cores = crew.threads - crew.efficient_threads * (1 - self.efficient_watts_share)
+        seconds = math.pow(reading**3 + computing**3, 1 / 3) + self.barrier_share * self.read_seconds * config.threads
+        cores = config.threads * (1 - config.efficient_share * (1 - self.efficient_watts_share))
         joules = cores * (self.core_watts * seconds + self.arithmetic_watts * computing)
         return seconds, joules + self.memory_watts * size * self.read_seconds
 
@@ -68,5 +69,3 @@ PHONE = Device(
 STOCK = Device("stock-kernels", 4, 0.05, 1.5, 0.06, 0.1, 2.0, 0.9, 0.6, 1.0, _FAN, tile=4)
 # Rows are nearly free in time and dear in energy. Its threads are fixed, so only K can save anything.
 WIDE = Device("wide-simd", 4, 0.05, 0.8, 0.012, 0.06, 1.0, 0.2, 7.0, 1.0, _FAN, "ina3221 input", fixed_threads=True)
-
-DEVICES = {device.name: device for device in (LAPTOP, BOARD, PHONE, STOCK, WIDE, FANLESS)}

@@ -1,16 +1,15 @@
 """State that a host app pushes in, on systems whose sensors we can't read."""
 
 import dataclasses
-import math
 import threading
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
 from edgespec.errors import InputError
-from edgespec.power.meters import MOST_WATTS
+from edgespec.power.sensors.meters import MOST_WATTS
+from edgespec.power.sensors.thermal import COLDEST_C, HOTTEST_C
 from edgespec.power.state import Heat, PowerState
-from edgespec.power.thermal import COLDEST_C, HOTTEST_C
 
 _SWITCHES = ("on_battery", "low_power")
 _RANGES = {
@@ -33,42 +32,35 @@ class PushedState:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._values: dict[str, tuple[float, Any]] = {}
-        self._last: tuple[PowerState, PowerState, float] | None = None  # sensed, merged, and when that expires
+        self._last: tuple[PowerState, PowerState] | None = None  # sensed, and merged
 
-    def push(self, values: Mapping[str, object], now: float) -> None:
+    def push(self, values: Mapping[str, Any], now: float) -> None:
         given = {name: value for name, value in values.items() if value is not None}
         for name, value in given.items():
             if isinstance(value, bool) != (name in _SWITCHES) or not isinstance(value, Real):
-                raise InputError(
-                    f"{name} must be {'True or False' if name in _SWITCHES else 'a number'}, not {value!r}"
-                )
+                wanted = "True or False" if name in _SWITCHES else "a number"
+                raise InputError(f"{name} must be {wanted}, not {value!r}")
         with self._lock:
             self._last = None
             for name, value in given.items():
-                self._take(name, value, now)
-
-    def _take(self, name: str, value: Any, now: float) -> None:
-        low, high = _RANGES.get(name, (False, True))
-        value = abs(value) if name == "watts" else value  # vendors disagree on the sign
-        if low <= value <= high:
-            self._values[name] = now, value if name in _SWITCHES else float(value)
-        elif value < low or value > high:  # how both systems say "unknown". NaN is only "asked too soon".
-            self._values.pop(name, None)
+                low, high = _RANGES.get(name, (False, True))
+                value = abs(value) if name == "watts" else value  # vendors disagree on the sign
+                if low <= value <= high:
+                    self._values[name] = now, value if name in _SWITCHES else float(value)
+                elif value < low or value > high:  # how both systems say "unknown". NaN is only "asked too soon".
+                    self._values.pop(name, None)
 
     def over(self, sensed: PowerState, now: float) -> PowerState:
-        """What was sensed, with what was pushed in its place."""
+        """What was sensed, with what was pushed in its place. It is merged again after each sweep or push."""
         if not self._values:
             return sensed
         with self._lock:
-            if not self._last or self._last[0] is not sensed or now >= self._last[2]:
-                ends = {name: at + _POLLED_LIFE_SECONDS for name, (at, _) in self._values.items() if name in _POLLED}
-                self._values = {name: held for name, held in self._values.items() if ends.get(name, math.inf) > now}
-                expiry = min((end for end in ends.values() if end > now), default=math.inf)
-                self._last = sensed, self._merged(sensed), expiry
+            if not self._last or self._last[0] is not sensed:
+                self._last = sensed, self._merged(sensed, now - _POLLED_LIFE_SECONDS)
             return self._last[1]
 
-    def _merged(self, sensed: PowerState) -> PowerState:
-        values = {name: value for name, (_, value) in self._values.items()}
+    def _merged(self, sensed: PowerState, oldest: float) -> PowerState:
+        values = {name: value for name, (at, value) in self._values.items() if name not in _POLLED or at > oldest}
         headroom = values.pop("android_thermal_headroom", 0.0)
         level = max(
             values.pop("android_thermal_status", 0),

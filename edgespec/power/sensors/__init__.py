@@ -1,0 +1,1 @@
+"""Reading batteries, meters and temperatures, or taking them from a host app."""
