@@ -1,9 +1,12 @@
 """Granite 3: Llama, with constant factors on the embedding, attention, the residual branches and the logits."""
 
-from gguf import GGUFWriter
+from typing import TYPE_CHECKING
 
 from edgespec.store.convert.architectures.config import Config, number
 from edgespec.store.convert.architectures.llama import Llama
+
+if TYPE_CHECKING:  # an export to ONNX has to work without the package
+    from gguf import GGUFWriter
 
 
 class Granite(Llama):
@@ -17,7 +20,7 @@ class Granite(Llama):
         self.residual_scale = number(config, "residual_multiplier", 1.0)
         self.logit_divisor = number(config, "logits_scaling", 1.0)
 
-    def write_metadata(self, writer: GGUFWriter) -> None:
+    def write_metadata(self, writer: "GGUFWriter") -> None:
         super().write_metadata(writer)
         writer.add_embedding_scale(self.embedding_scale)
         writer.add_attention_scale(self.attention_scale)

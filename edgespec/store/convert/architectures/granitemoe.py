@@ -1,13 +1,15 @@
 """Granite 3 MoE: Granite, with a mixture of experts for its feed-forward block."""
 
 from collections.abc import Iterator
-
-from gguf import GGUFWriter
+from typing import TYPE_CHECKING
 
 from edgespec.errors import InputError
 from edgespec.store.convert.architectures.config import Config, count
 from edgespec.store.convert.architectures.granite import Granite
 from edgespec.store.convert.weights import Weight
+
+if TYPE_CHECKING:  # an export to ONNX has to work without the package
+    from gguf import GGUFWriter
 
 _MOST_EXPERTS = 1024  # llama.cpp aborts above this.
 
@@ -31,7 +33,7 @@ class GraniteMoe(Granite):
         yield Weight("ffn_up_exps.weight", source, fused, lambda values: values[:, rows:], half)
         yield Weight("ffn_down_exps.weight", "block_sparse_moe.output_linear.weight", (experts, width, rows))
 
-    def write_metadata(self, writer: GGUFWriter) -> None:
+    def write_metadata(self, writer: "GGUFWriter") -> None:
         super().write_metadata(writer)
         writer.add_expert_count(self.experts)
         writer.add_expert_used_count(self.experts_used)

@@ -1,13 +1,16 @@
 """Llama and Mistral. The other architectures say how they differ from this."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
-from gguf import GGUFWriter, RopeScalingType
 
 from edgespec.errors import InputError
 from edgespec.store.convert.architectures.config import Config, count, number, read_rope
 from edgespec.store.convert.weights import EMBEDDING, HEAD, Values, Weight
+
+if TYPE_CHECKING:  # an export to ONNX has to work without the package
+    from gguf import GGUFWriter
 
 _MOST_LAYERS = 512  # llama.cpp aborts above this.
 
@@ -88,7 +91,7 @@ class Llama:
         within_head = np.arange(self.head_size).reshape(2, -1).T.ravel()
         return heads[np.add.outer(np.arange(0, len(heads), self.head_size), within_head).ravel()]
 
-    def write_metadata(self, writer: GGUFWriter) -> None:
+    def write_metadata(self, writer: "GGUFWriter") -> None:
         writer.add_vocab_size(self.vocabulary_size)
         writer.add_context_length(self.context)
         writer.add_embedding_length(self.width)
@@ -102,5 +105,7 @@ class Llama:
         writer.add_rope_dimension_count(self.head_size)
         writer.add_rope_freq_base(self.rope.base)
         if self.rope.linear_factor is not None:
+            from gguf import RopeScalingType
+
             writer.add_rope_scaling_type(RopeScalingType.LINEAR)
             writer.add_rope_scaling_factor(self.rope.linear_factor)
