@@ -42,7 +42,9 @@ class Middleware:
             if origin := self._access.check_origin(headers.getlist("origin"), host):
                 added |= {"Access-Control-Allow-Origin": origin, "Vary": "Origin"}
             if origin and scope["method"] == "OPTIONS":  # a browser asks first, and without the key
-                await _preflight(headers)(scope, receive, send_with_headers)
+                asked = headers.get("access-control-request-headers", "")
+                added |= {"Access-Control-Allow-Methods": "GET, POST", "Access-Control-Allow-Headers": asked}
+                await Response(status_code=204)(scope, receive, send_with_headers)
                 return
             if scope["path"] not in self._keyless_paths:
                 self._access.check_key(headers.get("authorization", ""))
@@ -53,11 +55,3 @@ class Middleware:
             failure = failure_of(error)
             if not started:
                 await failure.response()(scope, receive, send_with_headers)
-
-
-def _preflight(asked: Headers) -> Response:
-    allowed = {
-        "Access-Control-Allow-Methods": "GET, POST",
-        "Access-Control-Allow-Headers": asked.get("access-control-request-headers", ""),
-    }
-    return Response(status_code=204, headers=allowed)

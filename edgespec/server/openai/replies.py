@@ -5,7 +5,7 @@ import codecs
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from edgespec.decoding.logprobs import Logprob
 from edgespec.engine.reply import Reply
@@ -19,41 +19,36 @@ class Shape(abc.ABC):
     id_prefix: str
     whole_object: str
     chunk_object: str
+    opening: ClassVar[Event | None] = None  # a stream's first choice, before any text
 
     def __init__(self, model: str, with_logprobs: bool) -> None:
         self._head = {"id": f"{self.id_prefix}-{secrets.token_hex(12)}", "created": int(time.time()), "model": model}
         self._with_logprobs = with_logprobs
 
     @abc.abstractmethod
-    def _whole_text(self, text: str) -> Event: ...
-
-    @abc.abstractmethod
-    def _chunk_text(self, text: str) -> Event: ...
+    def _text(self, text: str, *, whole: bool = False) -> Event: ...
 
     @abc.abstractmethod
     def _scores(self, logprobs: Sequence[Logprob]) -> Event: ...
-
-    def _opening(self) -> list[Event]:
-        return []
 
     def _choice(self, text: Event, logprobs: Sequence[Logprob] | None, reason: str | None = None) -> Event:
         scores = self._scores(logprobs) if self._with_logprobs and logprobs is not None else None
         return {"index": 0, **text, "logprobs": scores, "finish_reason": reason}
 
     def whole(self, reply: Reply) -> Iterator[Event]:
-        choice = self._choice(self._whole_text(reply.text), reply.logprobs, reply.finish_reason)
+        choice = self._choice(self._text(reply.text, whole=True), reply.logprobs, reply.finish_reason)
         counts = {"usage": usage(reply.stats), "timings": timings(reply.stats)}
         yield {**self._head, "object": self.whole_object, "choices": [choice], **counts}
 
     def chunks(self, reply: Reply, with_usage: bool) -> Iterator[Event]:
         head: Event = {**self._head, "object": self.chunk_object} | ({"usage": None} if with_usage else {})
-        for opening in self._opening():
-            yield {**head, "choices": [self._choice(opening, None)]}
+        if self.opening:
+            yield {**head, "choices": [self._choice(self.opening, None)]}
         scored = 0
         for piece in reply:
             scored += len(piece.logprobs)
-            yield {**head, "choices": [self._choice(self._chunk_text(piece), piece.logprobs)]}
-        last = self._choice(self._chunk_text(""), reply.logprobs[scored:] or None, reply.finish_reason)
+            yield {**head, "choices": [self._choice(self._text(piece), piece.logprobs)]}
+        last = self._choice(self._text(""), reply.logprobs[scored:] or None, reply.finish_reason)
         yield {**head, "choices": [last], "timings": timings(reply.stats)}
         if with_usage:
             yield {**head, "choices": [], "usage": usage(reply.stats), "timings": timings(reply.stats)}
@@ -61,14 +56,11 @@ class Shape(abc.ABC):
 
 class ChatShape(Shape):
     id_prefix, whole_object, chunk_object = "chatcmpl", "chat.completion", "chat.completion.chunk"
+    opening: ClassVar[Event] = {"delta": {"role": "assistant", "content": ""}}
 
-    def _opening(self) -> list[Event]:
-        return [{"delta": {"role": "assistant", "content": ""}}]
-
-    def _whole_text(self, text: str) -> Event:
-        return {"message": {"role": "assistant", "content": text, "refusal": None}}
-
-    def _chunk_text(self, text: str) -> Event:
+    def _text(self, text: str, *, whole: bool = False) -> Event:
+        if whole:
+            return {"message": {"role": "assistant", "content": text, "refusal": None}}
         return {"delta": {"content": text} if text else {}}
 
     def _scores(self, logprobs: Sequence[Logprob]) -> Event:
@@ -86,10 +78,7 @@ class CompletionShape(Shape):
         super().__init__(model, with_logprobs)
         self._decoder, self._offset = codecs.getincrementaldecoder("utf-8")(errors="replace"), 0
 
-    def _whole_text(self, text: str) -> Event:
-        return {"text": text}
-
-    def _chunk_text(self, text: str) -> Event:
+    def _text(self, text: str, *, whole: bool = False) -> Event:
         return {"text": text}
 
     def _scores(self, logprobs: Sequence[Logprob]) -> Event:

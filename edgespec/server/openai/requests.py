@@ -154,7 +154,8 @@ class ChatRequest(GenerationRequest):
         return [{"role": one.role.replace("developer", "system"), "content": one.content} for one in self.messages]
 
     def options(self) -> dict[str, Any]:
-        return super().options() | {"raw": False, "logprobs": self.top_logprobs if self.logprobs else None}
+        logprobs, thinking = self.top_logprobs if self.logprobs else None, self.chat_template_kwargs.enable_thinking
+        return super().options() | {"raw": False, "logprobs": logprobs, "thinking": thinking}
 
 
 class CompletionRequest(GenerationRequest):

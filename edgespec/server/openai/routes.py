@@ -30,7 +30,7 @@ def openai_routes(service: Service) -> APIRouter:
     @router.post("/chat/completions")
     async def chat(request: Request) -> Response:
         wanted = await read_body(request, ChatRequest)
-        return _generation(service, wanted, wanted.chat(), ChatShape, wanted.chat_template_kwargs.enable_thinking)
+        return _generation(service, wanted, wanted.chat(), ChatShape)
 
     @router.post("/completions")
     async def completion(request: Request) -> Response:
@@ -41,21 +41,17 @@ def openai_routes(service: Service) -> APIRouter:
 
 
 def _generation(
-    service: Service,
-    wanted: GenerationRequest,
-    prompt: str | Sequence[Message],
-    shape_of: type[Shape],
-    thinking: bool | None = None,
+    service: Service, wanted: GenerationRequest, prompt: str | Sequence[Message], shape_of: type[Shape]
 ) -> Response:
     service.check_model(wanted.model)
     options = wanted.options()
 
     def check() -> None:
-        check_options(system=None, **options)
-        service.check_lengths(prompt, thinking, options["prediction"])
+        checked = check_options(system=None, **options)
+        service.check_lengths(prompt, checked.thinking, checked.prediction)
 
     def work(job: Job) -> Iterator[Event]:
-        reply = service.engine.generate(prompt, thinking=thinking, **options)
+        reply = service.engine.generate(prompt, **options)
         job.on_cancel(reply.cancel)
         shape = shape_of(service.model, options["logprobs"] is not None)
         with_usage = bool(wanted.stream_options and wanted.stream_options.include_usage)
