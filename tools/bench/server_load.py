@@ -5,17 +5,17 @@ that doesn't draft. Options after `--` go to both servers, and `--draft` and `--
 """
 
 import contextlib
-import http.client
+import itertools
 import json
 import random
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
+import httpx
 
 Json = dict[str, Any]
 
@@ -31,23 +31,16 @@ _KINDS: tuple[Json, ...] = (
 # A leak of 30 kB a request would pass this within the usual run.
 _MOST_GROWTH_MB = 4.0
 _MOST_DISTINCT = 50
+_CHAT = "/v1/chat/completions"
 
 
-class Server(NamedTuple):
-    pid: int
-    port: int
-
-    def send(self, request: Json) -> http.client.HTTPConnection:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=600)
-        connection.request("POST", "/v1/chat/completions", json.dumps(request))
-        return connection
-
-    def megabytes(self) -> float:
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)])) * 1024 / 1e6
+def megabytes(pid: int) -> float:
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) * 1024 / 1e6
 
 
 @contextlib.contextmanager
-def started(options: Sequence[str]) -> Iterator[Server]:
+def started(options: Sequence[str]) -> Iterator[tuple[httpx.Client, int]]:
+    """A client of a new server, and the server's process id."""
     command = [sys.executable, "-m", "edgespec", "serve", *options, "--host", "127.0.0.1", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
@@ -58,7 +51,8 @@ def started(options: Sequence[str]) -> Iterator[Server]:
                 click.echo(line, err=True, nl=False)
             else:
                 raise click.ClickException("the server did not start")
-            yield Server(process.pid, int(line.rpartition(":")[2]))
+            with httpx.Client(base_url=line.split()[-1], timeout=600, trust_env=False) as client:
+                yield client, process.pid
         finally:
             process.terminate()
         if (logged := process.stderr.read()) or process.wait():
@@ -70,13 +64,12 @@ def make_request(number: int, dice: random.Random) -> Json:
     return {"messages": messages, "max_tokens": dice.randint(4, 24), "seed": number} | _KINDS[number % len(_KINDS)]
 
 
-def reply_to(server: Server, request: Json) -> tuple[str, list[Json], str]:
+def reply_to(client: httpx.Client, request: Json) -> tuple[str, list[Json], str]:
     """Its text, log-probabilities and finish reason, whether or not it is streamed."""
-    with contextlib.closing(server.send(request)) as connection:
-        response = connection.getresponse()
-        body = response.read().decode()
-    if response.status != 200:
-        raise click.ClickException(f"status {response.status}: {body}")
+    response = client.post(_CHAT, json=request)
+    body = response.text
+    if response.status_code != 200:
+        raise click.ClickException(f"status {response.status_code}: {body}")
     parts = [frame.removeprefix("data: ") for frame in body.split("\n\n")[:-2]] if request.get("stream") else [body]
     choices = [json.loads(part)["choices"][0] for part in parts]
     text = "".join(choice.get("message", choice.get("delta")).get("content", "") for choice in choices)
@@ -84,15 +77,15 @@ def reply_to(server: Server, request: Json) -> tuple[str, list[Json], str]:
     return text, scores, choices[-1]["finish_reason"]
 
 
-def hang_up(server: Server, request: Json, pause: float) -> None:
+def hang_up(client: httpx.Client, request: Json, pause: float) -> None:
     """A stream is left after its first text, and any other request after a pause, most likely in the queue."""
-    with contextlib.closing(server.send(request | {"max_tokens": 400})) as connection:
-        if request["stream"]:
-            with connection.getresponse() as response:
-                for _ in range(3):  # the role, a blank line, the text
-                    response.readline()
-        else:
-            time.sleep(pause)
+    request = request | {"max_tokens": 400}
+    if request["stream"]:
+        with client.stream("POST", _CHAT, json=request) as response:
+            list(itertools.islice(response.iter_lines(), 3))  # the role, a blank line, the text
+    else:
+        with contextlib.suppress(httpx.ReadTimeout):
+            client.post(_CHAT, json=request, timeout=httpx.Timeout(600, read=pause))
 
 
 @click.command(help=__doc__)
@@ -105,27 +98,27 @@ def hang_up(server: Server, request: Json, pause: float) -> None:
 def main(model: str, draft: str, k: str, count: int, clients: int, options: tuple[str, ...]) -> None:
     dice, distinct = random.Random(0), min(count, _MOST_DISTINCT)
     requests = [make_request(number, dice) for number in range(distinct)]
-    with started(["-m", model, "--draft", "none", *options]) as server:
-        alone = [reply_to(server, request | {"prediction": None}) for request in requests]
+    with started(["-m", model, "--draft", "none", *options]) as (client, _):
+        alone = [reply_to(client, request | {"prediction": None}) for request in requests]
 
     plan = [(at % distinct, dice.random() < 0.5, dice.uniform(0, 0.3) if at % 4 == 3 else None) for at in range(count)]
     dice.shuffle(plan)
     memory: list[float] = []
-    with started(["-m", model, "--draft", draft, "--k", k, "--queue", str(2 * clients), *options]) as server:
+    with started(["-m", model, "--draft", draft, "--k", k, "--queue", str(2 * clients), *options]) as (client, pid):
 
         def run(step: tuple[int, bool, float | None]) -> bool | None:
             number, stream, pause = step
             if pause is not None:
-                hang_up(server, requests[number] | {"stream": stream}, pause)
+                hang_up(client, requests[number] | {"stream": stream}, pause)
                 return None
-            return reply_to(server, requests[number] | {"stream": stream}) == alone[number]
+            return reply_to(client, requests[number] | {"stream": stream}) == alone[number]
 
         results = []
         with ThreadPoolExecutor(clients) as pool:
             for result in pool.map(run, plan):
                 results.append(result)
                 if len(results) in (count * quarter // 4 for quarter in range(1, 5)):
-                    memory.append(server.megabytes())
+                    memory.append(megabytes(pid))
 
     finished = count - results.count(None)
     click.echo(f"{count} requests from {clients} clients, of which {results.count(None)} hung up")
