@@ -48,13 +48,8 @@ class _DamagedError(Exception):
     """Says what is wrong, as the rest of a sentence that starts with the file's name."""
 
 
-def check_gguf(path: str | os.PathLike[str]) -> None:
-    """Raise InputError unless `path` is a GGUF model that holds all the data that its header lists."""
-    summarize_gguf(path)
-
-
 def summarize_gguf(path: str | os.PathLike[str], label: str | None = None) -> GgufSummary:
-    """Check as `check_gguf` does. Errors call the file `label`, if one is given."""
+    """Raises InputError, calling the file `label`, unless it is a model with all the data that its header lists."""
     file_path, label = Path(path), label or os.fspath(path)
     try:
         status = file_path.stat()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgespec.errors import InputError
-from edgespec.formats.gguf import check_gguf
+from edgespec.formats.gguf import summarize_gguf
 from edgespec.store.recipes import ONNX_QUANTS
 from edgespec.system.checksummed_json import dump_checksummed, load_checksummed
 from edgespec.system.disk import sync_folder
@@ -133,7 +133,7 @@ def _damage(model: InstalledModel, thorough: bool) -> str:
 def _damage_to_header(path: Path) -> str:
     try:
         if path.is_file():
-            check_gguf(path)
+            summarize_gguf(path)
     except InputError as error:
         return str(error)
     return ""

@@ -15,30 +15,16 @@ ONNX_BITS = {ONNX_QUANT: 4, "int8": 8, "fp32": 32, FIXED_QUANT: 4, "fp32_fixed":
 COPIED_ONNX = "onnx"  # what stands for the quantization of someone else's export
 ONNX_QUANTS = (*ONNX_BITS, COPIED_ONNX)
 
-# GGUF's general.file_type for each quantization that the converter can make.
-FILE_TYPES = {
-    "q4_0": 2,
-    "q4_1": 3,
-    "q5_0": 8,
-    "q5_1": 9,
-    "q8_0": 7,
-    "q3_k_m": 12,
-    "q4_k_s": 14,
-    "q4_k_m": 15,
-    "q5_k_s": 16,
-    "q5_k_m": 17,
-    "q6_k": 18,
-    "f16": 1,
-    "bf16": 32,
-    "f32": 0,
-}
+# The GGUF quantizations that the converter can make.
+_PLAIN_QUANTS = ("q4_0", "q4_1", "q5_0", "q5_1", "q8_0")
+GGUF_QUANTS = (*_PLAIN_QUANTS, "q3_k_m", "q4_k_s", "q4_k_m", "q5_k_s", "q5_k_m", "q6_k", "f16", "bf16", "f32")
 # Files of these can be pulled and run, but not made.
 _OTHER_K_QUANTS = ("q2_k", "q3_k_s", "q3_k_l", "q2_k_s")
 _I_QUANTS = ("iq4_nl", "iq4_xs", "iq3_m", "iq3_s", "iq3_xs", "iq3_xxs", "iq2_m", "iq2_s", "iq2_xs", "iq2_xxs")
 _RARE_QUANTS = ("iq1_m", "iq1_s", "tq1_0", "tq2_0", "mxfp4_moe")
 # In order of preference, for a model that is named without a quantization.
 QUANTS = tuple(
-    dict.fromkeys([DEFAULT_QUANT, "q4_k_m", "q8_0", *FILE_TYPES, *_OTHER_K_QUANTS, *_I_QUANTS, *_RARE_QUANTS])
+    dict.fromkeys([DEFAULT_QUANT, "q4_k_m", "q8_0", *GGUF_QUANTS, *_OTHER_K_QUANTS, *_I_QUANTS, *_RARE_QUANTS])
 )
 
 _FLOATS = ("F32", "F16", "BF16")
@@ -46,14 +32,18 @@ _FLOATS = ("F32", "F16", "BF16")
 _NARROW_ROW_TYPES = {"Q3_K": "Q4_0", "Q4_K": "Q5_0", "Q5_K": "Q5_1", "Q6_K": "Q8_0"}
 
 
+def file_types() -> dict[str, int]:
+    """GGUF's general.file_type for each quantization."""
+    from gguf import LlamaFileType
+
+    return {kind.name.lower().partition("_")[2]: kind for kind in LlamaFileType}
+
+
 def stated_quant(path: Path) -> str:
     """The quantization that a GGUF file says it has."""
     with needing_packages(f"importing {path}"):
-        from gguf import LlamaFileType
-
-    names: dict[int | None, str] = {kind: kind.name.lower().partition("_")[2] for kind in LlamaFileType}
-    name = names.get(summarize_gguf(path).file_type, "")
-    return name if name in QUANTS else "unknown"
+        numbers, stated = file_types(), summarize_gguf(path).file_type
+    return next((name for name in QUANTS if name in numbers and numbers[name] == stated), "unknown")
 
 
 def tensor_type(quant: str, name: str, shape: tuple[int, ...], layers: int) -> str:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edgespec.errors import EdgespecError
-from edgespec.formats.gguf import check_gguf
+from edgespec.formats.gguf import summarize_gguf
 from edgespec.store.installed import InstalledModel, InstalledModels, delete
 from edgespec.system.disk import locked, sync_folder
 from edgespec.system.progress import Progress, format_bytes
@@ -30,7 +30,7 @@ class Workspace:
 
     def install(self, finished: Path, name: str, source: str, revision: str) -> InstalledModel:
         if finished.is_file():
-            check_gguf(finished)
+            summarize_gguf(finished)
         # Once the model is installed, no later run would come here to clear up after a kill.
         finished = finished.replace(self.folder / f"finished{finished.suffix}")
         for path in self.folder.iterdir():

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edgespec.errors import InputError
-from edgespec.formats.gguf import BLOCK_SIZES, check_gguf, summarize_gguf
-from edgespec.store.recipes import FILE_TYPES, QUANTS
+from edgespec.formats.gguf import BLOCK_SIZES, summarize_gguf
+from edgespec.store.recipes import QUANTS, file_types
 
 from support.stock_llama import last_logits
 from support.tiny_models import write_tiny_gguf
@@ -34,11 +34,11 @@ def key(kind, value):
 )
 def test_a_file_of_each_type_passes_and_runs_until_it_loses_a_byte(tmp_path, ggml_type):
     path = write_tiny_gguf(tmp_path / "a.gguf", width=256, feed_forward=256, weights=ggml_type, head=ggml_type)
-    check_gguf(path)
+    summarize_gguf(path)
     assert np.abs(last_logits(path, [10, 20, 30]) - last_logits(path, [11, 20, 30])).max() > 1
     os.truncate(path, path.stat().st_size - 1)
     with pytest.raises(InputError, match="truncated"):
-        check_gguf(path)
+        summarize_gguf(path)
 
 
 def test_a_cut_anywhere_is_noticed(tmp_path, whole):
@@ -47,7 +47,7 @@ def test_a_cut_anywhere_is_noticed(tmp_path, whole):
     for size in reversed([*range(4, 100), *range(100, len(whole), 97)]):
         os.truncate(path, size)
         with pytest.raises(InputError, match=r"cut\.gguf is truncated"):
-            check_gguf(path)
+            summarize_gguf(path)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_cut_anywhere_is_noticed(tmp_path, whole):
 def test_bad_content_is_named(tmp_path, content, cause):
     (tmp_path / "bad.gguf").write_bytes(content)
     with pytest.raises(InputError, match=cause):
-        check_gguf(tmp_path / "bad.gguf")
+        summarize_gguf(tmp_path / "bad.gguf")
 
 
 def test_paths_that_are_not_readable_files(tmp_path):
@@ -76,7 +76,7 @@ def test_paths_that_are_not_readable_files(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for name, cause in {"gone": "no such", ".": "a folder", "loop": "can't read", "pipe": "regular"}.items():
         with pytest.raises(InputError, match=cause):
-            check_gguf(tmp_path / name)
+            summarize_gguf(tmp_path / name)
 
 
 @settings(deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -93,6 +93,5 @@ def test_a_damaged_header_passes_or_gets_one_line(tmp_path, whole, position, noi
 
 def test_our_tables_agree_with_the_gguf_package():
     assert all(BLOCK_SIZES.get(ggml_type, size) == size for ggml_type, size in gguf.GGML_QUANT_SIZES.items())
-    numbers = {kind.name.lower().partition("_")[2]: kind for kind in gguf.LlamaFileType}
-    assert set(QUANTS) <= numbers.keys()
-    assert FILE_TYPES.items() <= numbers.items()
+    assert set(QUANTS) <= file_types().keys()
+    assert {"f32": 0, "q4_0": 2, "q4_k_m": 15, "bf16": 32}.items() <= file_types().items()

@@ -8,7 +8,7 @@ import pytest
 from edgespec.backends.llama.library import last_error, llama
 from edgespec.errors import InputError
 from edgespec.store import ModelStore
-from edgespec.store.recipes import FILE_TYPES
+from edgespec.store.recipes import GGUF_QUANTS, file_types
 
 from support.stock_llama import last_logits, token_ids
 from support.tiny_checkpoints import FAMILIES, random_weights, reference_logits, tiny_config, write_checkpoint
@@ -51,7 +51,7 @@ def test_llama_cpp_computes_what_the_checkpoint_does(home, tmp_path, monkeypatch
     np.testing.assert_allclose(logits, expected, atol=0.02)  # llama.cpp's cache is float16.
 
 
-@pytest.mark.parametrize("quant", FILE_TYPES)
+@pytest.mark.parametrize("quant", GGUF_QUANTS)
 def test_each_quantization_equals_llama_cpps_own(home, tmp_path, quant):
     # Rows of 256 and of 96 values, so both the K-quants and their fallbacks occur.
     config = tiny_config(hidden_size=256, num_hidden_layers=16, head_dim=8)
@@ -72,7 +72,7 @@ def test_each_quantization_equals_llama_cpps_own(home, tmp_path, quant):
 def test_each_architecture_is_quantized_as_llama_cpp_does_it(home, tmp_path, family):
     sizes = {"hidden_size": 256, "intermediate_size": 256, "num_key_value_heads": 1, "num_hidden_layers": 1}
     folder = write_checkpoint(tmp_path / "tiny", tiny_config(**FAMILIES[family] | sizes))
-    for quant in FILE_TYPES if family == "granitemoe" else ("q4_0", "q4_k_m"):  # Only experts have other shapes.
+    for quant in GGUF_QUANTS if family == "granitemoe" else ("q4_0", "q4_k_m"):  # Only experts have other shapes.
         ours, theirs = quantized_both_ways(home, folder, quant)
         if family == "olmo2":  # We keep a separate embedding at the head's bits, and llama.cpp doesn't.
             assert ours.pop("token_embd.weight")[0] == ours["output.weight"][0]
@@ -82,7 +82,7 @@ def test_each_architecture_is_quantized_as_llama_cpp_does_it(home, tmp_path, fam
 
 def quantized_both_ways(home, folder, quant):
     store, settings = ModelStore(home), llama.llama_model_quantize_default_params()
-    settings.ftype, settings.nthread = FILE_TYPES[quant], 1
+    settings.ftype, settings.nthread = file_types()[quant], 1
     source, theirs = store.resolve(f"{folder}:f32"), folder.with_name("theirs.gguf")
     assert llama.llama_model_quantize(bytes(source), bytes(theirs), ctypes.byref(settings)) == 0, last_error()
     return (

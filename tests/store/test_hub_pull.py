@@ -6,7 +6,7 @@ import huggingface_hub
 import pytest
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.formats.gguf import check_gguf
+from edgespec.formats.gguf import summarize_gguf
 from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
 
@@ -50,7 +50,7 @@ def test_a_catalogue_model_is_pulled_once_and_its_checkpoint_is_not_kept(
     latest = {}
     path = store.resolve("SmolLM2-135M", progress=lambda stage, *counts: latest.update({stage: counts}))
 
-    check_gguf(path)
+    summarize_gguf(path)
     assert [(model.name, model.revision) for model in store.installed()] == [("smollm2-135m:q4_0", COMMIT)]
     assert [stage.split()[0] for stage in latest] == ["Downloading"] * shards + ["Converting"]
     assert all(done == total > 0 for done, total in latest.values())

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.formats.gguf import check_gguf
+from edgespec.formats.gguf import summarize_gguf
 from edgespec.store import DEFAULT_MODEL, ModelStore, default_drafter
 from edgespec.store.catalogue import catalogue
 from edgespec.store.references import parse_name
@@ -159,7 +159,7 @@ def test_a_stored_model_that_was_cut_is_not_trusted_and_is_made_again(store, che
     os.truncate(model.path, 20)
     assert store.installed() == []
     assert store.pull(checkpoint) == model
-    check_gguf(model.path)
+    summarize_gguf(model.path)
 
 
 def test_too_little_space_is_noticed_before_starting(store, home, checkpoint, monkeypatch):
@@ -210,7 +210,7 @@ def test_a_second_process_waits_and_takes_the_first_ones_file(store, checkpoint)
         model = store.pull(checkpoint, lambda stage, *_: (stages.append(stage), first.stdin.close()))
         assert first.wait() == 0
     assert stages == ["Waiting for another pull to finish"]
-    check_gguf(model.path)
+    summarize_gguf(model.path)
 
 
 def test_finding_a_model_loads_nothing_heavy_and_no_sockets(store, tmp_path, checkpoint):

@@ -7,7 +7,7 @@ import gguf
 import numpy as np
 
 from edgespec.store.convert.quantize import quantize
-from edgespec.store.recipes import FILE_TYPES
+from edgespec.store.recipes import GGUF_QUANTS, file_types
 
 CHATML = (
     "{% for message in messages %}"
@@ -136,8 +136,8 @@ def write_tiny_gguf(
         padding=vocab_padding,
     )
     writer, head_size = file.writer, head_size or width // heads
-    if weights.lower() in FILE_TYPES:
-        writer.add_file_type(FILE_TYPES[weights.lower()])
+    if weights.lower() in GGUF_QUANTS:
+        writer.add_file_type(file_types()[weights.lower()])
     writer.add_feed_forward_length(feed_forward)
     writer.add_head_count(heads)
     writer.add_head_count_kv(kv_heads)

@@ -18,7 +18,7 @@ from edgespec.store.convert.architectures.llama import Llama
 from edgespec.store.convert.quantize import quantize
 from edgespec.store.convert.vocabulary import Vocabulary
 from edgespec.store.convert.weights import Weight, checked_weights, converting, finite_rows
-from edgespec.store.recipes import FILE_TYPES, tensor_type
+from edgespec.store.recipes import GGUF_QUANTS, file_types, tensor_type
 from edgespec.system.progress import Progress, no_progress
 
 # Memory is a few copies of a slab for each thread, whatever the model's size: 4 MB a copy.
@@ -43,8 +43,8 @@ class GgufExport:
     def architecture(checkpoint: Checkpoint, name: str, quant: str) -> Llama:
         """Reads only config.json."""
         with converting(name):
-            if quant not in FILE_TYPES:
-                raise InputError(f"edgespec can't make {quant}, only {', '.join(FILE_TYPES)}")
+            if quant not in GGUF_QUANTS:
+                raise InputError(f"edgespec can't make {quant}, only {', '.join(GGUF_QUANTS)}")
             return read_architecture(checkpoint)
 
     @property
@@ -84,7 +84,7 @@ class GgufExport:
     def _write_header(self, path: Path, weights: list[Weight]) -> None:
         writer = gguf.GGUFWriter(path, self._model.name)
         writer.add_name(self._name)
-        writer.add_file_type(FILE_TYPES[self._quant])
+        writer.add_file_type(file_types()[self._quant])
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         self._model.write_metadata(writer)
         self._vocabulary.write(writer)

@@ -62,7 +62,7 @@ class LlamaGraph:
         return self.writer.floats(name, finite_rows(self.stored[name]))
 
     def linear(self, x: str, *stems: str) -> str:
-        product = self._any_product(x, [f"{stem}.weight" for stem in stems], self.bits)
+        product = self._product(x, [f"{stem}.weight" for stem in stems], self.bits)
         if not any(f"{stem}.bias" in self.stored for stem in stems):
             return product
         biases = [
@@ -73,14 +73,11 @@ class LlamaGraph:
         ]
         return self.writer.node("Add", product, self.writer.floats(f"{stems[0]}.bias", np.concatenate(biases)))
 
-    def _any_product(self, x: str, matrices: Sequence[str], bits: int, name: str | None = None) -> str:
-        if bits != FLOAT_BITS and self.shape(matrices)[1] % BLOCK == 0:
-            return self._rounded_product(x, matrices, bits, name)
-        weights = self.writer.floats(f"{matrices[0]}.transposed", np.concatenate(list(self.slabs(matrices))).T)
-        return self.writer.node("MatMul", x, weights, name=name)
-
-    def _rounded_product(self, x: str, matrices: Sequence[str], bits: int, name: str | None) -> str:
+    def _product(self, x: str, matrices: Sequence[str], bits: int, name: str | None = None) -> str:
         rows, columns = self.shape(matrices)
+        if bits == FLOAT_BITS or columns % BLOCK:
+            floats = self.writer.floats(f"{matrices[0]}.transposed", np.concatenate(list(self.slabs(matrices))).T)
+            return self.writer.node("MatMul", x, floats, name=name)
         weights = self.write_rounded(matrices, bits)
         settings = {"K": columns, "N": rows, "bits": bits, "block_size": BLOCK, "accuracy_level": _INT8_INPUTS}
         return self.writer.node("MatMulNBits", x, *weights, name=name, domain=CONTRIB, **settings)
@@ -119,7 +116,7 @@ class LlamaGraph:
     def head(self, x: str, shape: Sequence[int | str]) -> None:
         name = self.writer.output("logits", [*shape, self.config.vocabulary_size])
         x = self.scaled(x, 1 / self.config.logit_divisor)
-        self._any_product(x, [EMBEDDING if self.config.tied_head else HEAD], self.table_bits, name)
+        self._product(x, [EMBEDDING if self.config.tied_head else HEAD], self.table_bits, name)
 
     def feed_forward(self, x: str, layer: str) -> str:
         node = self.writer.node
