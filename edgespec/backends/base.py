@@ -97,10 +97,6 @@ class Placement(NamedTuple):
     unit: str  # what is counted: nodes, or weights
     left: str = ""  # the commonest kinds of node that it left
 
-    @property
-    def share(self) -> float:
-        return self.taken / self.total if self.total else 0.0
-
     def __str__(self) -> str:
         rest = ", and the CPU runs the rest" if self.taken < self.total else ""
         rest += f" ({self.left})" if self.left else ""

@@ -19,7 +19,7 @@ from edgespec.backends.llama.context import Hidden, LlamaContext
 from edgespec.backends.llama.library import llama
 from edgespec.backends.llama.model import LlamaModel
 from edgespec.backends.profile import DeviceProfile
-from edgespec.drafters.base import Context, DraftModel, DraftRequest
+from edgespec.drafters.base import Context, DraftModel, DraftRequest, DraftSource
 from edgespec.errors import EdgespecError, InputError
 
 # An assistant's attention reads the verifier's cache, so its heads have to be of the same size.
@@ -30,9 +30,12 @@ class Heads(DraftModel):
     """They draft only for contexts that start with the tokens that the verifier holds."""
 
     kind = "heads"
+    native_seconds: float = 0.0
+    threads: int = 1
 
-    def __init__(self, verifier: LlamaBackend, path: Path, home: Path, identity: str) -> None:
-        self._verifier, self._path, self._threads, self._seconds = verifier, path, verifier.threads, 0.0
+    def __init__(self, verifier: LlamaBackend, home: Path, source: DraftSource = "mtp") -> None:
+        path, identity = (source, identity_of(source, None)) if isinstance(source, Path) else (verifier.path, "heads")
+        self._verifier, self.source, self._path, self.threads = verifier, source, path, verifier.threads
         self.profile = DeviceProfile.read(home, f"{identity} beside {verifier.identity}")
         self._tokens: list[int] = []
         self._known = 0  # how many tokens the verifier held when last looked at
@@ -68,9 +71,9 @@ class Heads(DraftModel):
     def _run(self, tokens: Sequence[int], start: int, hidden: Hidden) -> tuple[Logits, Hidden]:
         """Given the state before each token, the logits and the guessed state after the last."""
 
-    @abc.abstractmethod
     def _timed_pass(self, tokens: Sequence[int], hidden: Hidden) -> None:
         """The work of feeding this many tokens."""
+        self._run(tokens, len(self._held()), hidden)
 
     def _held(self) -> list[int]:
         verifier = self._verifier
@@ -106,7 +109,7 @@ class Heads(DraftModel):
                 self._guessed.append(guessed.copy())
             self._tokens.extend(tokens[:count])
             tokens = tokens[count:]
-        self._seconds += time.perf_counter() - began
+        self.native_seconds += time.perf_counter() - began
         return logits
 
     def _states_before(self, start: int, count: int) -> Hidden:
@@ -123,10 +126,10 @@ class Heads(DraftModel):
 
     def step_seconds(self) -> list[float]:
         known, widest = self.profile.pass_seconds, min(MAX_WIDTH, self._verifier.context_limit - len(self._held()))
-        if str(self._threads) not in known:
+        if str(self.threads) not in known:
             widths = [width for width in WIDTHS if width <= widest]
-            known[str(self._threads)] = time_widths(self._dry_run, widths, MAX_WIDTH)
-        return known[str(self._threads)]
+            known[str(self.threads)] = time_widths(self._dry_run, widths, MAX_WIDTH)
+        return known[str(self.threads)]
 
     def _dry_run(self, width: int) -> None:
         self._reserve(len(self._held()) + width)
@@ -144,17 +147,9 @@ class Heads(DraftModel):
         if self._context:
             self._context.close()
 
-    @property
-    def native_seconds(self) -> float:
-        return self._seconds
-
-    @property
-    def threads(self) -> int:
-        return self._threads
-
     def set_threads(self, count: int) -> None:
-        if count != self._threads:
-            self._threads = count
+        if count != self.threads:
+            self.threads = count
             if self._context and self._context.handle:
                 self._context.set_threads(count)
 
@@ -164,10 +159,6 @@ class Heads(DraftModel):
 
 class Assistant(Heads):
     """Gemma 4's, in a file of its own. It reads the verifier's cache, writes none, and stays at one position."""
-
-    def __init__(self, verifier: LlamaBackend, home: Path, path: Path) -> None:
-        self.source = path
-        super().__init__(verifier, path, home, identity_of(path, None))
 
     def _load(self, closer: contextlib.ExitStack) -> int:
         verifier = self._verifier
@@ -207,10 +198,6 @@ class Assistant(Heads):
 class InnerHeads(Heads):
     """A layer in the verifier's own file, with a cache of its own that pairs each token with the state before it."""
 
-    def __init__(self, verifier: LlamaBackend, home: Path) -> None:
-        self.source = "mtp"
-        super().__init__(verifier, verifier.path, home, "heads")
-
     def _load(self, closer: contextlib.ExitStack) -> int:
         if not self._verifier.has_heads:
             raise InputError(f"{self._path.name} has no multi-token-prediction heads that llama.cpp can run here")
@@ -235,19 +222,16 @@ class InnerHeads(Heads):
         for start in range(0, len(held), self._verifier.batch_size):
             self._feed(held[start : start + self._verifier.batch_size])
 
-    def _timed_pass(self, tokens: Sequence[int], hidden: Hidden) -> None:
-        self._run(tokens, len(self._held()), hidden)
-
 
 def _misfit(assistant: LlamaModel, verifier: LlamaModel) -> str:
     """llama.cpp would stop the process on any of these."""
     if (assistant.architecture, verifier.architecture) != ("gemma4-assistant", "gemma4"):
         return f"their architectures are {assistant.architecture} and {verifier.architecture}, not Gemma 4's"
     ours, theirs = _sizes(assistant), _sizes(verifier)
-    differing = next((name for name in ours if ours[name] != theirs[name]), None)
-    return (
-        f"it was made for another size ({differing}: {ours[differing]}, not {theirs[differing]})" if differing else ""
-    )
+    for name in ours:
+        if ours[name] != theirs[name]:
+            return f"it was made for another size ({name}: {ours[name]}, not {theirs[name]})"
+    return ""
 
 
 def _sizes(model: LlamaModel) -> dict[str, object]:

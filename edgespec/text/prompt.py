@@ -42,16 +42,13 @@ def checked_messages(prompt: object, system: str | None) -> list[Message]:
     return messages
 
 
-class _Refusal(Exception):
-    """The template's own objection to the messages."""
-
-
 def _refuse(reason: object) -> NoReturn:
-    raise _Refusal(reason)
+    """For a template's own objection to the messages."""
+    raise InputError(f"the model's chat template refuses these messages: {_one_line(reason)}")
 
 
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:200]
+def _one_line(cause: object) -> str:
+    return " ".join(str(cause).split())[:200]
 
 
 class PromptEncoder:
@@ -146,8 +143,8 @@ class PromptEncoder:
             variables |= {"enable_thinking": thinking, "thinking": thinking}  # Granite has the second
         try:
             text = self._template.render(variables, sum(len(message["content"]) for message in messages))
-        except _Refusal as refusal:
-            raise InputError(f"the model's chat template refuses these messages: {_one_line(refusal)}") from None
+        except InputError:
+            raise
         except Exception as error:  # it is a stranger's program, and can fail in any way
             raise InputError(f"the model's chat template failed: {type(error).__name__}: {_one_line(error)}") from None
         # Some templates have no switch, and always open a thought.

@@ -48,7 +48,7 @@ class Offload(NamedTuple):
 
     def placement(self) -> Placement:
         """Of the model just loaded. llama.cpp quietly keeps on the CPU whatever a device has no kernel for."""
-        names, buffers = tuple(device.name for device in self.devices), weight_buffers()
+        names, buffers = tuple(device.name for device in self.devices), weight_buffers
         taken = sum(size for name, size in buffers if name.startswith(names) and not name.lower().endswith("host"))
         if not taken:
             raise EdgespecError(f"{self.name} took none of the weights, so the CPU would do the work; try q4_0")

@@ -23,7 +23,8 @@ _ACCELERATOR_DEVICE = 3
 _OMP_PAUSE_SOFT = 1
 _recent_errors: deque[str] = deque(maxlen=8)
 _files_loading: list[Path] = []
-_weight_buffers: list[tuple[str, float]] = []
+# Where the last load put its weights, and how many MiB in each place. Only llama.cpp's log says.
+weight_buffers: list[tuple[str, float]] = []
 _WEIGHT_BUFFER = re.compile(rb"(\S+) model buffer size = +([0-9.]+) MiB")
 
 
@@ -44,12 +45,7 @@ def _read_log() -> None:
         if text and level.value == _ERROR_LEVEL:
             _recent_errors.append(" ".join(text.decode(errors="replace").split()))
         elif text and _files_loading and (buffer := _WEIGHT_BUFFER.search(text)):
-            _weight_buffers.append((buffer[1].decode(errors="replace"), float(buffer[2])))
-
-
-def weight_buffers() -> list[tuple[str, float]]:
-    """Where the last load put its weights, and how many MiB in each place. Only llama.cpp's log says."""
-    return list(_weight_buffers)
+            weight_buffers.append((buffer[1].decode(errors="replace"), float(buffer[2])))
 
 
 def last_error() -> str:
@@ -96,7 +92,7 @@ def loading(path: Path) -> Iterator[None]:
     """Blame this file if llama.cpp gives up meanwhile."""
     _read_log()
     _files_loading.append(path)
-    _weight_buffers.clear()
+    weight_buffers.clear()
     try:
         yield
     finally:

@@ -53,17 +53,16 @@ class LlamaModel:
             raise InputError(f"{self.path} is an encoder model, which can't continue a text")
         if self.architecture == "gemma4-assistant":
             raise InputError(f"{self.path} is an assistant, which can only draft for its Gemma 4; give it to --draft")
-        if self.architecture in _WITH_HEADS and self._head_count() and not self._holds("blk.0.attn_norm.weight"):
+        if self._head_count() and not self._holds("blk.0.attn_norm.weight"):
             raise InputError(f"{self.path} holds only a model's heads; use a file that has the model and its heads")
 
     def has_heads(self) -> bool:
         """A file may declare a head and have had it stripped."""
-        if not (self.architecture in _WITH_HEADS and self._head_count() == 1):
-            return False
-        return self._holds(f"blk.{llama.llama_model_n_layer(self.handle)}.nextn.eh_proj.weight")
+        layer = llama.llama_model_n_layer(self.handle)
+        return self._head_count() == 1 and self._holds(f"blk.{layer}.nextn.eh_proj.weight")
 
     def _head_count(self) -> int:
-        return int(llama.llama_model_n_layer_nextn(self.handle))
+        return int(llama.llama_model_n_layer_nextn(self.handle)) if self.architecture in _WITH_HEADS else 0
 
     def _holds(self, tensor: str) -> bool:
         parts = range(1, max(1, int(self.metadata("split.count") or 1)) + 1)

@@ -2,13 +2,11 @@
 
 import ctypes
 import functools
-import itertools
 
 from edgespec.backends.llama.library import llama
 from edgespec.backends.tokenizer import fingerprint_of
 
 _SPECIAL_ATTRIBUTES = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
-_PADDING_ATTRIBUTES = llama.LLAMA_TOKEN_ATTR_UNUSED
 
 
 class LlamaTokenizer:
@@ -34,10 +32,8 @@ class LlamaTokenizer:
 
     def piece(self, token: int) -> bytes:
         buffer = ctypes.create_string_buffer(64)
-        length = llama.llama_token_to_piece(self._handle, token, buffer, len(buffer), 0, False)
-        if length < 0:
+        while (length := llama.llama_token_to_piece(self._handle, token, buffer, len(buffer), 0, False)) < 0:
             buffer = ctypes.create_string_buffer(-length)
-            length = llama.llama_token_to_piece(self._handle, token, buffer, len(buffer), 0, False)
         return buffer.raw[:length]
 
     def ends_reply(self, token: int) -> bool:
@@ -53,17 +49,12 @@ class LlamaTokenizer:
         return bool(attributes & llama.LLAMA_TOKEN_ATTR_LSTRIP), bool(attributes & llama.LLAMA_TOKEN_ATTR_RSTRIP)
 
     def fingerprint(self) -> str:
-        padding = set(self._tokens_with(_PADDING_ATTRIBUTES))
+        padding = set(self._tokens_with(llama.LLAMA_TOKEN_ATTR_UNUSED))
         real = next((token for token in reversed(range(self.size)) if token not in padding), -1) + 1
-        spellings = map(llama.llama_vocab_get_text, itertools.repeat(self._handle), range(real))
-        return fingerprint_of(spellings)
+        return fingerprint_of(llama.llama_vocab_get_text(self._handle, token) for token in range(real))
 
     def _spelling(self, token: int) -> str:
         return "" if token < 0 else str(llama.llama_vocab_get_text(self._handle, token).decode(errors="replace"))
 
-    @functools.cached_property
-    def _attributes(self) -> list[int]:
-        return list(map(llama.llama_vocab_get_attr, itertools.repeat(self._handle), range(self.size)))
-
     def _tokens_with(self, wanted: int) -> list[int]:
-        return [token for token, attributes in enumerate(self._attributes) if attributes & wanted]
+        return [token for token in range(self.size) if llama.llama_vocab_get_attr(self._handle, token) & wanted]

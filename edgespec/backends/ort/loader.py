@@ -95,7 +95,7 @@ class OnnxLoader:
             }
             runner = FixedRunner({width: session for width, (session, _) in opened.items()}, signature, cells)
             if provider:
-                runner.placement = min((placement for _, placement in opened.values()), key=lambda one: one.share)
+                runner.placement = min((one for _, one in opened.values()), key=lambda one: one.taken / one.total)
         else:
             session, placement = self._session(provider, {})
             # Only the CPU's attention is known to write in place.
