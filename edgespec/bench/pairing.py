@@ -57,17 +57,17 @@ def pair(
         if verifier.has_heads:
             names["mtp"] = "mtp"
         trial, skipped = Trial(config, verifier, report), []
-        measured = [trial.memory_alone(suites, seconds / (len(names) + 1))]
+        measured: dict[DraftSource, Measurement] = {"memory": trial.memory_alone(suites, seconds / (len(names) + 1))}
         for source, name in names.items():
             report(f"Trying {name}")
             try:
-                measured.append(trial.with_drafter(source))
+                measured[source] = trial.with_drafter(source)
             except EdgespecError as error:
                 skipped.append({"name": name, "reason": str(error)})
         setup = {"cpu": cpu_name(), "threads": verifier.threads, "kernels": verifier.kernels}
         setup["exact"] = not verifier.inexact_reason
-    measured.sort(key=lambda one: -one.speedup)
-    ranking, stored = [Ranked(one.source, one.speedup) for one in measured], True
+    ranking = sorted((Ranked(source, one.speedup) for source, one in measured.items()), key=lambda one: -one.speedup)
+    stored = True
     try:
         pairings.save(path, ranking)
     except OSError as error:
@@ -85,7 +85,7 @@ def pair(
         "replies": len(cases),
         "tokens": sum(case.max_tokens for case in cases),
         "pass_seconds": statistics.median(trial.pass_seconds),
-        "candidates": [_candidate(one, names[one.source]) for one in measured],
+        "candidates": [{"name": names[source]} | dataclasses.asdict(measured[source]) for source, _ in ranking],
         "skipped": skipped,
         "best": names[best],
         "stored": stored,
@@ -98,11 +98,6 @@ def _smaller_models(config: LoadConfig, verifier: Path, installed: Sequence[Path
     return [
         *sorted((one for one in installed if backend_of(one) == backend and model_bytes(one) <= most), key=model_bytes)
     ]
-
-
-def _candidate(measurement: Measurement, name: str) -> dict[str, Any]:
-    keys = ("kind", "speedup", "speedups", "acceptance", "agreement", "step_seconds", "shared_tokens")
-    return {"name": name} | {key: getattr(measurement, key) for key in keys}
 
 
 def _verdict(ranking: Sequence[Ranked], best: DraftSource, name: str) -> str:

@@ -33,17 +33,15 @@ _PLAIN_PASSES, _CHECKED_PLACES = 5, 32
 
 @dataclass(frozen=True)
 class Measurement:
-    source: DraftSource
+    """Its fields are a candidate's keys in the result of `edgespec pair`."""
+
     kind: str  # memory, model, bridged or heads
+    speedup: float  # the geometric mean of `speedups`
     speedups: dict[str, float]  # over plain decoding, by suite: the median of its replies, as in a benchmark
     acceptance: float | None  # of the tokens drafted, by memory too
     agreement: float  # how often its first guess is the verifier's token
     step_seconds: float | None
     shared_tokens: float | None  # the share of the verifier's tokens that it has
-
-    @property
-    def speedup(self) -> float:
-        return statistics.geometric_mean(self.speedups.values())
 
 
 class Trial:
@@ -61,7 +59,7 @@ class Trial:
         refusal, end = "no reply was longer than a token", time.perf_counter() + seconds
         for index, (suite, cases) in enumerate(suites.items()):
             deadline = time.perf_counter() + (end - time.perf_counter()) / (len(suites) - index)
-            with contextlib.closing(EngineRunner(self._config, Models(self._verifier))) as runner:
+            with EngineRunner(self._config, Models(self._verifier)) as runner:
                 for case in _spread(cases):
                     if suite in results and time.perf_counter() > deadline:
                         break
@@ -78,7 +76,7 @@ class Trial:
                         )
         if not results:
             raise InputError(f"there is nothing to measure: {refusal}")
-        return _summary("memory", "memory", results, None, None)
+        return _summary("memory", results, None, None)
 
     def with_drafter(self, source: DraftSource) -> Measurement:
         verifier, results = self._verifier, {}
@@ -88,11 +86,11 @@ class Trial:
             drafter = load_drafter(closer, self._config, source, verifier)
             assert drafter
             for suite, cases in self.cases.items():
-                with contextlib.closing(EngineRunner(self._config, Models(verifier, drafter))) as runner:
+                with EngineRunner(self._config, Models(verifier, drafter)) as runner:
                     results[suite] = [self._judge(runner(case), drafter) for case in cases]
             own = drafter.backend.tokenizer if isinstance(drafter, ModelDrafter) else verifier.tokenizer
             shared = token_overlap(own, verifier.tokenizer)
-            return _summary(source, drafter.kind, results, drafter.step_seconds()[0], shared)
+            return _summary(drafter.kind, results, drafter.step_seconds()[0], shared)
 
     def _judge(self, sample: Sample, drafter: DraftModel | None) -> "_Result":
         """The verifier's cache still holds the reply."""
@@ -122,14 +120,16 @@ class _Result:
 
 
 def _summary(
-    source: DraftSource, kind: str, results: Mapping[str, Sequence[_Result]], step: float | None, shared: float | None
+    kind: str, results: Mapping[str, Sequence[_Result]], step: float | None, shared: float | None
 ) -> Measurement:
     speedups = {suite: statistics.median(one.speedup for one in found) for suite, found in results.items()}
     every = [one for found in results.values() for one in found]
     drafted = sum(one.sample.drafted for one in every)
     acceptance = sum(one.sample.accepted for one in every) / drafted if drafted else None
     agreement = statistics.fmean(right for one in every for right in one.agreed)
-    return Measurement(source, kind, speedups, acceptance, agreement, step, shared)
+    return Measurement(
+        kind, statistics.geometric_mean(speedups.values()), speedups, acceptance, agreement, step, shared
+    )
 
 
 def _is_late(deadline: float, tokens: int) -> bool:
