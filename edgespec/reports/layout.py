@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from edgespec.reports import wording
 from edgespec.reports.document import Block, Bullets, Document, Entries, Entry, Heading, Quote, Text, one_line
 from edgespec.reports.record import ReportData
-from edgespec.reports.template import FINDINGS, NOT_CHECKED, Findings, Section
+from edgespec.reports.template import FINDINGS, NOT_CHECKED, Field, Findings, Section
 from edgespec.reports.wording import NOT_RECORDED, capitalized, concerns
 
 DRAFTED = "Drafted automatically, and checked against the note and the record."
@@ -16,16 +16,27 @@ _COUNTS = ("No", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight",
 
 def report_document(report: ReportData, *, with_id: bool = True) -> Document:
     template = report.template
-    blocks: list[Block] = [_flag_count(len(report.flags))]
+    blocks: list[Block] = [_flag_count(len(report.all_flags))]
     blocks += [Text(alert, "alert") for alert in wording.alerts_of(report)]
-    if template.fields:
-        blocks += [Heading("Details"), Entries(["Field", "Value", "Source"], list(_fields(report)))]
-    if template.findings:
-        blocks += _findings(report, template.findings)
+    parts = wording.parts_of(report)
+    varying = {key for _, part in parts for key, value in part.record.items() if value != report.record.get(key)}
+    if shared := [field for field in template.fields if field.key not in varying]:
+        blocks += [Heading("Details"), _fields(report, shared)]
+    if template.findings and not parts:
+        blocks += _findings(report, template.findings, template.findings.label)
+    blocks += _quotes(report, "")
+    for name, part in parts:
+        blocks += [Heading(name), _fields(part, [field for field in template.fields if field.key in varying])]
+        if template.findings:
+            blocks += _findings(part, template.findings, f"{name}: {template.findings.label}")
+        blocks += _quotes(part, f"{name}: ")
     for section in template.sections:
         blocks += _section(report, section)
-    if report.flags:
-        listed = [f"{wording.place_name(report, flag.field)}: {flag.reason}" for flag in report.flags]
+    listed = [f"{wording.place_name(report, flag.field)}: {flag.reason}" for flag in report.flags]
+    for name, part in parts:
+        own = (flag for flag in part.flags if flag not in report.flags)
+        listed += [f"{name}. {wording.place_name(part, flag.field)}: {flag.reason}" for flag in own]
+    if listed:
         blocks += [Heading("Flags"), Bullets(listed)]
     note = Quote(report.note.strip()) if report.note.strip() else Text("There is no note, only columns.", "quiet")
     title = f"{template.title}: {report.id}" if with_id and report.id is not None else template.title
@@ -39,21 +50,30 @@ def _flag_count(count: int) -> Text:
     return Text(f"{number} flag{'s' if count > 1 else ''}. Compare what is marked with the source note.", "flag")
 
 
-def _fields(report: ReportData) -> Iterator[Entry]:
-    for field in report.template.fields:
+def _fields(report: ReportData, fields: list[Field]) -> Entries:
+    entries = []
+    for field in fields:
         value = report.record.get(field.key)
         shown = Text(wording.value_text(field, value), "quiet" if value is None else "plain")
-        yield _entry(report, field.key, field.label, shown, wording.field_alert(field, value))
+        entries.append(_entry(report, field.key, field.label, shown, wording.field_alert(field, value)))
+    return Entries(["Field", "Value", "Source"], entries)
 
 
-def _findings(report: ReportData, findings: Findings) -> Iterator[Block]:
+def _quotes(report: ReportData, lead: str) -> Iterator[Block]:
+    if actions := wording.actions_of(report):
+        yield from (Heading(f"{lead}Actions"), Bullets([wording.action_text(action) for action in actions]))
+    if remarks := wording.remarks_of(report):
+        yield from (Heading(f"{lead}Also in the note"), Bullets(remarks))
+
+
+def _findings(report: ReportData, findings: Findings, heading: str) -> Iterator[Block]:
     entries = []
     for index, finding in enumerate(wording.findings_of(report)):
         name, shown = wording.finding_name(findings, finding), Text(wording.finding_text(report.template, finding))
         entries.append(_entry(report, f"{FINDINGS}.{index}", name, shown, wording.finding_alert(finding)))
     for index, name in enumerate(wording.unchecked_of(report)):
         entries.append(_entry(report, f"{NOT_CHECKED}.{index}", name, Text("not checked", "quiet"), None))
-    yield Heading(findings.label)
+    yield Heading(heading)
     if entries:
         yield Entries([capitalized(findings.noun), "Result", "Source"], entries)
     yield from (Text(flag.reason, "flag") for flag in report.flags if flag.field in (FINDINGS, NOT_CHECKED))

@@ -3,7 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgespec.reports.template import Template
+from edgespec.reports.template import FINDING_KEYS, Findings, Template
+
+PRESENT, ABSENT, UNCHECKED = "present", "absent", "not checked"
+# A count with one of these is a limit, and no measurement.
+UPPER_BOUNDS, LOWER_BOUNDS = ("under", "at most"), ("over", "at least")
 
 
 @dataclass(frozen=True)
@@ -15,12 +19,21 @@ class Flag:
 
 
 @dataclass
-class ReportData:
-    """`record` has each field's value or None, with dates as YYYY-MM-DD. A template with findings adds two keys.
+class Part:
+    """What a note says of one of several blocks, machines or the like. It repeats the values that they share."""
 
-    "findings": [{<the template's key>: a choice or "other", "name": as written, "status": "present" or "absent",
-    "count", "unit", "percent", "threshold": the one that the count reached}], with None for what doesn't apply.
-    "not_checked": the names of things that the note says were not looked for.
+    record: dict[str, Any]
+    evidence: dict[str, str]
+    flags: list[Flag]
+
+
+@dataclass
+class ReportData:
+    """`record` has each field's value or None, with dates as YYYY-MM-DD, and these lists.
+
+    "findings": see `new_finding`. "not_checked": the names of things that the note says were not looked for.
+    "actions": [{"quote", "rate", "interval"}], in the note's words. "other_remarks": the rest of the note.
+    The first two are there if the template has findings. Records of reader 1 lack the last two.
     """
 
     id: str | int | None
@@ -30,3 +43,14 @@ class ReportData:
     evidence: dict[str, str]  # the note's words for each value, by dotted path; or the column that held it
     flags: list[Flag]
     prose: dict[str, str]  # the drafted sections, by key
+    parts: list[Part] = field(default_factory=list)  # if there are any, `record` holds only what they share
+
+    @property
+    def all_flags(self) -> list[Flag]:
+        return [*self.flags, *(flag for part in self.parts for flag in part.flags if flag not in self.flags)]
+
+
+def new_finding(findings: Findings, choice: str, name: str, status: str, **known: Any) -> dict[str, Any]:
+    """With every key. `alerts.settle` works out `percent`, `threshold` and `alert`."""
+    rest = dict.fromkeys(FINDING_KEYS) | {"name": name, "status": status} | known
+    return {findings.key: choice} | {key: value for key, value in rest.items() if key != findings.key}

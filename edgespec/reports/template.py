@@ -12,7 +12,14 @@ Terms = Mapping[str, tuple[str, ...]]
 
 FINDINGS = "findings"
 NOT_CHECKED = "not_checked"
+ACTIONS = "actions"
+REMARKS = "other_remarks"
 OTHER = "other"
+# Those of every finding, besides the template's own. The first six are reader 1's.
+FINDING_KEYS = (
+    "name", "status", "count", "unit", "percent", "threshold",
+    "stage", "severity", "part", "low", "bound", "out_of", "alert",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -27,13 +34,19 @@ class Field:
     columns: tuple[str, ...] = ()  # spreadsheet headers that hold it, besides its key and label
     alert_below: float | None = None
     alert_above: float | None = None
+    alert_on: tuple[str, ...] = ()  # choices, or "yes" or "no"
+    required: bool = False
+    avoid: tuple[str, ...] = ()  # words that show a value in their sentence to be something else's
+    codes: Mapping[str, str] = field(default_factory=dict)  # what a column's codes stand for; empty for unknown
 
 
 @dataclass(frozen=True)
 class Threshold:
+    """With no unit and no number, presence is enough."""
+
     item: str
-    unit: str
-    at_least: float
+    unit: str | None = None
+    at_least: float | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,8 @@ class Findings:
     units: Terms = field(default_factory=dict)
     share_of: str | None = None  # a number field; counts in its unit are also given as a percentage of it
     thresholds: tuple[Threshold, ...] = ()
+    question: str = ""  # that the model answers by quoting the things
+    stages: tuple[str, ...] = ()  # besides the life stages that every template knows
 
 
 @dataclass(frozen=True)
@@ -78,3 +93,9 @@ class Template:
     date_order: DateOrder | None = None  # of dates such as 3/4/2025
     note_columns: tuple[str, ...] = ()  # spreadsheet headers whose text makes up the note
     group_by: tuple[str, ...] = ()  # the fields by which a batch's summary is grouped
+
+    @property
+    def part_field(self) -> Field | None:
+        """The name that tells apart the blocks or machines in one note: the last that groups, or else the first."""
+        names = {field.key: field for field in self.fields if field.type == "name" and not field.choices}
+        return next((names[key] for key in (*reversed(self.group_by), *names) if key in names), None)

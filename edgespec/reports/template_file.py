@@ -34,7 +34,7 @@ MAX_FIELDS = 40
 _KEY_OF_30_PARTS = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){30}""")
 _BUILT_IN = Path(__file__).parent / "templates"
 _NUMERIC = ("integer", "number")
-_FINDING_KEYS = ("name", "status", "count", "unit", "percent", "threshold")
+_RESERVED_KEYS = ("name", "status", "count", "unit", "percent", "threshold", "low", "bound", "out_of", "alert")
 
 
 def built_in_templates() -> list[str]:
@@ -88,7 +88,7 @@ class _Table:
         if value is None and required:
             close = difflib.get_close_matches(key, set(self._content) - set(self._asked), 1)
             self.fail(key, f"is missing (is {close[0]} meant for it?)" if close else "is missing")
-        if value is not None and (not isinstance(value, kind) or isinstance(value, bool)):
+        if value is not None and (not isinstance(value, kind) or isinstance(value, bool) != (kind is bool)):
             self.fail(key, f"must be {wanted}, not {str(value)[:40]!r}")
         return value
 
@@ -108,6 +108,13 @@ class _Table:
         if value is not None and not (abs(value) < 1e15 and math.isfinite(value)):
             self.fail(key, "must be a finite number")
         return value
+
+    def switch(self, key: str) -> bool:
+        return bool(self._take(key, bool, "true or false"))
+
+    def codes(self, key: str) -> dict[str, str]:
+        table = self.table(key)
+        return {code: table._take(code, str, "text in quotes") for code in table.names()}
 
     def texts(self, key: str) -> tuple[str, ...]:
         values = self._take(key, list, 'a list such as ["a", "b"]') or []
@@ -191,25 +198,33 @@ def _field(parent: _Table, key: str) -> Field:
         choices=table.terms("choices") if kind in ("choice", "name") else {},
         alert_below=table.number("alert_below") if numeric else None,
         alert_above=table.number("alert_above") if numeric else None,
+        alert_on=table.texts("alert_on") if kind in ("choice", "boolean") else (),
+        required=table.switch("required"),
+        avoid=table.texts("avoid"),
+        codes=table.codes("codes"),
     )
     table.finish()
     if kind == "choice" and not field.choices:
         table.fail("choices", "is missing")
-    if kind == "boolean" and not field.cues:
-        table.fail("cues", "is missing: list the words by which a note speaks of this")
+    allowed = tuple(field.choices) if kind == "choice" else ("yes", "no")
+    for value in set(field.alert_on) - set(allowed):
+        table.fail("alert_on", f"must hold only {', '.join(allowed)}, not {value!r}")
     return field
 
 
 def _findings(table: _Table, fields: tuple[Field, ...]) -> Findings:
     key, choices, units = table.text("key"), table.terms("choices"), table.terms("units")
-    if key in _FINDING_KEYS:
+    if key in _RESERVED_KEYS:
         table.fail("key", f"can't be {key!r}, which each finding has already")
-    if not choices or OTHER in choices:
-        table.fail("choices", f"must list the things looked for, and leave {OTHER!r} to `others`")
+    if OTHER in choices:
+        table.fail("choices", f"can't hold {OTHER!r}, which stands for whatever it doesn't list")
     thresholds = []
     for entry in table.tables("thresholds"):
-        item, unit = entry.one_of(key, tuple(choices)), entry.one_of("unit", tuple(units))
-        thresholds.append(Threshold(item, unit, entry.number("at_least", required=True)))
+        item, unit = entry.one_of(key, tuple(choices)), entry.one_of("unit", tuple(units), "")
+        at_least = entry.number("at_least", required=unit is not None)
+        if at_least is not None and unit is None:
+            entry.fail("unit", "is missing")
+        thresholds.append(Threshold(item, unit, at_least))
         entry.finish()
     findings = Findings(
         label=table.text("label", "Findings"),
@@ -222,6 +237,8 @@ def _findings(table: _Table, fields: tuple[Field, ...]) -> Findings:
         units=units,
         share_of=table.one_of("share_of", tuple(field.key for field in fields if field.units), ""),
         thresholds=tuple(thresholds),
+        question=table.text("question", ""),
+        stages=table.texts("stages"),
     )
     table.finish()
     return findings

@@ -1,5 +1,6 @@
 """`edgespec.write_report`: one note, from checking it to its finished report."""
 
+import datetime
 import os
 import threading
 from collections.abc import Mapping
@@ -30,11 +31,13 @@ def write_report(
     *,
     id: str | int | None = None,
     given: Mapping[str, Any] | None = None,
+    today: datetime.date | str | None = None,
+    force: bool = False,
     cancel: threading.Event | None = None,
 ) -> Report:
     """Turn a note into a record and a report. `given` holds fields that are known already, by key."""
     template = template if isinstance(template, Template) else load_template(template)
-    return write_watched(engine, note, template, None, id=id, given=given, cancel=cancel)
+    return write_watched(engine, note, template, None, id=id, given=given, today=today, force=force, cancel=cancel)
 
 
 def write_watched(
@@ -45,6 +48,8 @@ def write_watched(
     *,
     id: str | int | None = None,
     given: Mapping[str, Any] | None = None,
+    today: datetime.date | str | None = None,
+    force: bool = False,
     cancel: threading.Event | None = None,
 ) -> Report:
     # These bring numpy and a back end with them, which a note that is refused shouldn't wait for.
@@ -68,7 +73,7 @@ def write_watched(
         return Report(id, note, template, known.record, known.evidence, known.flags, {})
 
     questions = WatchedQuestions(scorer, plain, watcher, so_far) if watcher else Questions(scorer, plain)
-    if not known.record:
+    if not known.record and not force:
         check_subject(marked, questions)
     found = extract(marked, questions, known)
     prose = draft_sections(marked, questions, found)

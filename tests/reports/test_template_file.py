@@ -57,7 +57,6 @@ def test_a_template_reads_the_same_however_it_is_saved(tmp_path, encoding):
         ('"integer"', '"count"', "fields.posts.type must be one of date, integer"),
         ('"integer"\nunits', '"integer"\nunit', "fields.posts.unit is unknown; did you mean units?"),
         ('"integer"\nunits = ["posts"]', '"choice"', "fields.posts.choices is missing"),
-        ('"integer"\nunits = ["posts"]', '"boolean"', "fields.posts.cues is missing"),
         ("fields.posts", "fields.findings", "fields.findings can't name a field"),
         ('["rot", "sag"]', '["rot", 3]', "findings.choices must hold only texts"),
         ('fault = "rot"', 'fault = "rust"', "findings.thresholds[1].fault must be one of rot, sag"),

@@ -14,6 +14,7 @@ from pathlib import Path
 
 # The core's packages and a back end's, with those that they import themselves.
 PACKAGES = {"edgespec", "numpy", "jinja2", "markupsafe", "llama_cpp", "diskcache", "typing_extensions"}
+PACKAGES |= {"pint", "flexcache", "flexparser", "platformdirs"}
 PROCESS_EVENTS = {"subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.exec", "os.posix_spawn", "os.spawn"}
 # How many of each event's first arguments are paths that it changes.
 CHANGING_EVENTS = {"os.rename": 2, "os.link": 2, "os.symlink": 2} | dict.fromkeys(
