@@ -16,11 +16,12 @@ from pathlib import Path
 import pytest
 
 import edgespec
-from edgespec import Cancelled, EdgespecError, InputError, native
+from edgespec import Cancelled, EdgespecError, InputError
 from edgespec.backends.llama import library as llama_library
 from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.kernels.library import chosen_set, library_path
 from edgespec.store import ModelStore
+from edgespec.system import native
 
 from support.commands import finish, start
 
@@ -37,12 +38,19 @@ def packages(tmp_path_factory):
     """As an app holds them: without their libraries, and llama_cpp in an archive."""
     folder = tmp_path_factory.mktemp("packages")
     shutil.copytree(TESTS.parent / "edgespec", folder / "edgespec", ignore=shutil.ignore_patterns("*.so"))
-    shutil.copy(TESTS.parent / "models/catalogue.toml", folder / "edgespec/store")
     with zipfile.ZipFile(folder / "packages.zip", "w") as archive:
         for file in LLAMA_PACKAGE.glob("*.py"):
             archive.write(file, f"llama_cpp/{file.name}")
     # An installed edgespec's library must be out of reach too, so these stand in for site-packages.
-    for name in ("numpy", "numpy.libs", "jinja2", "markupsafe", "diskcache", "typing_extensions.py"):
+    for name in (
+        "numpy",
+        "numpy.libs",
+        "jinja2",
+        "charset_normalizer",
+        "markupsafe",
+        "diskcache",
+        "typing_extensions.py",
+    ):
         (folder / name).symlink_to(Path(importlib.util.find_spec("numpy").origin).parents[1] / name)
     return f"{folder}{os.pathsep}{folder / 'packages.zip'}"
 

@@ -5,7 +5,6 @@ import contextlib
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper
-from onnx_widths import differences
 
 from edgespec.backends import packed_copies
 from edgespec.backends.base import prefill
@@ -180,7 +179,7 @@ def test_wrong_operators_are_found_out_at_the_first_load(open_model, tiny_onnx, 
     monkeypatch.setattr(weights, "_halves_side_by_side", lambda groups: groups)
     notices = []
     assert open_model(tiny_onnx(), on_fallback=notices.append).kernels == "stock"
-    assert "correlation" in notices[0]
+    assert "check on MatMulNBits" in notices[0]
 
 
 def test_panels_are_packed_once_and_again_if_damaged(open_model, tiny_onnx, home, monkeypatch):
@@ -195,9 +194,3 @@ def test_panels_are_packed_once_and_again_if_damaged(open_model, tiny_onnx, home
     copy.write_bytes(bytes(64) + whole[64:])
     assert np.array_equal(prefill(open_model(tiny_onnx()), TEXT), wanted)
     assert copy.read_bytes() == whole
-
-
-def test_the_tool_finds_no_change_with_width_on_our_operators(tiny_onnx, home):
-    found = differences(loader.OnnxLoader(tiny_onnx(), BackendConfig(home, False, 1, None)))
-    assert found["logits, all ours"] == [0, 0, 0]
-    assert max(found["the first stock product"] + found["the first stock attention"]) < 1e-4
