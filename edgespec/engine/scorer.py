@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NoReturn
 
@@ -24,6 +24,8 @@ Path = tuple[int, ...]
 REACH = 7.0
 # Wider than this, a pass is no longer nearly free, and it is better to see its result before going on.
 _CHOICE_WIDTH = 10
+# Most quotes end within a few tokens.
+_COPY_WIDTH = 4
 
 
 def log_softmax(logits: Logits) -> Logits:
@@ -99,6 +101,36 @@ class Scorer:
                 likely = [path for path in waiting if bound(path) >= bound(waiting[0]) - REACH]
                 for path, logits in self._logits_along(context, likely):
                     score_after(path, logits)
+
+    def pick(
+        self, context: list[int], options: Sequence[Sequence[int]], guess: Sequence[int], bias: Mapping[int, float]
+    ) -> tuple[int, list[float]]:
+        """Decode greedily, held to the options, none of which may start another. It costs far less than `choose`.
+
+        Return the option's index, and the log-probability of each of its tokens up to the one that settled it.
+        The drafts are `guess`, and once the verifier leaves that, whatever the remaining options go on with.
+        """
+        left, path, scores = list(range(len(options))), list[int](), list[float]()
+        while len(left) > 1 or not scores:
+            following = guess if list(guess[: len(path)]) == path else max((options[at] for at in left), key=len)
+            width = _CHOICE_WIDTH if following is guess else _COPY_WIDTH
+            draft = list(following[len(path) : -1][: width - 1])
+            if draft:
+                rows = self.check([*context, *path], draft)
+            else:
+                with self.turn():
+                    self._check_fits(len(context) + len(path))
+                    rows = self._prefill([*context, *path])[np.newaxis].copy()
+            for logits, drafted in zip(rows, [*draft, None], strict=True):
+                chances = log_softmax(logits)
+                allowed = sorted({options[at][len(path)] for at in left})
+                token = max(allowed, key=lambda one: chances[one] + bias.get(one, 0.0))
+                left = [at for at in left if options[at][len(path)] == token]
+                path.append(token)
+                scores.append(float(chances[token]))
+                if token != drafted or len(left) == 1:
+                    break
+        return left[0], scores
 
     def _logits_along(self, context: list[int], paths: list[Path]) -> Iterator[tuple[Path, Logits]]:
         """One pass over the first path, and over as many more as fit beside it."""

@@ -36,6 +36,7 @@ class Field:
     alert_above: float | None = None
     alert_on: tuple[str, ...] = ()  # choices, or "yes" or "no"
     required: bool = False
+    denied: tuple[str, ...] = ()  # words that mean "no" when they are denied, and nothing otherwise
     avoid: tuple[str, ...] = ()  # words that show a value in their sentence to be something else's
     codes: Mapping[str, str] = field(default_factory=dict)  # what a column's codes stand for; empty for unknown
 
@@ -64,6 +65,7 @@ class Findings:
     share_of: str | None = None  # a number field; counts in its unit are also given as a percentage of it
     thresholds: tuple[Threshold, ...] = ()
     question: str = ""  # that the model answers by quoting the things
+    signs: tuple[str, ...] = ()  # symptoms and the like, which are no finding by themselves
     stages: tuple[str, ...] = ()  # besides the life stages that every template knows
 
 
@@ -88,6 +90,7 @@ class Template:
     findings: Findings | None = None
     sections: tuple[Section, ...] = ()
     glossary: Mapping[str, str] = field(default_factory=dict)  # what abbreviations stand for
+    languages: Mapping[str, Terms] = field(default_factory=dict)  # English terms in other languages, by language
     keywords: tuple[str, ...] = ()  # further words that show a note to be on the subject
     treatments: tuple[str, ...] = ()  # products and actions that drafted prose may not bring in
     date_order: DateOrder | None = None  # of dates such as 3/4/2025

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn, get_args
 
 from edgespec.errors import InputError
+from edgespec.reports.language.foreign import LANGUAGES
 from edgespec.reports.template import (
     FINDINGS,
     NOT_CHECKED,
@@ -169,6 +170,7 @@ def _template(top: _Table, name: str, digest: str) -> Template:
         findings=_findings(findings, fields) if findings.names() else None,
         sections=tuple(_section(section_tables, key) for key in section_tables.names()),
         glossary={short: glossary.text(short) for short in glossary.names()},
+        languages=_languages(top.table("languages")),
         keywords=top.texts("keywords"),
         treatments=top.texts("treatments"),
         date_order=top.one_of("date_order", get_args(DateOrder), ""),
@@ -179,6 +181,12 @@ def _template(top: _Table, name: str, digest: str) -> Template:
         top.fail("group_by", f"names {key!r}, which is not a field")
     top.finish()
     return template
+
+
+def _languages(table: _Table) -> dict[str, Terms]:
+    languages = {language: terms for language in LANGUAGES if (terms := table.terms(language))}
+    table.finish()
+    return languages
 
 
 def _field(parent: _Table, key: str) -> Field:
@@ -200,7 +208,8 @@ def _field(parent: _Table, key: str) -> Field:
         alert_above=table.number("alert_above") if numeric else None,
         alert_on=table.texts("alert_on") if kind in ("choice", "boolean") else (),
         required=table.switch("required"),
-        avoid=table.texts("avoid"),
+        denied=table.texts("denied") if kind == "boolean" else (),
+        avoid=table.texts("avoid") if kind == "date" else (),
         codes=table.codes("codes"),
     )
     table.finish()
@@ -238,6 +247,7 @@ def _findings(table: _Table, fields: tuple[Field, ...]) -> Findings:
         share_of=table.one_of("share_of", tuple(field.key for field in fields if field.units), ""),
         thresholds=tuple(thresholds),
         question=table.text("question", ""),
+        signs=table.texts("signs"),
         stages=table.texts("stages"),
     )
     table.finish()

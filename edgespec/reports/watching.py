@@ -1,6 +1,6 @@
 """Showing a report while it is being written."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from edgespec.engine.reply import Reply
@@ -25,15 +25,15 @@ class Watcher(Protocol):
 class WatchedQuestions(Questions):
     """Each question is a wait for the verifier, so that is when the watcher is brought up to date."""
 
-    def __init__(self, scorer: Scorer, note: str, watcher: Watcher, so_far: Callable[[], Report]) -> None:
+    def __init__(self, scorer: Scorer, watcher: Watcher, so_far: Callable[[], Report]) -> None:
         self._reply: Reply | None = None
         scorer.on_reply = lambda reply: setattr(self, "_reply", reply)
-        super().__init__(scorer, note)
+        super().__init__(scorer)
         self._watcher, self._so_far = watcher, so_far
 
-    def chances(self, question: str, answers: Sequence[str], *, quoting: bool = False) -> list[float]:
+    def _context_for(self, question: str) -> list[int]:
         self._watcher.values_read(self._so_far())
-        return super().chances(question, answers, quoting=quoting)
+        return super()._context_for(question)
 
     def draft(self, instruction: str, facts: str) -> Iterator[str]:
         self.end_draft()

@@ -24,6 +24,18 @@ def check_note(note: str) -> None:
         raise InputError(f"the note has {len(note):,} characters, and the most is {MAX_NOTE_CHARACTERS:,}")
 
 
+def _day(today: object) -> datetime.date | None:
+    if isinstance(today, datetime.date):
+        today = today.isoformat()[:10]
+    try:
+        day = None if today is None else datetime.date.fromisoformat(valid_text("today", today))
+    except ValueError:
+        raise InputError(f"today must be a date such as 2026-06-30, not {today!r}") from None
+    if day and not 1900 <= day.year < 2200:
+        raise InputError(f"today can't be in the year {day.year}")
+    return day
+
+
 def write_report(
     engine: "Engine",
     note: str,
@@ -35,7 +47,10 @@ def write_report(
     force: bool = False,
     cancel: threading.Event | None = None,
 ) -> Report:
-    """Turn a note into a record and a report. `given` holds fields that are known already, by key."""
+    """Turn a note into a record and a report. `given` holds fields that are known already, by key.
+
+    `today` is the day on which the note was written. `force` skips the check of its subject.
+    """
     template = template if isinstance(template, Template) else load_template(template)
     return write_watched(engine, note, template, None, id=id, given=given, today=today, force=force, cancel=cancel)
 
@@ -53,30 +68,29 @@ def write_watched(
     cancel: threading.Event | None = None,
 ) -> Report:
     # These bring numpy and a back end with them, which a note that is refused shouldn't wait for.
-
     from edgespec.reports.drafting.prose import draft_sections
     from edgespec.reports.extraction.given import given_values
     from edgespec.reports.extraction.lexicon import Lexicon
     from edgespec.reports.extraction.note import Note
     from edgespec.reports.extraction.questions import Questions
-    from edgespec.reports.extraction.record import extract
+    from edgespec.reports.extraction.reader import extract
     from edgespec.reports.extraction.subject import check_subject
     from edgespec.reports.watching import WatchedQuestions
 
     known = given_values(template, {} if given is None else given)
     if valid_text("the note", note).strip() or not known.record:
         check_note(note)
-    marked = Note(note, template, Lexicon(template))
-    scorer, plain = engine.scorer(cancel), marked.plain()
+    day, scorer = _day(today), engine.scorer(cancel)
 
     def so_far() -> Report:
         return Report(id, note, template, known.record, known.evidence, known.flags, {})
 
-    questions = WatchedQuestions(scorer, plain, watcher, so_far) if watcher else Questions(scorer, plain)
+    questions = WatchedQuestions(scorer, watcher, so_far) if watcher else Questions(scorer)
+    marked = Note(note, template, Lexicon(template), day, questions.is_common_word)
     if not known.record and not force:
         check_subject(marked, questions)
     found = extract(marked, questions, known)
     prose = draft_sections(marked, questions, found)
     if isinstance(questions, WatchedQuestions):
         questions.end_draft()
-    return Report(id, note, template, found.record, found.evidence, found.flags, prose)
+    return Report(id, note, template, found.record, found.evidence, found.flags, prose, found.parts)

@@ -5,39 +5,72 @@ import math
 from edgespec.reports.drafting.prose import draft_sections
 from edgespec.reports.extraction.lexicon import Lexicon
 from edgespec.reports.extraction.note import Note
-from edgespec.reports.extraction.questions import NOT_STATED
-from edgespec.reports.extraction.record import Extraction, extract
+from edgespec.reports.extraction.prompt import NOT_STATED
+from edgespec.reports.extraction.questions import Questions, Quote
+from edgespec.reports.extraction.reader import extract
+from edgespec.reports.extraction.result import Extraction
+from edgespec.reports.report import Report
 from edgespec.reports.template_file import load_template
 
 
-class ScriptedQuestions:
-    """`opinions` maps a word of a question to the answer that it is sure of. Otherwise it leans to NOT_STATED."""
+class ScriptedQuestions(Questions):
+    """`opinions` maps a word of a question to the answer that it is sure of, or to the phrases that it quotes.
+
+    Otherwise it quotes nothing, leans to NOT_STATED for a name, and has no opinion on the rest.
+    """
 
     def __init__(self, opinions=None, drafts=()):
+        super().__init__(None)
         self.opinions, self.drafts, self.asked = opinions or {}, list(drafts), []
 
-    def chances(self, question, answers, quoting=False):
+    def _sure(self, question):
         self.asked.append(question)
-        sure = next((answer for word, answer in self.opinions.items() if word in question), None)
-        if sure is None and quoting:
-            sure = NOT_STATED
+        return next((answer for word, answer in self.opinions.items() if word in question), None)
+
+    def is_common_word(self, word):
+        return word in ("sprayed", "crashed")
+
+    def likelihoods(self, question, answers):
+        sure = self._sure(question)
+        return [-3.0 if sure is None else 0.0 if answer == sure else -7.0 for answer in answers]
+
+    def first_words(self, question, answers):
+        return [math.exp(score) for score in self.likelihoods(question, answers)]
+
+    def chances(self, question, answers, quoting=False):
+        sure = self._sure(question) or (NOT_STATED if quoting else None)
         return [-math.log(len(answers)) if sure is None else 0.0 if answer == sure else -7.0 for answer in answers]
 
+    def quotes(self, question, phrases, expected=(), most=12):
+        wanted = (self._sure(question) or "").split(", ")
+        spans = {text: span for span, text in reversed(phrases.items())}
+        return [Quote(spans[text], 0.9) for text in wanted if text in spans][:most]
+
     def draft(self, instruction, facts):
-        return iter(self.drafts.pop(0))
+        return iter(self.drafts.pop(0) if self.drafts else "")
 
 
-def marked(text, template="pest-scouting"):
+def marked(text, template="pest-scouting", today=None):
     template = load_template(template)
-    return Note(text, template, Lexicon(template))
+    return Note(text, template, Lexicon(template), today, ScriptedQuestions().is_common_word)
 
 
-def read(text, template="pest-scouting", **opinions):
-    return extract(marked(text, template), ScriptedQuestions(opinions), Extraction())
+def read(text, template="pest-scouting", today=None, drafts=(), **opinions):
+    note, questions = marked(text, template, today), ScriptedQuestions(opinions, drafts)
+    found = extract(note, questions, Extraction())
+    prose = draft_sections(note, questions, found)
+    return Report(None, text, note.template, found.record, found.evidence, found.flags, prose, found.parts)
 
 
-def drafted(text, *drafts, template="pest-scouting"):
-    """The first drafted section, and the flags on the prose."""
-    found = read(text, template)
-    prose = draft_sections(marked(text, template), ScriptedQuestions(drafts=drafts), found)
-    return next(iter(prose.values())), [flag.reason for flag in found.flags if flag.field == "report"]
+def drafted(text, *drafts, template="pest-scouting", **opinions):
+    """The first drafted section."""
+    return next(iter(read(text, template, drafts=drafts, **opinions).prose.values()))
+
+
+def findings(report, *keys):
+    key = report.template.findings.key
+    return [tuple(entry[one] for one in (key, *(keys or ("status", "count")))) for entry in report.record["findings"]]
+
+
+def flagged(report):
+    return {flag.field for flag in report.flags}

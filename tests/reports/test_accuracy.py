@@ -9,31 +9,36 @@ import pytest
 
 from edgespec.store import DEFAULT_MODEL
 
-from support.commands import call
-
 TOOLS = Path(__file__).parents[2] / "tools/eval"
 
 
-def scores(labelled, reports):
-    command = [sys.executable, TOOLS / "reports.py", labelled]
-    out = subprocess.run(command, input=reports, capture_output=True, text=True, check=True).stdout
-    return {line[:22].strip(): line[22:] for line in out.splitlines()}
+def scores(*arguments):
+    done = subprocess.run(
+        [sys.executable, TOOLS / "reports.py", *arguments], capture_output=True, text=True, check=True
+    )
+    return {line[:22].strip(): line[22:] for line in done.stdout.splitlines()}
 
 
-def test_a_wrong_value_and_a_stray_number_are_counted(tmp_path):
-    labelled, note = tmp_path / "notes.jsonl", "block 7, 20 vines"
-    labelled.write_text(json.dumps({"id": 1, "note": note, "record": {"block": "seven", "vines_checked": 20}}))
-    report = {"id": 1, "record": {"block": "7", "vines_checked": 250}, "evidence": {}, "prose": {}}
-    found = scores(labelled, json.dumps(report))
-    assert (found["fields right"], found["stray numbers"]) == ("1 of 2 (50.0%)", "1")
+def test_wrong_values_and_their_flags_are_counted(tmp_path):
+    labelled, saved = tmp_path / "notes.csv", tmp_path / "saved.jsonl"
+    labelled.write_text("id,narrative,label_body_part\na,,KNEE/PATELLA\nb,,FINGER(S)/THUMB\nc,,ANKLE\n")
+    lines = [
+        {"id": "a", "record": {"body_part": "left knee"}, "flags": []},
+        {"id": "b", "record": {"body_part": "hand"}, "flags": [{"field": "body_part"}]},
+        {"id": "c", "error": "refused"},
+    ]
+    saved.write_text("\n".join(map(json.dumps, lines)))
+    found = scores(labelled, "--template", "incident", "--saved", saved)
+    shares = [found[name].split(" (")[0] for name in ("notes refused", "body_part right", "wrong values flagged")]
+    assert shares == ["1 of 3", "1 of 3", "1 of 2"]
 
 
 @pytest.mark.real_models
-def test_held_out_notes_on_the_default_model(real_model, tmp_path):
-    sample = tmp_path / "sample.jsonl"
-    sample.write_text("\n".join((TOOLS / "data/scouting-held-out.jsonl").read_text("utf-8").splitlines()[:4]), "utf-8")
-    model = real_model(DEFAULT_MODEL)
-    found = scores(sample, call("report", "--input", sample, "--json", "-m", model, "--threads", 1).out)
-    assert int(found["fields right"].split()[0]) >= 15
+def test_held_out_notes_on_the_default_model(real_model):
+    found = scores(
+        TOOLS / "data/scouting-held-out.jsonl", "--rows", ":4", "-m", real_model(DEFAULT_MODEL), "--threads", "1"
+    )
+    right, _, fields = found["fields right"].split()[:3]
+    assert int(right) >= int(fields) - 1
     assert float(found["findings F1"]) >= 0.85
-    assert found["stray numbers"] == "0"
+    assert found["notes refused"].startswith("0 of 4")

@@ -3,7 +3,7 @@
 import pytest
 from scripted import drafted
 
-NOTE = "2025-06-12 blk 7. botrytis on 7 clusters out of 100. 25 vines. LH 8/lf. No PM. Sulfur on Monday. thrips skipped"
+NOTE = "2025-06-12 blk 7. botrytis on 7 clusters. 100 tags. 25 vines. LH 8/lf. No PM. Sulfur is due. thrips skipped"
 GOOD = (
     "On 12 June 2025, 25 vines were examined in block 7. Botrytis was found on 7 clusters, and leafhoppers at 8 per "
     "leaf. No powdery mildew was seen. Thrips were not checked."
@@ -15,7 +15,7 @@ BY_CODE = (
 
 
 def test_a_faithful_draft_is_kept():
-    assert drafted(NOTE, GOOD) == (GOOD, [])
+    assert drafted(NOTE, GOOD) == GOOD
 
 
 @pytest.mark.parametrize(
@@ -47,28 +47,17 @@ def test_a_faithful_draft_is_kept():
 )
 def test_a_draft_with_any_invention_is_redrafted_by_code(true, false):
     assert true in GOOD
-    assert drafted(NOTE, GOOD.replace(true, false)) == (BY_CODE, [])
+    assert drafted(NOTE, GOOD.replace(true, false)) == BY_CODE
 
 
-INCIDENT = "A driver fell about 4 feet from a ladder and fractured his wrist. He was not hospitalized."
+def test_what_the_check_cannot_vouch_for_is_worded_by_code():
+    assert drafted("blk 7, LH 10-15/leaf", "Block 7 was examined.") == (
+        "Block: 7. Leafhopper (10 to 15 per leaf) was present."
+    )
 
 
-def test_a_section_from_the_note_may_quote_it():
-    sentence = INCIDENT.partition(" He")[0]
-    assert drafted(INCIDENT, sentence, template="incident") == (sentence, [])
-
-
-def test_a_section_from_the_note_that_fails_is_redrafted_from_the_record_and_flagged():
-    text, flags = drafted(INCIDENT, "A driver fell 40 feet.", "The fall involved a fracture.", template="incident")
-    assert text == "The fall involved a fracture."
-    assert len(flags) == 1
-    assert "a number" in flags[0]
-    assert "40" not in flags[0]
-
-
-def test_a_sentence_that_is_announced_and_quoted_is_unwrapped_and_still_checked():
-    note, announced = "He fell from a ladder and broke his wrist.", 'The sentence that says how is: "{}"'
-    assert drafted(note, announced.format(note), template="incident") == (note, [])
-    text, flags = drafted(note, announced.format("He fell 12 feet from a ladder."), "", template="incident")
-    assert "12" not in text
-    assert "had a number" in flags[0]
+def test_a_section_from_the_note_is_its_own_sentences_whole():
+    note = "It was raining. A driver fell from a ladder, about 4 feet. He fractured his wrist."
+    assert drafted(note, template="incident", Copy="A driver fell from a ladder") == note.removeprefix(
+        "It was raining. "
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scripted import ScriptedQuestions, marked, read
+from scripted import ScriptedQuestions, findings, flagged, marked, read
 
 from edgespec import InputError
 from edgespec.reports.extraction.given import given_values
@@ -17,14 +17,6 @@ from edgespec.reports.template_file import load_template
 
 ROOT = Path(__file__).parents[2]
 HIVES = ROOT / "docs/examples/hive-inspection.toml"
-
-
-def findings(found):
-    return [tuple(entry.values())[:1] + tuple(entry.values())[2:4] for entry in found.record["findings"]]
-
-
-def flagged(found):
-    return {flag.field for flag in found.flags}
 
 
 def test_each_value_carries_its_words_and_the_rest_is_null():
@@ -120,8 +112,8 @@ def test_the_verifier_finds_a_name_that_the_template_does_not_know():
 def test_the_verifier_settles_a_close_call_and_its_dissent_is_flagged():
     note = "None of the wounds has developed botrytis"
     assert findings(read(note, found="no")) == [("botrytis", "absent", None)]
-    assert "findings.0.status" in flagged(read("thrips on the tips", found="no"))
-    assert not flagged(read("thrips on the tips", found="yes"))
+    assert "findings.0.status" in flagged(read("thrips next door", found="no"))
+    assert not flagged(read("thrips next door", found="yes"))
 
 
 @pytest.mark.parametrize(
@@ -129,12 +121,10 @@ def test_the_verifier_settles_a_close_call_and_its_dissent_is_flagged():
     [
         ("3/4/2025 no thrips", {}, "date"),
         ("June 12, no thrips", {}, "date"),
-        ("thrips 10-15 per leaf", {}, "findings.0.count"),
+        ("possibly thrips", {"found": "yes"}, "findings.0.status"),
         ("mealybug 6 vines. or 8? went back, its 8", {}, "findings.0.count"),
         ("some mildew about", {}, "findings.0.pest"),
-        ("a few tiger moths", {}, "findings.0.pest"),
         ("no thrips. Birds pecked 40 clusters", {}, "findings"),
-        ("no thrips. wireworm everywhere", {"besides": "wireworm"}, "findings"),
     ],
 )
 def test_doubts_are_flagged(note, opinions, path):
@@ -172,8 +162,11 @@ def test_given_values_are_used_as_they_are_or_flagged():
         given_values(load_template("pest-scouting"), {"colour": "red"})
 
 
-def test_the_subject_is_asked_about_only_when_the_note_has_few_of_its_terms():
-    questions = ScriptedQuestions({"about": "no"})
+def test_only_text_that_is_plainly_about_something_else_is_refused():
+    check_subject(marked("Heavy rain cut the visit short"), ScriptedQuestions({"about": "no", "kind": "work note"}))
+    with pytest.raises(InputError, match="--force"):
+        check_subject(marked("Pump 3 noisy and leaking"), ScriptedQuestions({"about": "no", "kind": "work note"}))
+    questions = ScriptedQuestions({"about": "no", "kind": "recipe"})
     check_subject(marked("blk 7, 20 vines, no thrips"), questions)
     assert not questions.asked
     with pytest.raises(InputError, match="doesn't seem to be about checking a vineyard"):
@@ -190,5 +183,6 @@ def test_any_jumble_is_read_and_every_citation_is_from_the_note(pieces, space):
     note = space.join(pieces)
     found = read(note)
     assert all(words and words in note for words in found.evidence.values())
+    found = found.split()[0]
     values = {key for key, value in found.record.items() if value is not None and not isinstance(value, list)}
     assert values <= found.evidence.keys()

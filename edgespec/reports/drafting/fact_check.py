@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgespec.reports.drafting.facts import plain_sentences
-from edgespec.reports.extraction.note import Note, Quantity, indexes_of
-from edgespec.reports.extraction.polarity import PRESENT, UNCHECKED, polarity
-from edgespec.reports.extraction.surroundings import unit_after, unit_of_count
+from edgespec.reports.extraction.note import Note, indexes_of
+from edgespec.reports.extraction.polarity import polarity
+from edgespec.reports.extraction.quantities import Quantity
+from edgespec.reports.extraction.surroundings import measure_after, unit_after, unit_of_count
 from edgespec.reports.language import english
 from edgespec.reports.language.terms import Mention, singular
 from edgespec.reports.language.words import Span, Words, fold
-from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Source
+from edgespec.reports.record import PRESENT, UNCHECKED
+from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field
 
-_LEAST_QUOTE = 6  # words
+_LABEL_REACH = 4  # words
 _ENDINGS = ("ation", "ing", "ed", "ly", "e", "y", "i")
 
 
@@ -24,20 +26,30 @@ def _stem(key: str) -> str:
     return key[:-1] if key[-2:] == key[-1] * 2 else key
 
 
+def _unit_follows(draft: Note, span: Span) -> bool:
+    finders = (draft.lexicon.count_units, *draft.lexicon.units.values())
+    is_counted = any(span.end in draft.units_by_start(finder) for finder in finders) or span.end in draft.things
+    return is_counted or (draft.words.key(span.end) != "in" and measure_after(draft, span.end) is not None)
+
+
+def _label_before(draft: Note, field: Field, start: int, reach: int) -> bool:
+    labels = {_stem(key) for text in (field.label, *field.cues) for key in Words(text).keys} - english.FUNCTION_WORDS
+    return any(_stem(key) in labels for key in draft.words.keys[max(start - reach, 0) : start])
+
+
 class FactCheck:
     """A fault is worded to follow "the draft", and never repeats the invention."""
 
-    def __init__(self, note: Note, record: Mapping[str, Any], source: Source) -> None:
+    def __init__(self, note: Note, record: Mapping[str, Any]) -> None:
         self._note, self._record, self._template = note, record, note.template
         template, facts = note.template, plain_sentences(note.template, record)
         self._facts = Note(facts, template, note.lexicon)
         # A value's words are allowed only together, or they could be rearranged into another claim.
-        texts = [record[field.key] for field in template.fields if field.type in ("name", "text", "choice")]
-        self._values = [Words(text).keys for text in texts if text]
-        shown = f"{note.plain()} {note.words.text}" if source == "note" else ""
+        texts = [(field, record[field.key]) for field in template.fields if field.type in ("name", "text", "choice")]
+        self._values = [(field, Note(text, template, note.lexicon).words.keys) for field, text in texts if text]
         unvalued = plain_sentences(template, {**record, **{field.key: None for field in template.fields}})
         labels = (word for field in template.fields for word in (field.label, *field.units))
-        sources = " ".join([shown, unvalued, template.title, *labels])
+        sources = " ".join([unvalued, template.title, *labels])
         # Products can't all be listed, so it is the allowed words that are.
         self._stems = set(map(_stem, [*Words(sources).keys, *english.FUNCTION_WORDS, *english.REPORTING_WORDS]))
         self._entries = {self._name_of(entry): entry for entry in record.get(FINDINGS, ())}
@@ -54,7 +66,7 @@ class FactCheck:
 
     def sentence_fault(self, sentence: str) -> str:
         draft = Note(sentence, self._template, self._note.lexicon)
-        quoted = self._quoted(sentence)
+        quoted = self._quoted(draft)
         dates = [dated.date for dated in draft.dates if not quoted.issuperset(dated.span.indexes)]
         if any(date is None or date.isoformat() not in self._record.values() for date in dates):
             return "had a date that isn't in the record"
@@ -77,34 +89,32 @@ class FactCheck:
             return "used a word that the note doesn't"
         return self._denial_fault(draft, quoted)
 
-    def _quoted(self, sentence: str) -> frozenset[int]:
-        """The words that repeat a field's text whole, or that repeat the note for a good stretch."""
-        keys, note = Words(sentence).keys, f" {Words(self._note.plain()).phrase(0, len(self._note.words))} "
-        spans = [
-            Span(at, at + len(value))
-            for value in self._values
-            for at in range(len(keys))
-            if keys[at : at + len(value)] == value
-        ]
-        stretches = (Span(at, at + _LEAST_QUOTE) for at in range(len(keys) - _LEAST_QUOTE + 1))
-        return indexes_of(*spans, *(span for span in stretches if f" {' '.join(keys[span.start : span.end])} " in note))
+    def _quoted(self, draft: Note) -> frozenset[int]:
+        """The words that repeat a field's value whole. A number as a name needs its label, and can't take a unit."""
+        keys, spans = draft.words.keys, []
+        for field, value in self._values:
+            for span in (Span(at, at + len(value)) for at in range(len(keys)) if keys[at : at + len(value)] == value):
+                is_labelled = span.start not in draft.numbers or _label_before(draft, field, span.start, 2)
+                if is_labelled and not (span.end - 1 in draft.numbers and _unit_follows(draft, span)):
+                    spans.append(span)
+        return indexes_of(*spans)
 
     def _entry_for(self, draft: Note, mention: Mention) -> Mapping[str, Any] | None:
         names = (draft.plain(mention.span), *mention.meanings)
         return next((self._entries[key] for name in names if (key := singular(fold(name))) in self._entries), None)
 
     def _is_recorded(self, draft: Note, quantity: Quantity, quoted: frozenset[int]) -> bool:
-        """As a finding's count or a field's value, with the right unit; or inside quoted words, with its unit."""
+        """As a finding's count or a field's value, with the right unit; or inside a value that is quoted."""
         unit = unit_of_count(draft, quantity)
-        if quoted.issuperset(
-            (
-                quantity.span.joined(unit.span) if unit and unit.span.start == quantity.span.end else quantity.span
-            ).indexes
-        ):
+        if quoted.issuperset(quantity.span.indexes):
             return True
-        return len(quantity.numerals) == 1 and (
-            self._is_a_count(draft, quantity, unit)
-            or any(self._is_in_field(draft, quantity, unit, field) for field in self._template.fields)
+        return (
+            len(quantity.numerals) == 1
+            and not quantity.bound
+            and (
+                self._is_a_count(draft, quantity, unit)
+                or any(self._is_in_field(draft, quantity, unit, field) for field in self._template.fields)
+            )
         )
 
     def _is_in_field(self, draft: Note, quantity: Quantity, count_unit: Mention | None, field: Field) -> bool:
@@ -112,7 +122,10 @@ class FactCheck:
         start = quantity.span.start
         follows_a_thing = any(mention.span.end <= start for mention in draft.mentions)
         as_a_count = follows_a_thing and draft.words.key(start - 1) in ("on", "in", "at", "(")
-        has_unit = unit_after(draft, draft.lexicon.units[field.key], quantity) or not count_unit
+        is_bare = not count_unit and not _unit_follows(draft, quantity.span)
+        has_unit = unit_after(draft, draft.lexicon.units[field.key], quantity) or (
+            is_bare and _label_before(draft, field, start, _LABEL_REACH)
+        )
         is_value = field.type in ("integer", "number") and self._record[field.key] == quantity.value
         return is_value and bool(has_unit) and not as_a_count
 

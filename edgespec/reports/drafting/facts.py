@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from edgespec.reports.extraction.polarity import ABSENT, PRESENT, UNCHECKED
+from edgespec.reports import wording
 from edgespec.reports.language.numerals import format_number
-from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Template
+from edgespec.reports.record import ABSENT, PRESENT, UNCHECKED
+from edgespec.reports.template import ACTIONS, FINDINGS, NOT_CHECKED, Field, Findings, Template
 
 
 def _value(field: Field, value: Any) -> str:
@@ -27,21 +28,46 @@ def _field_facts(template: Template, record: Mapping[str, Any]) -> list[str]:
     ]
 
 
+def _thing(template: Template, findings: Findings, finding: Mapping[str, Any], is_alone: bool) -> str:
+    details = wording.finding_details(template, finding)
+    if is_alone and finding["count"] is not None:
+        details.pop("stage", None)
+    amount = wording.finding_amount(template, {**finding, "percent": None})
+    told = "; ".join(filter(None, [amount, *(f"{key}: {words}" for key, words in details.items())]))
+    name = wording.finding_name(findings, finding)
+    return f"{name} ({told})" if told else name
+
+
 def _things(template: Template, record: Mapping[str, Any], status: str) -> list[str]:
-    things = []
-    for finding in record.get(FINDINGS, ()):
-        if template.findings and finding["status"] == status:
-            name = finding["name"] if finding[template.findings.key] == OTHER else finding[template.findings.key]
-            amount = "" if finding["count"] is None else f"{format_number(finding['count'])} {finding['unit'] or ''}"
-            things.append(f"{name} ({amount.strip()})" if amount else name)
-    return things
+    if not (findings := template.findings):
+        return []
+    listed = record.get(FINDINGS, ())
+    names = [wording.finding_name(findings, finding) for finding in listed]
+    return [
+        _thing(template, findings, finding, names.count(name) == 1)
+        for finding, name in zip(listed, names, strict=True)
+        if finding["status"] == status
+    ]
 
 
-def plain_sentences(template: Template, record: Mapping[str, Any]) -> str:
+def stated_facts(template: Template, record: Mapping[str, Any]) -> str:
+    """The fields and the findings."""
     sentences = _field_facts(template, record)
     lists = {status: _things(template, record, status) for status in (PRESENT, ABSENT)}
     for status, things in (*lists.items(), (UNCHECKED, record.get(NOT_CHECKED))):
-        if things:
+        if things and status == PRESENT and template.findings and not template.findings.units:
+            sentences.append(f"{template.findings.label}: {'; '.join(things)}.")  # "will not run" is no noun
+        elif things:
             listed = f"{', '.join(things[:-1])} and {things[-1]} were" if things[1:] else f"{things[0]} was"
-            sentences.append(f"{listed[0].upper()}{listed[1:]} {status}.")
+            sentences.append(f"{wording.capitalized(listed)} {status}.")
     return " ".join(sentences)
+
+
+def stated_actions(record: Mapping[str, Any]) -> str:
+    actions = record.get(ACTIONS)
+    quotes = [f"“{' '.join(action['quote'].split())}”" for action in actions] if isinstance(actions, list) else []
+    return f"Action{'s' * (len(quotes) > 1)}: {'; '.join(quotes)}." if quotes else ""
+
+
+def plain_sentences(template: Template, record: Mapping[str, Any]) -> str:
+    return f"{stated_facts(template, record)} {stated_actions(record)}".strip()

@@ -7,14 +7,15 @@ from typing import Any
 
 from edgespec.errors import InputError
 from edgespec.reports.extraction.lexicon import spellings
-from edgespec.reports.extraction.record import Extraction
+from edgespec.reports.extraction.result import Extraction
 from edgespec.reports.language.dates import AmbiguousDate, parse_date
+from edgespec.reports.language.measures import converted, dimension
 from edgespec.reports.language.numerals import find_numerals, format_number, tidy_number
 from edgespec.reports.language.words import Words, fold
 from edgespec.reports.template import Field, Template
 from edgespec.system.validation import valid_text
 
-_BOOLEANS = dict.fromkeys(("yes", "y", "true"), True) | dict.fromkeys(("no", "n", "false"), False)
+_BOOLEANS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 
 
 def given_values(template: Template, given: Mapping[str, Any]) -> Extraction:
@@ -29,9 +30,11 @@ def given_values(template: Template, given: Mapping[str, Any]) -> Extraction:
         if cell is None:
             continue
         text = _as_text(key, cell)
+        meant = fields[key].codes.get(text, text)
         try:
-            value = result.record[key] = _converted(fields[key], text, template)
-            result.flag(key, f'"{text}" was given, which is not {_wanted(fields[key])}' if value is None else "")
+            value = result.record[key] = _converted(fields[key], meant, template)
+            is_wrong = value is None and (meant or text not in fields[key].codes)
+            result.flag(key, f'"{text}" was given, which is not {_wanted(fields[key])}' if is_wrong else "")
         except AmbiguousDate as error:
             result.record[key] = None
             result.flag(key, str(error))
@@ -51,7 +54,12 @@ def _as_text(key: str, cell: object) -> str:
 
 def _wanted(field: Field) -> str:
     names = {"date": "a date", "integer": "a whole number", "number": "a number", "boolean": "yes or no"}
-    return names.get(field.type, "text")
+    return names.get(field.type, "text") + (" from zero up" if _is_count(field) else "")
+
+
+def _is_count(field: Field) -> bool:
+    """Surveys write -9 or -99 for an answer that is missing."""
+    return field.type == "integer" and field.alert_below is None and not any(map(dimension, field.units))
 
 
 def _converted(field: Field, text: str, template: Template) -> Any:
@@ -64,10 +72,12 @@ def _converted(field: Field, text: str, template: Template) -> Any:
         return next((term for spelling, term in spellings(field.choices) if fold(spelling) == wanted), text) or None
     if field.type in ("name", "text"):
         return text or None
-    number = _number(text, field)
     if field.type == "boolean":
-        return _BOOLEANS.get(fold(text), None if number is None else number > 0)
-    return None if number is None or (field.type == "integer" and number != int(number)) else tidy_number(number)
+        return _BOOLEANS.get(fold(text).removesuffix(".0").removesuffix(".00"))
+    number = _number(text, field)
+    if number is None or (field.type == "integer" and number != int(number)) or (number < 0 and _is_count(field)):
+        return None
+    return tidy_number(number)
 
 
 def _number(text: str, field: Field) -> float | None:
@@ -76,4 +86,7 @@ def _number(text: str, field: Field) -> float | None:
     if len(numerals) != 1 or words.keys[: numerals[0].span.start] not in ([], ["."]):
         return None
     rest = words.phrase(numerals[0].span.end, len(words))
-    return None if rest and rest not in map(fold, field.units) else numerals[0].value * (-1 if text[0] == "-" else 1)
+    value = numerals[0].value * (-1 if text[0] == "-" else 1)
+    if rest and field.units and dimension(rest) and dimension(field.units[0]):
+        return converted(value, rest, field.units[0])
+    return None if rest and rest not in map(fold, field.units) else value

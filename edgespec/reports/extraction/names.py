@@ -1,5 +1,6 @@
 """Candidates for a name: short stretches of the note, scored by their cues and their shape."""
 
+import re
 from collections.abc import Iterator
 
 from edgespec.reports.extraction.note import Note, indexes_of
@@ -11,22 +12,9 @@ from edgespec.reports.language.words import Span
 from edgespec.reports.template import Field
 
 _MOST_WORDS = 4
-
-
-def phrases(note: Note, most_words: int, barred: frozenset[int], marks: frozenset[str]) -> Iterator[Span]:
-    """Stretches that begin and end on whole words, and cross no punctuation but `marks`."""
-    words = note.words
-    for start in range(len(words)):
-        if words.all[start].is_mark or not note.starts_a_word(start):
-            continue
-        count = 0
-        for index in range(start, words.sentence(start).end):
-            word, count = words.all[index], count + note.starts_a_word(index)
-            inner = word.key in marks or words.splits_a_code(index) or word.key == "."
-            if count > most_words + (word.key == ".") or index in barred or (word.is_mark and not inner):
-                break
-            if not word.is_mark and note.starts_a_word(index + 1):
-                yield Span(start, index + 1)
+_VAGUE = frozenset(["whole", "entire", "same", "next", "other", "adjacent", "neighbouring", "neighboring"])
+# Below this, the model alone could not carry a candidate.
+_LEAST_SCORE = -5.0
 
 
 def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
@@ -34,6 +22,7 @@ def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator
     measures = {one.span.end for one in note.numerals if note.words.key(one.span.end) in english.OTHER_UNITS}
     measures &= {mention.span.start for mention in note.choices[field.key]}
     known = {mention.span for mention in note.choices[field.key] if mention.span.start not in measures}
+    known = {span for span in known if _is_meant(note, span)}
     names = [other.key for other in note.template.fields if other.type == "name"]
     cues = [cue.span for key in names for cue in note.cues[key]]
     cues += [unit.span for units in note.lexicon.units.values() for unit in note.find(units)]
@@ -42,10 +31,12 @@ def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator
         indexes_of(*known) - taken
     )
     numerals = {numeral.span: numeral for numeral in note.numerals}
-    for span in phrases(note, _MOST_WORDS, barred, frozenset(["&"])):
+    for span in note.phrases(_MOST_WORDS, barred, frozenset(["&"])):
         if span in known or not _is_loose(note, span):
             score, support = _score(note, field, span, known)
-            spoken = span in numerals and note.words.keys[span.start].isalpha()
+            if score < _LEAST_SCORE:
+                continue
+            spoken = span in numerals and note.is_spoken(span)
             value = format_number(numerals[span].value) if spoken else note.words.quote(span)
             yield Candidate(value, note.plain(span), score, span, support)
 
@@ -69,7 +60,7 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
         opened = words.key(before) in ("the", "") or words.all[before].is_mark or before in note.calendar
         score = 2.0 + shape + 3.0 * opened
     elif field.cues and not field.choices:
-        score = -7.0 + shape
+        score = 1.5 if _is_bare_code(note, span) and not cues else -7.0 + shape
     else:
         score = shape - (8.0 if quantity and field.choices else 0.5)
         # A capital says little at the start of a sentence that goes on, and a word before a thing qualifies it.
@@ -81,12 +72,27 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
     return score, whole.joined(leading.span) if leading else whole
 
 
+def _is_meant(note: Note, span: Span) -> bool:
+    """A known name that is also a small word needs an owner: "his back", but not "the back of" or "came back"."""
+    words = note.words
+    if words.phrase(*span) not in english.FUNCTION_WORDS:
+        return True
+    is_owned = words.key(span.start - 1) in ("his", "her", "my", "their", "of", "to", "in", *english.POSITIONS)
+    return (is_owned or words.key(span.end) in ("pain", "injury", "strain")) and words.key(span.end) not in ("of", "to")
+
+
+def _is_bare_code(note: Note, span: Span) -> bool:
+    """Such as B4F2 or FL-2: capitals, and then digits."""
+    return bool(re.fullmatch(r"[A-Z]{1,4}-?\d+[A-Z\d-]*", note.words.quote(span)))
+
+
 def _is_loose(note: Note, span: Span) -> bool:
     """Whether it begins or ends with a word that no name does. A lone capital letter may be a name."""
     words = note.words
     return any(
-        words.keys[index] in english.FUNCTION_WORDS
+        words.keys[index] in english.FUNCTION_WORDS | _VAGUE
         and words.all[index].text != "A"
+        and not (words.all[index].key != words.keys[index] and words.all[index].text.istitle())  # "El Alto"
         and not (words.splits_a_code(index) or words.splits_a_code(index + 1))
         for index in (span.start, span.end - 1)
     )

@@ -1,69 +1,111 @@
 """A note, with everything that a template can recognise in it marked."""
 
 import bisect
-import functools
-from dataclasses import dataclass
+import datetime
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from edgespec.reports.extraction.lexicon import IGNORED, Lexicon
+from edgespec.reports.extraction.quantities import Quantity, find_quantities
 from edgespec.reports.language import english
 from edgespec.reports.language.dates import find_dates, find_times
-from edgespec.reports.language.numerals import Numeral, find_numerals, format_number
+from edgespec.reports.language.foreign import ENGLISH, language_of, small_words
+from edgespec.reports.language.measures import dimension
+from edgespec.reports.language.numerals import find_numerals, format_number, spoken_number
+from edgespec.reports.language.relative_dates import find_relative_dates
 from edgespec.reports.language.terms import Mention, TermFinder, singular
-from edgespec.reports.language.words import Span, Words
+from edgespec.reports.language.words import Gloss, Span, Words, fold
 from edgespec.reports.template import OTHER, Template
 
-# The most words between a number and its correction.
-_CORRECTION_REACH = 9
-
-
-@dataclass(frozen=True)
-class Quantity:
-    """A number, with any that it corrects: "twelve, no, sorry, fifteen" is one quantity."""
-
-    numerals: tuple[Numeral, ...]
-
-    @property
-    def value(self) -> float:
-        return self.numerals[-1].value
-
-    @functools.cached_property
-    def span(self) -> Span:
-        return self.numerals[0].span.joined(self.numerals[-1].span)
+_MOST_HEADER_WORDS = 8
 
 
 def indexes_of(*spans: Span) -> frozenset[int]:
     return frozenset(index for span in spans for index in span.indexes)
 
 
+def indexes_in(*mentions: Iterable[Mention]) -> frozenset[int]:
+    return indexes_of(*(mention.span for some in mentions for mention in some))
+
+
 class Note:
-    def __init__(self, text: str, template: Template, lexicon: Lexicon) -> None:
-        self.template, self.lexicon = template, lexicon
-        self.words = Words(text)
-        # The same words, with the glossary's abbreviations spelt out.
-        self.words.keys = [self.lexicon.expand(key) for key in self.words.keys]
+    def __init__(
+        self,
+        text: str,
+        template: Template,
+        lexicon: Lexicon,
+        today: datetime.date | None = None,
+        is_common_word: Callable[[str], bool] = english.COMMON_WORDS.__contains__,
+        gloss: Gloss | None = None,
+    ) -> None:
+        """A common word is never taken for a misspelt term. `gloss` adds to the template's."""
+        self.template, self.lexicon, self.today, self._is_common_word = template, lexicon, today, is_common_word
+        self.language = language_of(text, lexicon.languages)
+        is_foreign, self._gloss = (
+            self.language != ENGLISH,
+            {**lexicon.gloss, **lexicon.languages.get(self.language, {}), **(gloss or {})},
+        )
+        self.words = words = Words(text, {**(small_words()[self.language] if is_foreign else {}), **self._gloss})
         self._found: dict[TermFinder, list[Mention]] = {}
         self._units: dict[TermFinder, dict[int, Mention]] = {}
-        self.dates = find_dates(self.words, template.date_order)
-        self.times = find_times(self.words)
+        self.dates = find_dates(words, template.date_order or ("day-first" if is_foreign else None))
+        self.times = find_times(words)
         self.calendar = indexes_of(*(dated.span for dated in self.dates), *self.times)
-        named = self.lexicon.things.find(self.words, self.calendar)
-        named += self._named_by_ending(self.calendar | indexes_of(*(mention.span for mention in named)))
+        self.headers = indexes_of(*self._headers())
+        named = self.find(lexicon.things)
         self.ignored = [mention for mention in named if mention.meanings == (IGNORED,)]
-        self.mentions = sorted((m for m in named if m.meanings != (IGNORED,)), key=lambda mention: mention.span)
-        self.things = indexes_of(*(mention.span for mention in named))
-        self.choices = {key: self.find(finder) for key, finder in self.lexicon.choices.items()}
-        self.cues = {key: self.find(finder) for key, finder in self.lexicon.cues.items()}
-        terms = (mention.span for found in (*self.choices.values(), *self.cues.values()) for mention in found)
-        self.recognised = self.calendar | self.things | indexes_of(*terms)
-        self.numerals = find_numerals(self.words, self.calendar | self.things)
-        self.quantities = self._with_corrections(self.numerals)
+        self.choices = {key: self.find(finder) for key, finder in lexicon.choices.items()}
+        self.cues = {key: self.find(finder) for key, finder in lexicon.cues.items()}
+        self._name([one for one in named if one not in self.ignored] + self._named_by_ending(indexes_in(named)))
+        self.numerals = find_numerals(words, self.calendar | self.things, decimal_comma=is_foreign)
+        self.quantities = find_quantities(words, self.numerals, self.things, self.recognised)
+        self.relative_dates = find_relative_dates(words, self.numerals)
         self.numbers = indexes_of(*(numeral.span for numeral in self.numerals))
         self._plain = self._plain_words()
+        others = (lexicon.count_units, *lexicon.units.values(), *([lexicon.stages] if self.counts_things else []))
+        self._known = self.numbers | self.headers | indexes_in(*map(self.find, others))
+        self._known |= indexes_of(*(date.span for date in self.relative_dates))
+
+    @property
+    def counts_things(self) -> bool:
+        """Whether findings are things that are named and counted, as against conditions that are described."""
+        return bool(self.template.findings and self.template.findings.units)
+
+    def with_gloss(self, gloss: Gloss) -> "Note":
+        return Note(self.words.text, self.template, self.lexicon, self.today, self._is_common_word, gloss)
+
+    def with_text(self, text: str) -> "Note":
+        return Note(text, self.template, self.lexicon, self.today, self._is_common_word, self._gloss)
+
+    def rename(self, mentions: Sequence[Mention]) -> None:
+        """Put these in place of the things that the template found."""
+        self._units.clear()
+        self._name(mentions)
+
+    def _name(self, mentions: Sequence[Mention]) -> None:
+        self.mentions = sorted(mentions, key=lambda mention: mention.span)
+        self.things = indexes_in(self.mentions, self.ignored)
+        self.recognised = self.calendar | self.things | indexes_in(*self.choices.values(), *self.cues.values())
 
     def find(self, terms: TermFinder) -> list[Mention]:
         if terms not in self._found:
-            self._found[terms] = terms.find(self.words, self.calendar)
+            self._found[terms] = [
+                mention
+                for mention in terms.find(self.words, self.calendar | self.headers)
+                if not (mention.misspelt and self._is_common_word(self.words.phrase(*mention.span)))
+            ]
         return self._found[terms]
+
+    def is_free(self, index: int) -> bool:
+        """Whether a word says something that no list accounts for."""
+        key = self.words.key(index)
+        if len(key) < 2 or not key[0].isalpha() or index in self.recognised or index in self._known:
+            return False
+        is_measure = index - 1 in self.numbers and dimension(key)
+        is_small = key in english.COMMON_WORDS or key in english.POSITIONS or english.NEGATIVES.fullmatch(key)
+        return not (is_small or is_measure)
+
+    def free_in(self, span: Span, taken: frozenset[int] = frozenset()) -> list[int]:
+        return [index for index in span.indexes if index not in taken and self.is_free(index)]
 
     def units_by_start(self, units: TermFinder) -> dict[int, Mention]:
         """Without those that are part of a thing's name."""
@@ -92,6 +134,16 @@ class Note:
         high = bisect.bisect_right(self.mentions, span.end + reach, key=lambda mention: mention.span.start)
         return self.mentions[low:high]
 
+    def _headers(self) -> Iterator[Span]:
+        """Of the columns that the note was joined from, each at the start of a line."""
+        words, named = self.words, {fold(column) for column in self.template.note_columns}
+        for start in (at for at in range(len(words)) if at == 0 or words.keys[at - 1] == "\n"):
+            line = words.keys[start : start + _MOST_HEADER_WORDS + 1]
+            if ":" in line and "\n" not in (header := line[: line.index(":")]):
+                is_header = any("_" in key or singular(key) in english.HEADERS for key in header)
+                if (is_header and len(header) < 4) or " ".join(header) in named:
+                    yield Span(start, start + len(header) + 1)
+
     def _named_by_ending(self, taken: frozenset[int]) -> list[Mention]:
         """Unlisted things such as "flea beetle", which end as the template says that names do."""
         found = []
@@ -99,53 +151,40 @@ class Note:
             if index not in taken and singular(key) in self.lexicon.endings:
                 start = index - 1 - (self.words.key(index - 1) == "." and self.words.all[index].text.islower())
                 before = self.words.key(start)
-                if before.isalpha() and before not in english.COMMON_WORDS and start not in taken:
+                is_word = (
+                    before.isalpha()
+                    and before not in english.COMMON_WORDS
+                    and not spoken_number([before, *[""] * 4], 0)
+                )
+                if is_word and start not in taken | self.calendar:
                     span = Span(start, index + 1)
                     found.append(Mention(span, (OTHER,), self.words.quote(span), unlisted=True))
+                    taken |= indexes_of(span)
         return found
-
-    def _with_corrections(self, numerals: list[Numeral]) -> list[Quantity]:
-        quantities: list[Quantity] = []
-        for numeral in numerals:
-            if quantities and self._corrects(quantities[-1].span, numeral.span):
-                quantities[-1] = Quantity((*quantities[-1].numerals, numeral))
-            else:
-                quantities.append(Quantity((numeral,)))
-        return quantities
-
-    def _corrects(self, earlier: Span, later: Span) -> bool:
-        gap = range(earlier.end, later.start)
-        keys = [self.words.keys[index] for index in gap if self.words.keys[index] not in (",", ".", "-", "—", "…")]
-        if len(keys) > _CORRECTION_REACH or not keys:
-            return False
-        starred = self.words.keys.count("*") == 1 and "*" in (keys[-1], self.words.key(later.end)) and len(keys) < 3
-        if starred or (keys[-1] in ("no", "well") and len(keys) < 3 and self.things.isdisjoint(gap)):
-            return True
-        # The retraction has to lead up to the number, or it may be about something else.
-        retractions = list(english.RETRACTION.finditer(" ".join(keys)))
-        if not retractions:
-            return False
-        rest = " ".join(keys)[retractions[-1].end() :].split()
-        same_label = self.words.key(earlier.start - 1) == self.words.key(later.start - 1)
-        return len(rest) <= 4 and (same_label or self.recognised.isdisjoint(gap[len(gap) - len(rest) :]))
 
     def _plain_words(self) -> list[str | None]:
         """Each word as the model is shown it; None where an earlier word's replacement covers it."""
+        shouted = sum(map(str.isupper, self.words.text)) > 2 * sum(map(str.islower, self.words.text))
         plain: list[str | None] = [
-            key if self.lexicon.expand(word.key) != word.key else word.text
-            for key, word in zip(self.words.keys, self.words.all, strict=True)
+            self._gloss.get(tuple(word.key.split()), word.text.lower() if shouted else word.text)
+            for word in self.words.all
         ]
 
         def replace(span: Span, text: str) -> None:
             plain[span.start : span.end] = [text] + [None] * (span.end - span.start - 1)
 
         for numeral in self.numerals:
-            if self.words.keys[numeral.span.start].isalpha() and self.words.phrase(*numeral.span) != "one":
+            if self.is_spoken(numeral.span) and self.words.phrase(*numeral.span) != "one":
                 replace(numeral.span, format_number(numeral.value))
+        # A condition keeps its words: "broken bones" would become "fracture bones".
         for mention in self.mentions:
-            if len(mention.meanings) == 1 and not mention.unlisted:
-                replace(mention.span, mention.spelling if mention.meanings == (OTHER,) else mention.meanings[0])
+            if len(mention.meanings) == 1 and not mention.unlisted and (self.counts_things or mention.misspelt):
+                is_term = self.counts_things and mention.meanings != (OTHER,)
+                replace(mention.span, mention.meanings[0] if is_term else mention.spelling)
         return plain
+
+    def is_spoken(self, number: Span) -> bool:
+        return self.words.all[number.start].text[0].isalpha()
 
     def plain(self, span: Span | None = None) -> str:
         """On one line, with abbreviations spelt out and numbers in digits, which a small model reads far better."""
@@ -158,3 +197,39 @@ class Note:
     def starts_a_word(self, index: int) -> bool:
         """False inside a code such as 12N, or inside a number or a term of several words."""
         return not (self.words.splits_a_code(index) or (index < len(self._plain) and self._plain[index] is None))
+
+    def phrases(self, most_words: int, barred: frozenset[int], marks: frozenset[str] = frozenset()) -> Iterator[Span]:
+        """Stretches that begin and end on whole words, and cross no punctuation but `marks`."""
+        words = self.words
+        for start in range(len(words)):
+            if words.all[start].is_mark or not self.starts_a_word(start):
+                continue
+            count = 0
+            for index in range(start, words.sentence(start).end):
+                word, count = words.all[index], count + self.starts_a_word(index)
+                inner = word.key in marks or words.splits_a_code(index) or word.key == "."
+                if count > most_words + (word.key == ".") or index in barred or index in self.headers:
+                    break
+                if word.is_mark and not inner:
+                    break
+                if not word.is_mark and self.starts_a_word(index + 1):
+                    yield Span(start, index + 1)
+
+    def trimmed(self, span: Span) -> Span:
+        """Without a header, or marks that only join it to its neighbours. It may be empty."""
+        start, end = span
+        while start < end and (start in self.headers or self.words.keys[start] in ",.:;-/)*\u2013\u2014\u2022\n"):
+            start += 1
+        while start < end and self.words.keys[end - 1] in ",:;-/(\u2013\u2014\n":
+            end -= 1
+        return Span(start, end)
+
+    def sentences(self) -> list[Span]:
+        return self._pieces(self.words.sentence)
+
+    def clauses(self) -> list[Span]:
+        return self._pieces(self.words.clause)
+
+    def _pieces(self, around: Callable[[int], Span]) -> list[Span]:
+        inside = (index for index, word in enumerate(self.words.all) if not word.is_mark and index not in self.headers)
+        return [self.trimmed(span) for span in dict.fromkeys(map(around, inside))]

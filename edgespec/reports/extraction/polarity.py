@@ -7,8 +7,8 @@ from edgespec.reports.extraction.note import Note
 from edgespec.reports.language import english
 from edgespec.reports.language.terms import Mention
 from edgespec.reports.language.words import Span
+from edgespec.reports.record import ABSENT, PRESENT, UNCHECKED
 
-PRESENT, ABSENT, UNCHECKED = "present", "absent", "not checked"
 _REACH_BEFORE, _REACH_AFTER = 11, 16
 _HEDGE_REACH, _REACH_ALONG_LIST = 6, 30
 
@@ -22,7 +22,7 @@ class Polarity:
 
 
 def polarity(note: Note, mention: Mention) -> Polarity:
-    words, group = note.words, _coordinated(note, mention)
+    words, group = note.words, coordinated(note, mention)
     others = [other.span for other in (*note.mentions_near(group, _REACH_AFTER), *note.ignored)]
     sentence = words.sentence(group.start)
     start = max(sentence.start, group.start - _REACH_BEFORE, *(s.end for s in others if s.end <= group.start))
@@ -52,12 +52,21 @@ def polarity(note: Note, mention: Mention) -> Polarity:
         return Polarity(ABSENT, True, leading(found.start()))
     if found := english.PRESENT_AFTER.search(after):
         return Polarity(PRESENT, True, trailing(found.end()))
+    if _denies_one_stage(note, Span(group.end, end)):
+        return Polarity(PRESENT, True, Span(group.start, end))
     for status, pattern in ((UNCHECKED, english.UNCHECKED_AFTER), (ABSENT, english.ABSENT_AFTER)):
         if found := pattern.search(after):
             return Polarity(status, True, trailing(found.end()))
     near = words.phrase(max(start, words.clause(group.start).start), min(end, group.end + _HEDGE_REACH))
     hedged = english.NEGATIVES.search(f"{before} {after}") or english.HEDGES.search(near)
     return Polarity(PRESENT, False, mention.span, bool(hedged))
+
+
+def _denies_one_stage(note: Note, after: Span) -> bool:
+    """As in "silverfish: no adults, some eggs"."""
+    stages = [one.span.start for one in note.find(note.lexicon.stages) if one.span.start in after.indexes]
+    denied = [note.words.key(start - 1) in ("no", "or", "nor") for start in stages]
+    return any(denied) and not all(denied) and not english.ABSENT_AFTER.search(note.words.phrase(stages[-1], after.end))
 
 
 def _end_of_thought(note: Note, group: Span) -> int:
@@ -84,7 +93,7 @@ def _answers_the_last(note: Note, gap: Span) -> bool:
     return note.words.key(end) == "yes" or (note.words.key(end) == word and end + 1 not in starts)
 
 
-def _coordinated(note: Note, mention: Mention) -> Span:
+def coordinated(note: Note, mention: Mention) -> Span:
     """The whole of "mites, thrips or scale", whose members share what is said of them."""
     spans = sorted(
         {

@@ -1,83 +1,70 @@
-"""Narrow questions about one note, put to the verifier over one cached prefix."""
+"""Questions about one note, which the verifier answers by choosing among answers or by quoting the note."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from edgespec.engine.request import RequestOptions
 from edgespec.engine.scorer import REACH, Scorer
-from edgespec.text.prompt import Message
+from edgespec.errors import InputError
+from edgespec.reports.extraction.prompt import NONE, NOT_STATED, asked, opening
+from edgespec.reports.language.words import Span
 
-NOT_STATED = "not stated"
 # How much too ready the default verifier is to give these answers, in nats, whatever the note says.
 _LEANINGS = {NOT_STATED: 2.0, "yes": 2.0, "not checked": -1.0}
 _SHARE_OF_OTHER_ANSWERS = 0.1
+# A small model ends a list too soon, and what it adds is checked afterwards.
+_URGE_TO_GO_ON = 1.0
+_MOST_QUOTES = 12
 _MOST_SECTION_TOKENS = 160
 # For a question and its answer, or for a drafted section.
 _ROOM = _MOST_SECTION_TOKENS + 16
 
-_INSTRUCTION = (
-    "Use only the facts given, in their own words, and add nothing. If a note doesn't say, answer: not stated."
-)
-# Of a trade that no template here covers, so that nothing copied from it could pass for a fact of the note.
-_EXAMPLE_NOTE = (
-    "east wing library, went through 8 no sorry 9 shelves, mould on 2 shelves (last month 5), "
-    "looked for silverfish, none. moths next time. gate code 41"
-)
-_EXAMPLE_ANSWERS = (
-    ("How many shelves were examined in total?", "9"),
-    ("Who is the keeper?", NOT_STATED),
-    ("Which wing?", "east"),
-    ("Was silverfish found?", "no"),
-    ("Was mould found?", "yes"),
-    ("Was moth found?", "not checked"),
-    ("What is the count for mould?", "2"),
-)
-_EXAMPLE_DRAFTS = (
-    (
-        "Summarise the visit.\nFacts: Date: 2019-02-08. Wing: east. Binding: vellum. Shelves examined: 9. "
-        "Mould (2 shelves), woodworm (4 per board) and dust were present. Silverfish was absent. Moth was not checked.",
-        "On 2019-02-08, 9 shelves were examined in the east wing (vellum). Mould (2 shelves), woodworm (4 per board) "
-        "and dust were present, and silverfish was absent. Moth was not checked.",
-    ),
-    (
-        "Summarise the visit.\nFacts: Room: 6B. Booklouse (30 adults) was present.",
-        "In room 6B, booklouse (30 adults) was present.",
-    ),
-)
 
-
-def _asked(question: str) -> str:
-    return f"Q: {question}\nA:"
-
-
-def _opening() -> list[Message]:
-    answers = "\n".join(f"{_asked(question)} {answer}" for question, answer in _EXAMPLE_ANSWERS)
-    messages: list[Message] = [{"role": "system", "content": _INSTRUCTION}]
-    for request, reply in (*_EXAMPLE_DRAFTS, (f"Note: {_EXAMPLE_NOTE}", answers)):
-        messages += [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
-    return messages
+class Quote(NamedTuple):
+    span: Span
+    chance: float  # that the model, left free, would have begun its answer so
 
 
 class Questions:
     """Each is asked alone, so no answer sways another. The note is not fed until the first."""
 
-    def __init__(self, scorer: Scorer, note: str) -> None:
-        self._scorer, self._note = scorer, note
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._note = scorer, ""
         self._context: list[int] = []
 
+    def turn_to(self, note: str) -> None:
+        if note != self._note:
+            self._note, self._context = note, []
+
+    def is_common_word(self, word: str) -> bool:
+        """The vocabulary serves as a dictionary: a misspelling is seldom one token."""
+        return len(self._scorer.encode(f" {word.lower()}")) == 1
+
     def _begin(self, request: str) -> tuple[list[int], list[int]]:
-        return self._scorer.begin([*_opening(), {"role": "user", "content": request}], _ROOM)
+        try:
+            return self._scorer.begin([*opening(), {"role": "user", "content": request}], _ROOM)
+        except InputError:
+            return self._scorer.begin([*opening(brief=True), {"role": "user", "content": request}], _ROOM)
 
     def _context_for(self, question: str) -> list[int]:
         self._context = self._context or self._begin(f"Note: {self._note}")[0]
-        return self._context + self._scorer.encode(_asked(question))
+        return self._context + self._scorer.encode(asked(question))
+
+    def likelihoods(self, question: str, answers: Sequence[str]) -> list[float]:
+        """Each answer's log-probability among all that the model might say. They must all differ."""
+        options = [self._scorer.encode(f" {answer}\n") for answer in answers]
+        firsts = [option[:1] for option in options]
+        # The first token of "yes" or "no" says it all, and saves a pass.
+        is_closed = set(answers) <= {"yes", "no", NOT_STATED} and len({first[0] for first in firsts}) == len(firsts)
+        return self._scorer.choose(self._context_for(question), firsts if is_closed else options)
 
     def chances(self, question: str, answers: Sequence[str], *, quoting: bool = False) -> list[float]:
-        """Each answer's log-probability among those allowed, and no less than -REACH. They must all differ.
+        """Each answer's log-probability among those allowed, and no less than -REACH.
 
         When the answers are `quoting` the note, a wish to say something else counts a little for NOT_STATED.
         """
-        raw = self._log_probabilities(question, answers)
+        raw = self.likelihoods(question, answers)
         scores = [score - _LEANINGS.get(answer, 0.0) for answer, score in zip(answers, raw, strict=True)]
         if quoting:
             elsewhere, at = max(1 - sum(map(math.exp, raw)), 1e-9), answers.index(NOT_STATED)
@@ -86,9 +73,43 @@ class Questions:
         total = best + math.log(sum(math.exp(score - best) for score in scores))
         return [max(score - total, -REACH) for score in scores]
 
-    def _log_probabilities(self, question: str, answers: Sequence[str]) -> list[float]:
-        options = [self._scorer.encode(f" {answer}\n") for answer in answers]
-        return self._scorer.choose(self._context_for(question), options)
+    def first_words(self, question: str, answers: Sequence[str]) -> list[float]:
+        """The chance that the model's answer begins as each of these does. It takes one pass."""
+        firsts = [self._scorer.encode(f" {answer}")[:1] for answer in answers]
+        return [math.exp(score) for score in self._scorer.choose(self._context_for(question), firsts)]
+
+    def chance_of_yes(self, question: str) -> float:
+        yes, no = self.first_words(question, ["yes", "no"])
+        return yes / (yes + no) if yes + no else 0.5
+
+    def quotes(
+        self, question: str, phrases: Mapping[Span, str], expected: Sequence[Span] = (), most: int = _MOST_QUOTES
+    ) -> list[Quote]:
+        """A list of `phrases` that don't overlap. Those `expected` serve as drafts, and don't change the answer."""
+        if not phrases:
+            return []
+        encode, context, found = self._scorer.encode, self._context_for(question), list[Quote]()
+        comma, end = (encode(f"a{mark}")[-1] for mark in ",\n")
+        spelled = {
+            (span, text): encode(f" {text}") for span, shown in phrases.items() for text in (shown, shown.lower())
+        }
+        while len(found) < most:
+            options: dict[tuple[int, ...], Span | None] = {(*encode(f" {no}"), end): None for no in (NONE, NOT_STATED)}
+            for (span, _), tokens in spelled.items():
+                if comma not in tokens and not any(span.overlaps(quote.span) for quote in found):
+                    for mark in (comma, end):
+                        options.setdefault((*tokens, mark), span)
+            next_up = [span for span in expected if span in phrases and all(span > quote.span for quote in found)]
+            guess = [*spelled[next_up[0], phrases[next_up[0]]], end] if next_up else []
+            index, scores = self._scorer.pick(context, [*options], guess, {comma: _URGE_TO_GO_ON})
+            picked = [*options][index]
+            if (quoted := options[picked]) is None:
+                break
+            found.append(Quote(quoted, math.exp(scores[0])))
+            if picked[-1] == end or len(context) + len(picked) > len(self._context) + _MOST_SECTION_TOKENS:
+                break
+            context = [*context, *picked]
+        return found
 
     def draft(self, instruction: str, facts: str) -> Iterator[str]:
         """The pieces of one paragraph. Drafting stops when the caller stops reading."""

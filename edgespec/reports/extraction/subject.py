@@ -1,26 +1,49 @@
-"""Refusing a note that isn't about the template's subject."""
+"""Refusing text that is plainly about something else. A note is never refused merely for lacking a listed word."""
 
-import math
+import functools
 
 from edgespec.errors import InputError
+from edgespec.reports.extraction.lexicon import Lexicon
 from edgespec.reports.extraction.note import Note
+from edgespec.reports.extraction.prompt import GENRE_QUESTION, OTHER_GENRES, WORK_NOTE, subject_question
 from edgespec.reports.extraction.questions import Questions
+from edgespec.reports.template import Template
+from edgespec.reports.template_file import built_in_templates, load_template
 
-# How sure the verifier must be, by the number of the template's own terms in the note. With more, it isn't asked.
-_LEAST_CHANCE = (0.8, 0.5, 0.2)
+# A small model says yes to nearly anything, so less than this is a doubt. It takes a second sign to refuse.
+_LEAST_CHANCE = 0.85
+_ENOUGH_TERMS = 2
 
 
 def check_subject(note: Note, questions: Questions) -> None:
-    lexicon, subject = note.lexicon, note.template.subject
-    names = [field.key for field in note.template.fields if field.type == "name"]
+    subject, terms = note.template.subject, _terms(note)
+    if terms >= _ENOUGH_TERMS:
+        return
+    questions.turn_to(note.plain())
+    if questions.chance_of_yes(subject_question(subject)) >= _LEAST_CHANCE:
+        return
+    work, *others = questions.first_words(GENRE_QUESTION, [WORK_NOTE, *OTHER_GENRES])
+    is_another_trade = not terms and any(
+        _terms(Note(note.words.text, *other)) > _ENOUGH_TERMS for other in _built_in() if other[0].subject != subject
+    )
+    if sum(others) > work or is_another_trade:
+        raise InputError(
+            f"the note doesn't seem to be about {subject}, so no report was written; see --template and --force"
+        )
+
+
+@functools.cache
+def _built_in() -> list[tuple[Template, Lexicon]]:
+    return [(template, Lexicon(template)) for template in map(load_template, built_in_templates())]
+
+
+def _terms(note: Note) -> int:
+    """How many of its template's terms a note has. A finding counts for two."""
+    lexicon, names = note.lexicon, [field.key for field in note.template.fields if field.type == "name"]
     terms = [
-        *(mention for mention in (*note.mentions, *note.ignored) if not mention.unlisted),
+        *note.ignored,
         *(mention for found in note.choices.values() for mention in found),
         *(mention for key in names for mention in note.cues[key]),
         *(mention for finder in (lexicon.keywords, *lexicon.units.values()) for mention in note.find(finder)),
     ]
-    count = len({mention.spelling for mention in terms})
-    if count < len(_LEAST_CHANCE):
-        chance = math.exp(questions.chances(f"Is this note about {subject}?", ["yes", "no"])[0])
-        if chance < _LEAST_CHANCE[count]:
-            raise InputError(f"the note doesn't seem to be about {subject}, so no report was written; see --template")
+    return len({mention.spelling for mention in terms}) + 2 * len({mention.spelling for mention in note.mentions})

@@ -1,12 +1,17 @@
 """What the words around a number say about it."""
 
-from edgespec.reports.extraction.note import Note, Quantity
+from edgespec.reports.extraction.note import Note
+from edgespec.reports.extraction.quantities import Quantity
 from edgespec.reports.language import english
+from edgespec.reports.language.measures import dimension
 from edgespec.reports.language.terms import Mention, TermFinder, singular
 from edgespec.reports.language.words import Span
 
 # Marks and words that may stand between a cue and its value: "block: 7", "block number 7".
-_LINKS = frozenset([":", "=", "#", ".", "-", ")", "is", "was", "no", "number", "num", "nr", '"', "\u201c"])
+_LINKS = frozenset(
+    [":", "=", "#", ".", "-", ")", "is", "was", "no", "number", "num", "nr", "at", "reads", "shows", '"', "\u201c"]
+)
+_BRACKETS = frozenset(":=[(-x")
 _MOST_QUALIFIERS = 3
 _STORY_REACH = 16
 
@@ -16,7 +21,8 @@ def cue_before(note: Note, cues: list[Mention], start: int) -> Mention | None:
         gap = note.words.keys[cue.span.end : start]
         if 0 <= start - cue.span.end <= 2 and _LINKS.issuperset(gap):
             # "the east room. Seven shelves" is two sentences, but "rm. 7" is one.
-            abbreviated = note.words.all[cue.span.end - 1].key != note.words.keys[cue.span.end - 1]
+            last = note.words.all[cue.span.end - 1]
+            abbreviated = len(last.key) < len(note.words.keys[cue.span.end - 1])
             if "." not in gap or abbreviated or gap[0] == "no":
                 return cue
     return None
@@ -27,6 +33,7 @@ def unit_after(note: Note, units: TermFinder, quantity: Quantity) -> Mention | N
     found = note.units_by_start(units)
     for numeral in reversed(quantity.numerals):
         end, qualifiers = numeral.span.end, 0
+        end += quantity.bound == "at least" and note.words.key(end) == "+"
         if note.words.phrase(end, end + 2) in ("of those", "of the", "of them", "of these"):
             end += 2
         while qualifiers <= _MOST_QUALIFIERS:
@@ -76,9 +83,43 @@ def denominator_of(note: Note, quantity: Quantity) -> Quantity | None:
 
 
 def unit_of_count(note: Note, quantity: Quantity) -> Mention | None:
-    """Its own, or that of its denominator: "9 of the 35 shelves"."""
-    units, whole = note.lexicon.count_units, denominator_of(note, quantity)
-    return unit_after(note, units, quantity) or (unit_after(note, units, whole) if whole else None)
+    """Its own; its denominator's, as in "9 of the 35 shelves"; or one before it, as in "grubs per shelf: 9"."""
+    units, whole, (start, end) = note.lexicon.count_units, denominator_of(note, quantity), quantity.span
+    if unit := unit_after(note, units, quantity) or (unit_after(note, units, whole) if whole else None):
+        rate = note.units_by_start(units).get(unit.span.end)  # "4 adults per shelf"
+        return rate if rate and rate.meanings[0].startswith("per ") else unit
+    earlier = note.quantity_before(start)
+    if earlier and quantity.value != 1 and note.words.phrase(end, end + 2) in ("of them", "of those", "of these"):
+        return unit_after(note, units, earlier)
+    for unit in note.units_by_start(units).values():
+        is_anothers = earlier and 0 <= unit.span.start - earlier.span.end <= _MOST_QUALIFIERS
+        if 0 <= start - unit.span.end <= 2 and _BRACKETS.issuperset(note.words.keys[unit.span.end : start]):
+            return None if is_anothers and note.words.clause(earlier.span.start).end > unit.span.start else unit
+    return None
+
+
+def stage_of(note: Note, span: Span) -> Mention | None:
+    """The life stage that a number or a name stands beside."""
+    clause = note.words.clause(span.start)
+    stages = [one for one in note.find(note.lexicon.stages) if not one.misspelt and clause.start <= one.span.start]
+    stages = [one for one in stages if note.words.key(one.span.start - 1) not in ("no", "or", "without")]
+    after = (one for one in stages if span.end <= one.span.start <= span.end + 2 and one.span.start < clause.end)
+    before = (one for one in reversed(stages) if 0 <= span.start - one.span.end <= 4)
+    for stage in (*after, *before):
+        gap = range(span.end, stage.span.start) if stage.span > span else range(stage.span.end, span.start)
+        is_anothers = stage.span < span and stage.span.start - 1 in note.numbers and span.start in note.numbers
+        if note.numbers.isdisjoint(gap) and not is_anothers:
+            return stage
+    return None
+
+
+def measure_after(note: Note, index: int) -> Span | None:
+    """A unit of measure that starts at this word."""
+    for end in (index + 3, index + 2, index + 1):
+        if end <= len(note.words) and dimension(note.words.phrase(index, end)):
+            is_preposition = note.words.key(index) == "in" and note.words.key(index + 1) in english.FUNCTION_WORDS
+            return None if is_preposition else Span(index, end)
+    return None
 
 
 def is_denominator(note: Note, quantity: Quantity) -> bool:
@@ -89,7 +130,9 @@ def is_denominator(note: Note, quantity: Quantity) -> bool:
 def _is_fraction_bar(note: Note, gap: Span) -> bool:
     if gap.end - gap.start == 1 and note.words.key(gap.start) == "/":
         return note.words.is_attached(gap.start)
-    return gap.end - gap.start <= 4 and bool(english.FRACTION_BAR.fullmatch(note.words.phrase(*gap)))
+    if note.language in ("fr", "it") and note.words.all[gap.end - 1].key in ("sur", "su") and gap.end - gap.start <= 2:
+        return gap.end - gap.start == 1 or not note.words.key(gap.end + 1).isalpha()
+    return 0 < gap.end - gap.start <= 4 and bool(english.FRACTION_BAR.fullmatch(note.words.phrase(*gap)))
 
 
 def is_of_another_time(note: Note, span: Span, reach: int = 4) -> bool:

@@ -8,20 +8,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from edgespec.reports.extraction.questions import NOT_STATED, Questions
+from edgespec.reports.extraction.prompt import NOT_STATED
+from edgespec.reports.extraction.questions import Questions
 from edgespec.reports.language.words import Span
 
 Value = TypeVar("Value")
 
 # With this lead over the runner-up, the verifier is not asked: it could not change the choice, and seldom objects.
-_DECISIVE_LEAD = 6.0
+DECISIVE_LEAD = 5.0
 # It may overrule a lead of this much, but not without a flag.
 _CLEAR_LEAD = 1.0
+# A candidate with less has nothing in the note to say that it is this value.
+CUED_SCORE = 2.5
 # A small model is far surer than it is right.
 _MODEL_WEIGHT = 0.75
-_LEAST_CHANCE = 0.95
+_LEAST_CHANCE = 0.85
 # Below this, the verifier disagrees with the chosen answer.
-_LEAST_MODEL_CHANCE = 0.15
+_LEAST_MODEL_CHANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def weigh(
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
         best_by_answer.setdefault(candidate.answer, candidate)
     ranked = list(best_by_answer.values())
-    if len(ranked) == 1 or ranked[0].score - ranked[1].score >= _DECISIVE_LEAD:
+    if len(ranked) == 1 or ranked[0].score - ranked[1].score >= DECISIVE_LEAD:
         return ranked[0]
     opinions = questions.chances(question, list(best_by_answer), quoting=quoting)
     scores = [candidate.score + _MODEL_WEIGHT * opinion for candidate, opinion in zip(ranked, opinions, strict=True)]
@@ -62,5 +65,7 @@ def weigh(
         rival = ranked[0]
     else:
         return chosen
+    if chosen.value is None and rival.score < CUED_SCORE:
+        return chosen  # only the model had a mind to fill it in
     doubt = "the note may not state this" if rival.value is None else f'the note could also mean "{rival.answer}"'
     return Candidate(chosen.value, chosen.answer, chosen.score, chosen.span, chosen.support, chosen.doubt or doubt)

@@ -51,6 +51,13 @@ class Dated:
     span: Span
     date: datetime.date | None  # None if it has no year, or there is no such day
     swapped: datetime.date | None = None  # the other reading, if the order of day and month is a guess
+    month_day: tuple[int, int] | None = None  # if it has no year
+
+    def nearest(self, today: datetime.date, *, ahead: bool) -> datetime.date | None:
+        """For one that has no year: the last such day up to `today`, or the first from it."""
+        step = 1 if ahead else -1
+        days = (_date(today.year + step * years, *self.month_day) for years in (0, 1) if self.month_day)
+        return next((day for day in days if day and step * (day - today).days >= 0), None)
 
 
 def parse_date(text: str, order: DateOrder | None) -> datetime.date | None:
@@ -182,7 +189,13 @@ def _day_then_month(words: Words, keys: list[str], index: int) -> Dated | None:
     rival = _month_then_day(words, keys, at)
     if (rival and rival.date) or (not year and (keys[at] == "may" or rival)):
         return None
-    return Dated(Span(index, year[1] if year else at + 1), _date(year[0] if year else None, _MONTHS[keys[at]], day[0]))
+    return _dated(index, at + 1, year, _MONTHS[keys[at]], day[0])
+
+
+def _dated(start: int, end: int, year: Read, month: int, day: int) -> Dated:
+    if year:
+        return Dated(Span(start, year[1]), _date(year[0], month, day))
+    return Dated(Span(start, end), None, month_day=(month, day))
 
 
 def _month_then_day(words: Words, keys: list[str], index: int) -> Dated | None:
@@ -195,5 +208,4 @@ def _month_then_day(words: Words, keys: list[str], index: int) -> Dated | None:
     # "june twenty twenty twenty five" is whole as it is, but "june twenty twenty five" has no day.
     if not year and (_year(words, keys, at, short=False) or (keys[index] == "may" and not keys[at].isdecimal())):
         return None
-    span = Span(index, year[1] if year else day[1])
-    return Dated(span, _date(year[0] if year else None, _MONTHS[keys[index]], day[0]))
+    return _dated(index, day[1], year, _MONTHS[keys[index]], day[0])

@@ -32,8 +32,17 @@ REPORTING_WORDS = _words(
     observation occur other overall percent place presence present rate receive record report result reveal sample saw
     search see seen show sign specifically state suffer survey sustain take took total type use visit worker"""
 )
+POSITIONS = _words("left right upper lower front rear top bottom middle side inner outer")
 # Real words that are one slip away from some term, and so are never read as a misspelling of it.
-COMMON_WORDS = FUNCTION_WORDS | REPORTING_WORDS | _words("black blank brown clock drown market trips whites")
+COMMON_WORDS = FUNCTION_WORDS | REPORTING_WORDS | _words("blank clock drown market trips whites")
+
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+LIFE_STAGES = (
+    "adult", "nymph", "larva", "larvae", "egg", "egg mass", "crawler", "pupa", "pupae", "juvenile", "caterpillar",
+    "grub", "male", "female",
+)  # fmt: skip
+# Headers of the columns that a note is often joined from.
+HEADERS = _words("action comment description detail fault finding issue narrative note problem remark solution")
 
 _FILLER = _any("no", "wait", "sorry", "oh", "oops", "er", "uh", "um", "hang on", "hold on")
 _RETRACTION = _any(
@@ -88,7 +97,13 @@ LABELS = _words(
 
 FRACTION_BAR = re.compile(r"(?:\w+ )?(?:(?:out )?of|outt?a|among|amongst)(?: (?:the|those|these|my|our|its))?")
 RATE = re.compile(r"(?:\w+ )?(?:per|/|%|percent)(?: |$)")
-RANGE = re.compile(r"(?:-|\u2013|to|or) \d")
+# Before a number that is only a limit.
+BOUNDS = {
+    "at most": re.compile(r"(?:< =|\u2264|\b(?:at most|up to|not? more than|max(?:imum)?(?: of)?))$"),
+    "at least": re.compile(r"(?:> =|\u2265|\b(?:at least|not? (?:less|fewer) than|minimum(?: of)?))$"),
+    "under": re.compile(r"(?:<|\b(?:under|below|(?:less|fewer) than))$"),
+    "over": re.compile(r"(?:(?<![-=] )>|\b(?:over|above|more than|upwards of|exceed\w*))$"),
+}
 # Between a number of things and what afflicts them: "3 shelves had mould".
 HAVING = _words("with w had have has show showed showing were are infested infected affected positive carried")
 
@@ -117,6 +132,7 @@ _NOTHING = _any(
     "absent", "clean", "clear", "all (?:fine|good|ok)", "empty", "zero", "nowhere", "in vain", "free of it",
     "neither (?:has|was|is|were|found|seen|present)", "without (?:success|finding)", "(?:found|saw) (?:no|neither)",
     "no (?:signs?|traces?|evidence|symptoms?|luck)", rf"{_NOT}(?: \w+)? (?:{_SEEING}|any|a single|a one|one|there)",
+    r"(?:ck|chk|check|test)\w* (?:\w+ )?(?:good|ok|okay|passed|satisfactory)", "ruled out",
 )  # fmt: skip
 _NO_AMOUNT = "(?:count|number|tally|idea|worse|more|bad|much|many|scored|too)"
 
@@ -133,19 +149,22 @@ UNCHECKED_AFTER = re.compile(
 ABSENT_BEFORE = re.compile(
     r"\b(?:no|without|neither|nor|zero|0|nil|free of|free from|clear of|cl(?:ean|ear) for|neg(?:ative)? for|"
     rf"nothing \w+|not|without {_SEEING}|none (?:had|has|have|showed|with)|"
-    rf"(?:{_NOT}(?: \w+)?|(?:none|neither) of(?: \w+){{1,3}}) {_SEEING}|{_NOT}(?= any)|"
+    "no ?(?:body|one)(?: was| were| got)?(?: taken to)?|stopped|quit|no longer|(?:fails?|failed|unable) to|"
+    rf"{_NOT}(?: be| being| get| go| need| require| taken| to| the)*|"
+    rf"(?:{_NOT}(?: \w+){{0,2}}|(?:none|neither) of(?: \w+){{1,3}}) {_SEEING}|{_NOT}(?= any)|"
     rf"failed to {_SEEING})(?: {_SIGN})*$"
 )
 # After "nothing", these show that there was something.
 _MILD = r"(?:of(?! (?:them|these|those|it)(?: \W|$))|like|but|else|to worry|serious|major|bad|much)"
 ABSENT_AFTER = re.compile(
-    rf"(?<!\w){_NOTHING}\b(?! {_MILD}\b)|^(?:[^\w.] )*(?:no|non|0|not)\b(?! {_NO_AMOUNT})|(?<!\w)(?:no|0)$|"
+    rf"(?<!\w){_NOTHING}\b(?! {_MILD}\b)|^(?:[^\w.] )*(?:(?:no|non|0)\b(?! {_NO_AMOUNT})|not(?! \w))|(?<!\w)(?:no|0)$|"
     r"^(?:[:=] )?[\u2717\u2718\u274c\u00d8\u00f8]|^[:=] [-\u2013\u2014]$"
 )
 # A whole sentence that answers the one before it.
 BARE_DENIAL = re.compile(rf"(?:(?:i|we|there|but|was|were|did|could) )*(?:{_NOTHING}|no)(?: (?:any|at all|{_SEEING}))*")
 PRESENT_AFTER = re.compile(
-    r"^(?:[^\w] |(?:also|both|is|are|was|were) )*(?:yes|present|pos|positive|\+ ve|confirmed|everywhere)\b"
+    r"^(?:[^\w] |(?:also|both|is|are|was|were) )*(?:yes|present|pos|positive|\+ ve|confirmed|everywhere|still|"
+    rf"{_NOT}(?: \w+){{0,2}} (?:(?:clear|eradicat|eliminat|controll?|resolv|cur|fix|repair|stopp?|heal)(?:ed|ing)?|gone))\b"
 )
 DENIED = re.compile(rf"\b(?:no|never|without|{_NOT})(?: (?:at all|very|too|so|that|a bit|as|been|be|a|an|any))*$")
 # All that stands between two things that share a verb or a negative.
@@ -156,6 +175,35 @@ HEDGES = re.compile(
     r"\b(?:if|maybe|might|may|possibl[ey]|suspect\w*|thought|wonder\w*|risk|will|ill|gonna|going to|tomorrow|next|"
     r"last (?:year|season)|neighbou?r\w*|reported|reports|rolled|postponed|prevent\w*|against|for|no idea|expect\w*|"
     r"samples?|lab)\b|\?"
+)
+UNSURE = re.compile(r"\b(?:maybe|might|possibl[ey]|probabl[ey]|perhaps|suspect\w*|not sure|unsure|unconfirmed)\b")
+# These say that a part is sound.
+SOUND = _words("ok okay fine good normal alright")
+# These stand for any finding, so "no problems" names none.
+ANY_FINDING = _words("problem issue trouble fault defect damage injury pest disease")
+PEOPLE = _words("he she i employee worker")
+PLACE_BEFORE = _words("across along at beside in inside near on outside under")
+SEVERITY = re.compile(
+    r"\b(?:(?:very|really|quite|fairly|pretty|too|not|not too|not very) )?(?:light|slight(?:ly)?|mild|minor|moderate|"
+    r"heavy|heavily|severe(?:ly)?|serious|major|bad(?:ly)?|worse|terrible|extensive|widespread|rampant|patchy|scattered|"
+    r"everywhere|all over|throughout|dying|out of control)\b"
+)
+# Work that was done, or that an order asks for. The model's quotes add whatever this lacks.
+WORK = re.compile(
+    r"(?:spray|dust|treat|drench|fumigat|releas|replac|chang|swapp|repair|fitt|refitt|install|clean|tighten|adjust|"
+    r"greas|weld|glu|solder|flush|unblock|topp|servic|prun|mow)ed|applied|rebuilt|sutured|stitched"
+)
+ORDERS = _words("adjust apply change clean fit install overhaul refit repair replace service spray tighten")
+# In a clause about what hasn't happened.
+NOT_YET = re.compile(
+    rf"\b(?:needs?|should|must|will|would|could|might|if|ill|gonna|going to|to be|due|plan\w*|{_NOT})\b"
+)
+INTERVAL = re.compile(
+    r"\b(?:re - entry|re ?entry|rei|phi|interval|harvest|withh\w+|every|repeat\w*|wait\w*|keep out)\b"
+)
+# In the label or question of a date that lies ahead, and before such a date.
+AHEAD = re.compile(
+    r"\b(?:next|due|re ?-? ?check|revisit|return|follow ?-? ?up|will|should|until|expir\w+|deadline|again)\b"
 )
 ADVICE = re.compile(
     r"\b(?:should|must|ought|(?:recommend|advis|suggest|treat)\w*|appl(?:y|ied|ication)|dos(?:e|age))\b"

@@ -1,8 +1,11 @@
 """Numbers in a text, in digits or spoken."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 from edgespec.reports.language.english import numbered
+from edgespec.reports.language.measures import dimension
 from edgespec.reports.language.words import Span, Words
 
 _SMALL = numbered(
@@ -18,6 +21,7 @@ _MOST_DIGITS = 15  # past this it is a code, and a float would lose some of them
 class Numeral:
     span: Span
     value: float
+    doubt: str = ""
 
 
 def format_number(value: float) -> str:
@@ -28,16 +32,46 @@ def tidy_number(value: float) -> int | float:
     return int(value) if value == int(value) else value
 
 
-def find_numerals(words: Words, taken: frozenset[int] = frozenset()) -> list[Numeral]:
-    """Those that have no word among the `taken` indexes."""
+def find_numerals(words: Words, taken: frozenset[int] = frozenset(), *, decimal_comma: bool = False) -> list[Numeral]:
+    """Those that have no word among the `taken` indexes. With a `decimal_comma`, 12.450 is over twelve thousand."""
     found, index = [], 0
-    keys = [key if at not in taken else "" for at, key in enumerate(words.keys)] + [""] * 4
+    keys = [key if at not in taken else "" for at, key in enumerate(words.keys)] + [""] * 5
     while index < len(words):
-        value, end = _in_digits(words, keys, index) or spoken_number(keys, index) or (None, index + 1)
+        read = _fraction(words, keys, index) or _grouped(keys, index, decimal_comma) or _in_digits(words, keys, index)
+        value, end = read or spoken_number(keys, index) or (None, index + 1)
         if value is not None:
-            found.append(Numeral(Span(index, end), value))
+            unsure = re.fullmatch(rf"[1-9]\d{{0,2}}{',' if decimal_comma else '[.]'}\d{{3}}", keys[index])
+            doubt = f'"{keys[index]}" could also be {value * 1000:.0f}' if unsure else ""
+            found.append(Numeral(Span(index, end), value, doubt))
         index = end
     return found
+
+
+def _fraction(words: Words, keys: list[str], index: int) -> tuple[float, int] | None:
+    """ "1/2 per leaf" and "1 3/4 in" have one. "1/2 leaves" is one leaf of two."""
+    whole = keys[index].isdecimal() and len(keys[index]) < _MOST_DIGITS and keys[index + 1] != "/"
+    at = index + whole
+    lead, text = int(keys[index]) if whole else 0, words.all[at].text if keys[at] else ""
+    if len(text) == 1 and unicodedata.name(text, "").startswith("VULGAR FRACTION"):
+        return lead + unicodedata.numeric(text), at + 1
+    top, bar, bottom, after = keys[at : at + 4]
+    if bar == "/" and top in list("1357") and bottom in list("2348") and top < bottom:
+        return (lead + int(top) / int(bottom), at + 3) if after in ("per", "a", "/") or dimension(after) else None
+    return None
+
+
+def _grouped(keys: list[str], index: int, decimal_comma: bool) -> tuple[float, int] | None:
+    if re.fullmatch(r"\d{1,3}(\.\d{3})+,\d+", keys[index]) or (
+        decimal_comma and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}|\d+,\d{3}", keys[index])
+    ):
+        return float(keys[index].replace(".", "").replace(",", ".")), index + 1
+    if (
+        decimal_comma
+        and re.fullmatch(r"[1-9]\d? \d{3}", " ".join(keys[index : index + 2]))
+        and dimension(keys[index + 2])
+    ):
+        return float(keys[index] + keys[index + 1]), index + 2
+    return None
 
 
 def _in_digits(words: Words, keys: list[str], index: int) -> tuple[float, int] | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from edgespec.reports.language.english import COMMON_WORDS
-from edgespec.reports.language.words import Span, Words
+from edgespec.reports.language.words import Gloss, Span, Words
 
 _MOST_WORDS = 6
 # A term needs this many letters to be recognised with one slip or cut short, and with two slips.
@@ -20,6 +20,7 @@ class Mention:
     spelling: str  # as the template has it
     misspelt: bool = False
     unlisted: bool = False  # the template does not know it by name
+    doubt: str = ""
 
 
 def singular(letters: str) -> str:
@@ -31,7 +32,7 @@ def singular(letters: str) -> str:
 
 
 def _letters(keys: Iterable[str]) -> str:
-    return "".join(key for key in keys if key not in ("-", "."))
+    return "".join(key for key in keys if key not in ("-", ".")).replace(" ", "")
 
 
 def _sound(letters: str) -> str:
@@ -55,13 +56,19 @@ def slips(first: str, second: str) -> int:
 
 
 class TermFinder:
-    def __init__(self, spellings: Iterable[tuple[str, str]], least_for_slips: int = _ONE_SLIP) -> None:
-        """Pairs of a spelling and what it means."""
+    def __init__(
+        self, spellings: Iterable[tuple[str, str]], least_for_slips: int = _ONE_SLIP, gloss: Gloss | None = None
+    ) -> None:
+        """Pairs of a spelling and what it means. `gloss` is one that the texts will have had applied."""
         self._least_for_slips = least_for_slips
         self._known: dict[str, tuple[str, tuple[str, ...]]] = {}
         self._by_initial: dict[str, list[tuple[str, int]]] = {}  # letters, and where the last word starts
-        for spelling, meaning in spellings:
-            letters = _letters(Words(spelling).keys)
+        forms = (
+            (spelling, meaning, letters)
+            for spelling, meaning in spellings
+            for letters in dict.fromkeys(_letters(Words(spelling, one).keys) for one in (None, gloss))
+        )
+        for spelling, meaning, letters in forms:
             first, meanings = self._known.get(singular(letters), (spelling, ()))
             self._known[singular(letters)] = first, meanings if meaning in meanings else (*meanings, meaning)
             if len(letters) >= least_for_slips:
@@ -70,9 +77,9 @@ class TermFinder:
                 )
 
     @classmethod
-    def of(cls, *spellings: str) -> "TermFinder":
+    def of(cls, *spellings: str, gloss: Gloss | None = None) -> "TermFinder":
         """For cues and units, which mean themselves, and do little harm if found where they aren't."""
-        return cls(((spelling, spelling) for spelling in spellings), _ONE_SLIP - 1)
+        return cls(((spelling, spelling) for spelling in spellings), _ONE_SLIP - 1, gloss)
 
     def find(self, words: Words, taken: frozenset[int] = frozenset()) -> list[Mention]:
         """In order and without overlaps; the longest wins."""

@@ -3,15 +3,23 @@
 import bisect
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 _WORD = re.compile(
-    r"\d{1,3}(?:,\d{3})+(?![\d,])|\d+(?:[.,]\d+(?![.,]?\d))?|(?:[^\W\d_][\u0300-\u036f]*)+(?:['\u2019_][^\W\d_]+)*|\n|\S"
+    r"\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!,?\d)|\d{1,3}(?:\.\d{3})+,\d+|\d+(?:[.,]\d+(?![.,]?\d))?|"
+    r"(?i:[cdjlns]|qu|un|[dn]ell|d?all|sull)['\u2019](?=[^\W\d_])|"  # as in French and Italian
+    r"(?:[^\W\d_][\u0300-\u036f]*)+(?:['\u2019_][^\W\d_]+)*|\n|\S"
 )
 _SENTENCE_ENDS = frozenset(".!?;|\n")
 # A full stop after one of these ends no sentence.
 _ABBREVIATED = frozenset(["approx", "avg", "ca", "cv", "mr", "mrs", "ms", "nr", "sp", "spp", "st", "var", "vs"])
+
+
+# The one key that stands for a word or a phrase, by the phrase's own keys.
+Gloss = Mapping[tuple[str, ...], str]
+_MOST_GLOSSED = 6
 
 
 class Span(NamedTuple):
@@ -51,16 +59,30 @@ def fold(text: str) -> str:
 
 
 class Words:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, gloss: Gloss | None = None) -> None:
+        """A phrase in `gloss` becomes one word, whose key is the gloss."""
         self.text = text
         self.all = [
             Word(found[0], fold(found[0]), found.start(), found.start() > 0 and not text[found.start() - 1].isspace())
             for found in _WORD.finditer(text)
         ]
         self.keys = [word.key for word in self.all]
+        if gloss:
+            self._apply(gloss)
         self._sentence_ends = [-1, *filter(self._ends_sentence, range(len(self.all))), len(self.all)]
         commas = (index for index, key in enumerate(self.keys) if key in (",", "(", ")"))
         self._clause_ends = sorted([*self._sentence_ends, *commas])
+
+    def _apply(self, gloss: Gloss) -> None:
+        words, keys, start = [], [], 0
+        while start < len(self.all):
+            ends = range(min(start + _MOST_GLOSSED, len(self.all)), start, -1)
+            end = next((end for end in ends if tuple(self.keys[start:end]) in gloss), start + 1)
+            first = self.all[start]
+            words.append(Word(self.quote(Span(start, end)), self.phrase(start, end), first.offset, first.attached))
+            keys.append(gloss.get(tuple(self.keys[start:end]), first.key))
+            start = end
+        self.all, self.keys = words, keys
 
     def __len__(self) -> int:
         return len(self.all)
@@ -76,6 +98,8 @@ class Words:
         if not (0 < index < len(self.all) and self.is_attached(index)):
             return False
         left, right = self.all[index - 1], self.all[index]
+        if left.text.endswith(("'", "\u2019")):
+            return False
         if left.is_mark:
             return left.key == "-" and not right.is_mark and self.is_attached(index - 1)
         return not right.is_mark or (right.key == "-" and self.is_attached(index + 1))
@@ -100,6 +124,8 @@ class Words:
 
     def _ends_sentence(self, index: int) -> bool:
         key, runs_on = self.keys[index], self.is_attached(index + 1) and self.key(index + 1)[:1].isalnum()
+        if runs_on and key == "." and index and len(self.keys[index - 1]) > 2 and self.keys[index - 1].isalpha():
+            runs_on = not self.all[index + 1].text[0].isupper()  # only the space is missing
         if key in ("/", "-", "\u2013", "\u2014"):
             return key == "/" and not self.is_attached(index) and not runs_on
         return key in _SENTENCE_ENDS and not (key == "." and (runs_on or self.key(index - 1) in _ABBREVIATED))

@@ -1,0 +1,140 @@
+"""Candidates for a number field: the note's numbers, scored by their units and cues, and converted."""
+
+import functools
+from collections.abc import Iterator
+
+from edgespec.reports.extraction.note import Note
+from edgespec.reports.extraction.polarity import polarity
+from edgespec.reports.extraction.quantities import Quantity
+from edgespec.reports.extraction.surroundings import (
+    cue_before,
+    denominator_of,
+    is_denominator,
+    is_of_another_time,
+    is_total,
+    measure_after,
+    measures_something_else,
+    numerator_of,
+    unit_after,
+)
+from edgespec.reports.extraction.weighing import Candidate, Reading
+from edgespec.reports.language import english
+from edgespec.reports.language.measures import converted, dimension
+from edgespec.reports.language.numerals import format_number, tidy_number
+from edgespec.reports.language.terms import Mention, TermFinder, singular
+from edgespec.reports.language.words import Span
+from edgespec.reports.record import PRESENT
+from edgespec.reports.template import Field
+
+# Below this, the words around a number show it to be something else's, whatever the model says.
+_LEAST_SCORE = 0.0
+_CUE_REACH = 4
+
+
+def number_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
+    for quantity in note.quantities:
+        if not taken.isdisjoint(quantity.numerals[-1].span.indexes):
+            continue
+        value, doubt = quantity.value, quantity.numerals[-1].doubt
+        score, support = _number_score(note, field, quantity, taken)
+        if measure := _measure(note, field, quantity):
+            score, support = max(score, _measured_score(note, field, quantity)), support.joined(measure)
+            value = converted(value, note.words.phrase(*measure), field.units[0]) or 0
+            value = round(value) if field.type == "integer" and value != quantity.value else value
+        if quantity.low is not None or (quantity.bound and note.words.key(quantity.span.start - 1) != "over"):
+            doubt = "the note gives a limit or a range, and no single figure"
+        if score >= _LEAST_SCORE and (field.type == "number" or value == int(value)):
+            yield Candidate(tidy_number(value), format_number(quantity.value), score, quantity.span, support, doubt)
+
+
+def _measure(note: Note, field: Field, quantity: Quantity) -> Span | None:
+    """Its unit, if that measures what the field's first unit does."""
+    wanted, measure = dimension(field.units[0]) if field.units else None, measure_after(note, quantity.span.end)
+    return measure if wanted and measure and dimension(note.words.phrase(*measure)) == wanted else None
+
+
+def _measured_score(note: Note, field: Field, quantity: Quantity) -> float:
+    span = quantity.span
+    if is_of_another_time(note, span, reach=3) or any(
+        date.span.end > span.end + 1 > date.span.start for date in note.relative_dates
+    ):
+        return -6.0
+    if any(-_CUE_REACH <= span.start - cue.span.end <= _CUE_REACH for cue in note.cues[field.key]):
+        return 5.0
+    # Notes are full of lengths of time that are no field's.
+    return -6.0 if dimension(field.units[0]) == "time" and note.words.key(span.end)[0] != field.units[0][0] else 3.0
+
+
+def _number_score(note: Note, field: Field, quantity: Quantity, taken: frozenset[int]) -> tuple[float, Span]:
+    words, span, units, cues = note.words, quantity.span, note.lexicon.units[field.key], note.cues[field.key]
+    unit = unit_after(note, units, quantity)
+    cue = cue_before(note, cues, span.start) or _unit_as_label(note, units, span.start)
+    labelled = cue is not None and (cue.span.end < span.start or cue not in cues)  # "n=40", "shelves 40"
+    support = functools.reduce(Span.joined, (part.span for part in (unit, cue) if part), span)
+    counts_other = not unit and unit_after(note, note.lexicon.count_units, quantity)
+    if not (labelled or (unit and unit.span.start == span.end)) and (
+        counts_other or measures_something_else(note, quantity)
+    ):
+        return -6.0, support
+    # Of "2 of the 11 frames", a field wants the 11 only if it is the sample that findings are a share of.
+    is_sample = note.template.findings is not None and note.template.findings.share_of == field.key
+    whole = denominator_of(note, quantity)
+    if unit or (whole and not is_sample and unit_after(note, units, whole)):
+        score = 4.5 + 1.5 * bool(cue or (unit and " " in unit.spelling))
+    elif cue and field.units and note.is_free(span.end) and singular(words.key(span.end)) != words.key(span.end):
+        score = -6.0  # "checked 3 traps"
+    elif cue:
+        score = 5.0 if labelled else 4.0
+    elif is_denominator(note, quantity):
+        part = numerator_of(note, quantity)
+        score = 2.0 if part and unit_after(note, units, part) else -3.0 if words.key(span.start - 1) == "/" else -1.0
+    else:
+        score = -3.5 if field.cues or field.units else 0.0
+    after = (unit.span if unit else span).end
+    score += (2.5 if is_sample else -4.0) * is_denominator(note, quantity) - 7.0 * bool(whole and is_sample)
+    score += 1.5 * any(0 <= cue.span.start - after <= 2 for cue in cues)
+    if is_total(note, quantity) and any(unit_after(note, units, part) for part in note.quantities_near(span, 12)):
+        score = max(score + 2.0, 5.0)
+    if words.key(span.start - 1) != "from" and is_of_another_time(note, span, reach=3):
+        score -= 4.0
+    contested = not cue and (not unit or unit_after(note, note.lexicon.count_units, quantity))
+    return score - (_claim_of_findings(note, quantity, after, taken) if contested else 0.0), support
+
+
+def _unit_as_label(note: Note, units: TermFinder, start: int) -> Mention | None:
+    label = cue_before(note, note.find(units), start)
+    if label is None or not note.things.isdisjoint(label.span.indexes):
+        return None
+    # In "15 shelves: 46 adults" it is the unit of the number before, unless that has a label of its own.
+    before = [
+        other.span for other in note.quantities_near(label.span, 1) if 0 <= label.span.start - other.span.end <= 1
+    ]
+    is_a_unit = any(note.words.key(span.start - 1) not in (":", "=") for span in before)
+    own_clause = note.words.clause(label.span.start).start == label.span.start
+    return label if own_clause or not (is_a_unit or note.words.key(label.span.start - 1) in ("/", "per")) else None
+
+
+def _claim_of_findings(note: Note, quantity: Quantity, after: int, taken: frozenset[int]) -> float:
+    """In "mould on 3 shelves" and "3 shelves had mould", the number counts the finding and not the sample."""
+    words, start, claim = note.words, quantity.span.start, 0.0
+    for mention in () if is_denominator(note, quantity) else note.mentions_near(quantity.span, 8):
+        if 0 <= mention.span.start - after <= 4 and words.key(after) in english.HAVING:
+            return 8.0
+        is_whole_clause = mention.span.start == after and (start, mention.span.end) == words.clause(start)
+        if is_whole_clause and polarity(note, mention).status == PRESENT:
+            return 8.0
+        if words.sentence(start).start <= mention.span.start < start and start - mention.span.end <= 8:
+            counted = any(
+                mention.span.start - 2 <= other.span.end <= start
+                and other.span.start >= words.clause(mention.span.start).start
+                and other.span.start not in taken
+                and not measures_something_else(note, other)
+                for other in note.quantities_near(quantity.span, 16)
+            )
+            if not counted and polarity(note, mention).status == PRESENT:
+                led_to = (
+                    words.key(start - 1) in ("on", "in", "at", "about", "only", "-", ":", "than")
+                    or start == mention.span.end
+                )
+                claim = max(claim, 8.0 if led_to else 3.5)
+    return claim
