@@ -41,7 +41,7 @@ class ScriptedQuestions(Questions):
         sure = self._sure(question) or (NOT_STATED if quoting else None)
         return [-math.log(len(answers)) if sure is None else 0.0 if answer == sure else -7.0 for answer in answers]
 
-    def quotes(self, question, phrases, expected=(), most=12):
+    def quotes(self, question, phrases, expected=(), most=12, urge=0):
         wanted = (self._sure(question) or "").split(", ")
         spans = {text: span for span, text in reversed(phrases.items())}
         return [Quote(spans[text], 0.9) for text in wanted if text in spans][:most]

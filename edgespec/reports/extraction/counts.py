@@ -120,7 +120,7 @@ def _nearness(note: Note, own: list[Mention], mention: Span, quantity: Quantity)
     )
     clause = words.clause(span.start)
     if mention.start not in clause.indexes and any(rival.start in clause.indexes for rival in rivals):
-        score -= 7.0 if any(rival.end == clause.end for rival in rivals) else 4.0
+        score -= 10.0 if any(rival.end == clause.end for rival in rivals) else 4.0
     if len(gap) > 1 and any(_leads_into(note, span, rival) for rival in rivals):
         score -= 4.0
     if follows:

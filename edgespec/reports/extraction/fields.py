@@ -15,13 +15,15 @@ from edgespec.reports.extraction.questions import Questions
 from edgespec.reports.extraction.surroundings import around, is_of_another_time, is_withdrawn
 from edgespec.reports.extraction.weighing import CUED_SCORE, NOTHING, Candidate, Reading, weigh
 from edgespec.reports.language import english
-from edgespec.reports.language.words import Span
+from edgespec.reports.language.words import Span, Words
 from edgespec.reports.record import ABSENT, PRESENT, UNCHECKED
 from edgespec.reports.template import Field
 
 # Where the note has none of a field's words: how sure the model must be to fill it in, and to do so with no flag.
 _LEAST_CHANCE, _SURE_CHANCE = 0.35, 0.7
-_LEAST_BOOLEAN_CHANCE = 0.8
+_LEAST_BOOLEAN_CHANCE, _NAMED_BOOLEAN_CHANCE, _SURE_BOOLEAN_CHANCE = 0.7, 0.5, 0.9
+_STEM = 4  # letters
+_UNLISTED = "the note has no listed word for this"
 # Beside a name that scores this, words with no cue are no rivals.
 _PLAIN_SCORE = 5.0
 
@@ -69,7 +71,7 @@ def _choices(note: Note, field: Field) -> Iterator[Reading]:
     for rank, mention in enumerate(note.choices[field.key]):
         denied = english.DENIED.search(note.words.phrase(mention.span.start - 4, mention.span.start))
         score = -2.0 if denied or is_withdrawn(note, mention.span) else 5.0 - 0.5 * bool(rank)
-        score += 2.0 * (" " in mention.spelling and not denied)  # a phrase says more than a word
+        score += 3.0 * (" " in mention.spelling and not denied)  # a phrase says more than a word
         score -= 3.0 * is_of_another_time(note, mention.span, reach=3)
         for meaning in mention.meanings:
             yield Candidate(meaning, meaning, score, mention.span, around(note, mention.span))
@@ -91,8 +93,8 @@ def _unlisted_choice(note: Note, field: Field, questions: Questions, question: s
     chances = dict(zip(answers, map(math.exp, questions.likelihoods(question, answers)), strict=True))
     best = max(answers, key=chances.__getitem__)
     if best == NOT_STATED or chances[best] < _LEAST_CHANCE:
-        return dataclasses.replace(NOTHING, doubt="the note has no listed word for this") if cues else NOTHING
-    doubt = "" if chances[best] >= _SURE_CHANCE else "the note has no listed word for this"
+        return dataclasses.replace(NOTHING, doubt=_UNLISTED) if cues else NOTHING
+    doubt = "" if chances[best] >= _SURE_CHANCE else _UNLISTED
     return Candidate(best, best, 0.0, None, support, doubt)
 
 
@@ -112,13 +114,22 @@ def _booleans(note: Note, field: Field) -> Iterator[Reading]:
 
 
 def _uncued_boolean(note: Note, field: Field, questions: Questions, taken: frozenset[int]) -> Reading:
-    """The model's word alone. A "no" needs a denial in the note, or silence would pass for one."""
-    if not (support := _unread(note, taken)):
+    """The model's word alone, which leans to "yes". A "no" needs a denial in the note, or silence would pass for one."""
+    words, clauses = note.words, note.clauses()
+    stems = {key[:_STEM] for key in Words(f"{field.label} {field.question}").keys if key not in english.COMMON_WORDS}
+    naming = [one for one in clauses if any(words.keys[at][:_STEM] in stems for at in note.free_in(one))]
+    denials = [one for one in naming or clauses if english.NEGATIVES.search(words.phrase(*one))]
+    if field.cues:
+        naming, denials = [], denials if field.denied else []
+    support = naming[0] if naming else _unread(note, taken)
+    if not support or (field.cues and not denials and not field.alert_on):
         return NOTHING
     yes, no, _ = map(math.exp, questions.likelihoods(field.question, ["yes", "no", NOT_STATED]))
-    denials = [clause for clause in note.clauses() if english.NEGATIVES.search(note.words.phrase(*clause))]
-    if no >= _LEAST_BOOLEAN_CHANCE and denials:
-        return Candidate(False, "no", 0.0, None, denials[0])
-    if yes >= _LEAST_BOOLEAN_CHANCE:
-        return Candidate(True, "yes", 0.0, None, support, "the note has no listed word for this" * bool(field.cues))
+    least = _NAMED_BOOLEAN_CHANCE if naming else _LEAST_BOOLEAN_CHANCE
+    if denials and (no >= least or (naming and no > yes)):
+        return Candidate(False, "no", 0.0, None, denials[0], "" if naming or field.cues else _UNLISTED)
+    if naming and yes >= least:
+        return Candidate(True, "yes", 0.0, None, support, "the note may deny this" if denials else "")
+    if naming or yes >= _SURE_BOOLEAN_CHANCE:
+        return dataclasses.replace(NOTHING, doubt=f'the note may answer this in "{words.quote(support)}"')
     return NOTHING

@@ -6,7 +6,7 @@ from edgespec.reports.language import english
 from edgespec.reports.language.foreign import gloss_of
 from edgespec.reports.language.terms import TermFinder, singular
 from edgespec.reports.language.words import Gloss, fold
-from edgespec.reports.template import OTHER, Template, Terms
+from edgespec.reports.template import OTHER, Field, Template, Terms
 
 IGNORED = ""
 _SHORT_WORD = 5
@@ -31,6 +31,17 @@ def _unit_spellings(units: Terms) -> Iterator[tuple[str, str]]:
                 )
 
 
+def _cues(field: Field) -> tuple[str, ...]:
+    """A name or a number with no cues of its own has its label."""
+    return field.cues or ((field.label,) if field.type in ("name", "integer", "number", "boolean") else ())
+
+
+def _units(field: Field) -> tuple[str, ...]:
+    """A number with no units has the plurals in its label: "Posts checked" counts posts."""
+    plurals = (word for word in field.label.casefold().split() if singular(word) != word)
+    return field.units or (tuple(plurals) if field.type in ("integer", "number") else ())
+
+
 class Lexicon:
     def __init__(self, template: Template) -> None:
         self.languages = {language: gloss_of(_translated(terms)) for language, terms in template.languages.items()}
@@ -50,10 +61,10 @@ class Lexicon:
         self.signs = TermFinder((sign, sign) for sign in (findings.signs if findings else ()))
         self.stages = TermFinder.of(*(findings.stages if findings else ()), *english.LIFE_STAGES)
         self.choices = {field.key: TermFinder(spellings(field.choices), gloss=self.gloss) for field in template.fields}
-        self.cues = {field.key: TermFinder.of(*field.cues, gloss=self.gloss) for field in template.fields}
+        self.cues = {field.key: TermFinder.of(*_cues(field), gloss=self.gloss) for field in template.fields}
         self.denied = {field.key: TermFinder((word, word) for word in field.denied) for field in template.fields}
         self.avoided = {field.key: TermFinder.of(*field.avoid) for field in template.fields}
-        self.units = {field.key: TermFinder.of(*field.units) for field in template.fields}
+        self.units = {field.key: TermFinder.of(*_units(field)) for field in template.fields}
         self.keywords = TermFinder.of(*template.keywords)
         self.treatments = TermFinder.of(*template.treatments)
 

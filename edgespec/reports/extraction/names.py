@@ -12,6 +12,7 @@ from edgespec.reports.language.words import Span
 from edgespec.reports.template import Field
 
 _MOST_WORDS = 4
+_OWNERS = english.POSITIONS | {"his", "her", "my", "their"}
 _VAGUE = frozenset(["whole", "entire", "same", "next", "other", "adjacent", "neighbouring", "neighboring"])
 # Below this, the model alone could not carry a candidate.
 _LEAST_SCORE = -5.0
@@ -34,11 +35,15 @@ def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator
     for span in note.phrases(_MOST_WORDS, barred, frozenset(["&"])):
         if span in known or not _is_loose(note, span):
             score, support = _score(note, field, span, known)
-            if score < _LEAST_SCORE:
+            if score < _LEAST_SCORE or (
+                score <= 0 and not note.free_in(span) and note.numbers.isdisjoint(span.indexes)
+            ):
                 continue
+            is_unknown = field.choices and support == span and not any(other.overlaps(span) for other in known)
+            doubt = f'the template does not list "{note.words.quote(span)}"' if is_unknown else ""
             spoken = span in numerals and note.is_spoken(span)
             value = format_number(numerals[span].value) if spoken else note.words.quote(span)
-            yield Candidate(value, note.plain(span), score, span, support)
+            yield Candidate(value, note.plain(span), score, span, support, doubt)
 
 
 def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[float, Span]:
@@ -50,7 +55,7 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
     trailing = next((cue for cue in cues if cue.span.start == span.end), None)
     shape = _code_shape(note, span) if quantity else _word_shape(note, span)
     if span in known:
-        score = 6.0 + bool(leading or trailing)
+        score = 6.0 + bool(leading or trailing) + (_prominence(note, span, known) if len(known) > 1 else 0.0)
     elif any(other.start == span.start and other.end < span.end for other in known):
         score = min(1.5 + 2 * shape, 5.0) if not quantity else -6.0  # a known name, and more of it
     elif leading:
@@ -72,12 +77,27 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
     return score, whole.joined(leading.span) if leading else whole
 
 
+def _prominence(note: Note, span: Span, known: set[Span]) -> float:
+    """Of several known names, the one that something happened to: not the "hand" of "hand rail"."""
+    words, clause = note.words, note.words.clause(span.start)
+    near = [
+        at for at in range(max(clause.start, span.start - 5), min(clause.end, span.end + 2)) if at not in span.indexes
+    ]
+    score = 3.0 * any(at in note.things for at in near)
+    score += 1.5 * any(at in note.recognised - indexes_of(*known) and at < span.start for at in near)
+    score += 1.5 * (words.key(span.start - 1) in _OWNERS or words.key(span.start - 1).endswith("s"))
+    score -= 3.0 * (note.is_free(span.end) and not words.key(span.end).endswith(("ed", "ing")))
+    # In "a finger on his left hand", the second only says where the first is.
+    before = max((other.end for other in known if other.end < span.start), default=-1)
+    return score - 5.0 * (0 < span.start - before <= 3 and words.key(before) in ("on", "of"))
+
+
 def _is_meant(note: Note, span: Span) -> bool:
     """A known name that is also a small word needs an owner: "his back", but not "the back of" or "came back"."""
     words = note.words
     if words.phrase(*span) not in english.FUNCTION_WORDS:
         return True
-    is_owned = words.key(span.start - 1) in ("his", "her", "my", "their", "of", "to", "in", *english.POSITIONS)
+    is_owned = words.key(span.start - 1) in _OWNERS | {"of", "to", "in"}
     return (is_owned or words.key(span.end) in ("pain", "injury", "strain")) and words.key(span.end) not in ("of", "to")
 
 

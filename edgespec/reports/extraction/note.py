@@ -174,7 +174,8 @@ class Note:
             plain[span.start : span.end] = [text] + [None] * (span.end - span.start - 1)
 
         for numeral in self.numerals:
-            if self.is_spoken(numeral.span) and self.words.phrase(*numeral.span) != "one":
+            written = self.words.phrase(*numeral.span)
+            if (self.is_spoken(numeral.span) and written != "one") or "," in written:
                 replace(numeral.span, format_number(numeral.value))
         # A condition keeps its words: "broken bones" would become "fracture bones".
         for mention in self.mentions:

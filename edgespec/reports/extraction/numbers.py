@@ -80,7 +80,7 @@ def _number_score(note: Note, field: Field, quantity: Quantity, taken: frozenset
     is_sample = note.template.findings is not None and note.template.findings.share_of == field.key
     whole = denominator_of(note, quantity)
     if unit or (whole and not is_sample and unit_after(note, units, whole)):
-        score = 4.5 + 1.5 * bool(cue or (unit and " " in unit.spelling))
+        score = 5.0 + 1.0 * bool(cue or (unit and " " in unit.spelling))
     elif cue and field.units and note.is_free(span.end) and singular(words.key(span.end)) != words.key(span.end):
         score = -6.0  # "checked 3 traps"
     elif cue:

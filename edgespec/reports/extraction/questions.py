@@ -16,6 +16,8 @@ _SHARE_OF_OTHER_ANSWERS = 0.1
 # A small model ends a list too soon, and what it adds is checked afterwards.
 _URGE_TO_GO_ON = 1.0
 _MOST_QUOTES = 12
+# Asked "Is it A or B?", a model may answer neither yes nor no, and that is no "no".
+_LEAST_YES_OR_NO = 0.3
 _MOST_SECTION_TOKENS = 160
 # For a question and its answer, or for a drafted section.
 _ROOM = _MOST_SECTION_TOKENS + 16
@@ -80,12 +82,20 @@ class Questions:
 
     def chance_of_yes(self, question: str) -> float:
         yes, no = self.first_words(question, ["yes", "no"])
-        return yes / (yes + no) if yes + no else 0.5
+        return 1 - no / max(yes + no, _LEAST_YES_OR_NO)
 
     def quotes(
-        self, question: str, phrases: Mapping[Span, str], expected: Sequence[Span] = (), most: int = _MOST_QUOTES
+        self,
+        question: str,
+        phrases: Mapping[Span, str],
+        expected: Sequence[Span] = (),
+        most: int = _MOST_QUOTES,
+        urge: float = 0,
     ) -> list[Quote]:
-        """A list of `phrases` that don't overlap. Those `expected` serve as drafts, and don't change the answer."""
+        """A list of `phrases` that don't overlap. Those `expected` serve as drafts, and don't change the answer.
+
+        `urge` counts against an empty list, in nats.
+        """
         if not phrases:
             return []
         encode, context, found = self._scorer.encode, self._context_for(question), list[Quote]()
@@ -93,6 +103,7 @@ class Questions:
         spelled = {
             (span, text): encode(f" {text}") for span, shown in phrases.items() for text in (shown, shown.lower())
         }
+        bias = {comma: _URGE_TO_GO_ON} | {encode(f" {NONE}")[0]: -urge}
         while len(found) < most:
             options: dict[tuple[int, ...], Span | None] = {(*encode(f" {no}"), end): None for no in (NONE, NOT_STATED)}
             for (span, _), tokens in spelled.items():
@@ -101,7 +112,7 @@ class Questions:
                         options.setdefault((*tokens, mark), span)
             next_up = [span for span in expected if span in phrases and all(span > quote.span for quote in found)]
             guess = [*spelled[next_up[0], phrases[next_up[0]]], end] if next_up else []
-            index, scores = self._scorer.pick(context, [*options], guess, {comma: _URGE_TO_GO_ON})
+            index, scores = self._scorer.pick(context, [*options], guess, bias)
             picked = [*options][index]
             if (quoted := options[picked]) is None:
                 break

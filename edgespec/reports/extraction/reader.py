@@ -176,7 +176,9 @@ class _Reader:
         self, findings: Findings, finding: Finding, path: str, mention: Mention, part: Span | None, is_alone: bool
     ) -> dict[str, Any]:
         note, quantity = self._note, finding.quantity
-        name = self._result.evidence[f"{path}.{findings.key}"] = note.words.quote(mention.span)
+        start, end = mention.span
+        end -= end - start > 1 and note.words.keys[end - 1] in ("his", "her", "their", "to")  # "cut his"
+        name = self._result.evidence[f"{path}.{findings.key}"] = note.words.quote(Span(start, end))
         self._result.flag(f"{path}.{findings.key}", finding.doubt)
         status = self._cite(
             f"{path}.status", finding.status, cited=[mention.span] if finding.status.value == PRESENT else None

@@ -12,6 +12,7 @@ from edgespec.reports.template_file import built_in_templates, load_template
 
 # A small model says yes to nearly anything, so less than this is a doubt. It takes a second sign to refuse.
 _LEAST_CHANCE = 0.85
+_LEAST_GENRE_CHANCE = 0.2
 _ENOUGH_TERMS = 2
 
 
@@ -26,7 +27,7 @@ def check_subject(note: Note, questions: Questions) -> None:
     is_another_trade = not terms and any(
         _terms(Note(note.words.text, *other)) > _ENOUGH_TERMS for other in _built_in() if other[0].subject != subject
     )
-    if sum(others) > work or is_another_trade:
+    if (sum(others) > work and max(others) > _LEAST_GENRE_CHANCE) or is_another_trade:
         raise InputError(
             f"the note doesn't seem to be about {subject}, so no report was written; see --template and --force"
         )
@@ -39,7 +40,7 @@ def _built_in() -> list[tuple[Template, Lexicon]]:
 
 def _terms(note: Note) -> int:
     """How many of its template's terms a note has. A finding counts for two."""
-    lexicon, names = note.lexicon, [field.key for field in note.template.fields if field.type == "name"]
+    lexicon, names = note.lexicon, [field.key for field in note.template.fields if field.type in ("name", "boolean")]
     terms = [
         *note.ignored,
         *(mention for found in note.choices.values() for mention in found),

@@ -94,7 +94,11 @@ def unit_of_count(note: Note, quantity: Quantity) -> Mention | None:
     for unit in note.units_by_start(units).values():
         is_anothers = earlier and 0 <= unit.span.start - earlier.span.end <= _MOST_QUALIFIERS
         if 0 <= start - unit.span.end <= 2 and _BRACKETS.issuperset(note.words.keys[unit.span.end : start]):
-            return None if is_anothers and note.words.clause(earlier.span.start).end > unit.span.start else unit
+            return (
+                None
+                if earlier and is_anothers and note.words.clause(earlier.span.start).end > unit.span.start
+                else unit
+            )
     return None
 
 

@@ -6,18 +6,26 @@ from collections.abc import Iterator
 
 from edgespec.reports.extraction.actions import is_target
 from edgespec.reports.extraction.note import Note, indexes_in
+from edgespec.reports.extraction.polarity import polarity
 from edgespec.reports.extraction.prompt import english_question, kind_question, list_question
 from edgespec.reports.extraction.questions import Questions, Quote
 from edgespec.reports.language import english
 from edgespec.reports.language.foreign import ENGLISH
 from edgespec.reports.language.terms import Mention, singular
 from edgespec.reports.language.words import Span
+from edgespec.reports.record import PRESENT
 from edgespec.reports.template import OTHER, Findings
 
-_MOST_NAME_WORDS, _MOST_CONDITION_WORDS = 4, 7
+_MOST_NAME_WORDS, _MOST_CONDITION_WORDS, _MOST_LEADING = 4, 7, 3
 # How sure the model must be that an unlisted thing belongs: to record it, and to do so with no flag.
-_LEAST_CHANCE, _SURE_CHANCE = 0.3, 0.5
+_FIRST_CHANCES = (0.3, 0.7)
+# A small model pads a list, so it must be surer of what it adds to one.
+_FURTHER_CHANCES = (0.75, 0.95)
+# That it would have begun its quote so, if it had been free: likewise.
+_QUOTE_CHANCES = (0.03, 0.15)
 _LEAST_TRANSLATION_CHANCE = 0.4
+# A note on the subject mostly names something. In nats.
+_URGE_TO_NAME_ONE = 2.0
 _JOINING = ("and", "or", "&", "+")
 
 
@@ -30,7 +38,7 @@ def name_things(note: Note, findings: Findings, questions: Questions) -> None:
             if len(known) == 1 and mentions[known[0]].meanings == (OTHER,) and note.counts_things:
                 mentions[known[0]] = _widened(note, mentions[known[0]], span)
             elif not known and _is_new(note, span, mentions):
-                mentions += _checked(note, findings, questions, span)
+                mentions += _checked(note, findings, questions, Quote(span, quote.chance), bool(mentions))
     note.rename(mentions)
     note.rename([mention for mention in mentions if not is_target(note, mention)])
 
@@ -47,7 +55,8 @@ def _listed(note: Note, findings: Findings, questions: Questions) -> list[Quote]
     if not any(map(note.free_in, spans)) and note.counts_things:
         return []
     question = findings.question or list_question(findings.noun)
-    return questions.quotes(question, {span: note.plain(span) for span in spans}, [one.span for one in note.mentions])
+    phrases, expected = {span: note.plain(span) for span in spans}, [one.span for one in note.mentions]
+    return questions.quotes(question, phrases, expected, urge=0 if expected else _URGE_TO_NAME_ONE)
 
 
 def _opens_a_name(note: Note, span: Span) -> bool:
@@ -76,34 +85,57 @@ def _names_in(note: Note, quote: Span) -> Iterator[Span]:
 def _is_padding(note: Note, index: int) -> bool:
     key = note.words.keys[index]
     is_vague = singular(key) in english.ANY_FINDING or english.SEVERITY.fullmatch(key)
-    return index not in note.things and bool(is_vague or not note.is_free(index))
+    is_creature = singular(key) in ("caterpillar", "grub") and note.is_free(index - 1)
+    return (
+        index not in note.things
+        and not is_creature
+        and bool(is_vague or key in english.LABELS or not note.is_free(index))
+    )
 
 
 def _condition_in(note: Note, quote: Span) -> Iterator[Span]:
     """With the few words before it in its clause, which hold its subject or its "not", but with no machine's name."""
     words, clause = note.words, note.trimmed(note.words.clause(quote.start))
-    start, end = quote
-    if not note.things.isdisjoint(quote.indexes):
-        return
-    if start - clause.start <= 3 and not any(
-        words.all[at].is_mark or at in note.things for at in range(clause.start, start)
+    start = quote.start
+    end = next((at for at in range(start + 1, quote.end) if words.keys[at] in ("that", "which", "so")), quote.end)
+    lead = range(clause.start, start)
+    if len(lead) <= _MOST_LEADING and not any(
+        words.all[at].is_mark or at in note.things or _is_work(note, at) for at in lead
     ):
         start = clause.start
     elif english.NEGATIVES.fullmatch(words.key(start - 1)):
         start -= 1
-    start = max(
-        [start, *(at + 1 for at in range(start, quote.end - 1) if at in note.numbers and at - 1 in note.recognised)]
-    )
-    while start < quote.start and (english.WORK.fullmatch(words.keys[start]) or words.keys[start] in english.ORDERS):
-        start = quote.start
-    is_telling = english.NEGATIVES.search(words.phrase(start, end)) or note.free_in(Span(start, end))
-    is_vague = words.key(start) == "no" and all(
-        singular(key) in english.ANY_FINDING for key in words.keys[start + 1 : end]
-    )
-    is_work = english.WORK.fullmatch(words.key(start)) or words.key(start) in english.ORDERS
-    is_sound = words.key(clause.end - 1) in english.SOUND and not english.NEGATIVES.search(words.phrase(*clause))
-    if is_telling and end > start and not (is_vague or is_work or is_sound):
+    start = max([start, *(at + 1 for at in range(start, end - 1) if at in note.numbers and at - 1 in note.recognised)])
+    while start < end and words.keys[start] in ("and", "but", "the", "one", "was"):
+        start += 1
+    if start < end and _tells_a_condition(note, Span(start, end), quote):
         yield Span(start, end)
+
+
+def _is_work(note: Note, index: int) -> bool:
+    return bool(english.WORK.fullmatch(note.words.key(index))) or note.words.key(index) in english.ORDERS
+
+
+def _tells_a_condition(note: Note, span: Span, quote: Span) -> bool:
+    """As against work done, a part that is sound, "no problems", or what one of the fields holds."""
+    words, clause = note.words, note.trimmed(note.words.clause(span.start))
+    is_denial = bool(english.NEGATIVES.search(words.phrase(*span)))
+    if not note.things.isdisjoint(quote.indexes) or _is_work(note, span.start):
+        return False
+    if is_denial:
+        return words.key(span.start) != "no" or not english.ANY_FINDING.issuperset(
+            map(singular, words.keys[span.start + 1 : span.end])
+        )
+    chosen = (note.choices[field.key] for field in note.template.fields if field.type == "choice")
+    is_a_field = not indexes_in(*chosen).isdisjoint(quote.indexes)
+    is_told = note.free_in(quote, indexes_in(note.find(note.lexicon.keywords))) or words.key(quote.end - 1) in (
+        "out",
+        "off",
+        "down",
+    )
+    return bool(is_told) and not (
+        is_a_field or _is_work(note, span.end - 1) or words.key(clause.end - 1) in english.SOUND
+    )
 
 
 def _widened(note: Note, mention: Mention, quoted: Span) -> Mention:
@@ -122,16 +154,30 @@ def _is_new(note: Note, span: Span, mentions: list[Mention]) -> bool:
     return True
 
 
-def _checked(note: Note, findings: Findings, questions: Questions, span: Span) -> Iterator[Mention]:
-    written, meaning = note.words.quote(span), OTHER
-    if note.language != ENGLISH and findings.choices:
-        scores = questions.likelihoods(english_question(written), [*findings.choices])
-        if math.exp(max(scores)) >= _LEAST_TRANSLATION_CHANCE:
-            meaning = [*findings.choices][scores.index(max(scores))]
-    is_checked = meaning == OTHER and (note.counts_things or span.end - span.start == 1)
-    chance = questions.chance_of_yes(kind_question(note.plain(span), findings.noun)) if is_checked else 1.0
-    doubt = f'the template does not list "{written}", which may be no {findings.noun}' if chance < _SURE_CHANCE else ""
-    if not note.counts_things and note.words.key(span.start) == "no":
+def _checked(note: Note, findings: Findings, questions: Questions, quote: Quote, is_further: bool) -> Iterator[Mention]:
+    span, written = quote.span, note.words.quote(quote.span)
+    if quote.chance < _QUOTE_CHANCES[0]:
+        return
+    mention = Mention(span, (_translated(note, findings, questions, written),), written, unlisted=True)
+    chance, (least, sure) = 1.0, _FURTHER_CHANCES if is_further else _FIRST_CHANCES
+    # Of a thing that was absent, the model answers the question as if it were "Was it there?".
+    is_denied = polarity(note, mention).status != PRESENT
+    if mention.meanings == (OTHER,) and (note.counts_things or span.end - span.start == 1) and not is_denied:
+        chance = questions.chance_of_yes(kind_question(note.plain(span), findings.noun))
+    doubt = ""
+    if chance < sure or quote.chance < _QUOTE_CHANCES[1]:
+        doubt = f'"{written}" may be no {findings.noun}'
+    elif not note.counts_things and note.words.key(span.start) == "no":
         doubt = f'"{written}" is read as a {findings.noun}, but may mean that there was none'
-    if chance >= _LEAST_CHANCE:
-        yield Mention(span, (meaning,), written, unlisted=True, doubt=doubt)
+    if chance >= least:
+        yield dataclasses.replace(mention, doubt=doubt)
+
+
+def _translated(note: Note, findings: Findings, questions: Questions, written: str) -> str:
+    """The choice that a name in another language means."""
+    if note.language == ENGLISH or not findings.choices:
+        return OTHER
+    scores = questions.likelihoods(english_question(written), [*findings.choices])
+    return (
+        [*findings.choices][scores.index(max(scores))] if math.exp(max(scores)) >= _LEAST_TRANSLATION_CHANCE else OTHER
+    )

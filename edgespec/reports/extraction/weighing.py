@@ -10,7 +10,8 @@ from typing import Any, Generic, TypeVar
 
 from edgespec.reports.extraction.prompt import NOT_STATED
 from edgespec.reports.extraction.questions import Questions
-from edgespec.reports.language.words import Span
+from edgespec.reports.language.terms import singular
+from edgespec.reports.language.words import Span, fold
 
 Value = TypeVar("Value")
 
@@ -41,6 +42,14 @@ Reading = Candidate[Any]
 NOTHING: Reading = Candidate(None, NOT_STATED, 0.0)
 
 
+def _is_alike(first: object, second: object) -> bool:
+    """ "Finger" is no rival to "index fingers"."""
+    if not isinstance(first, str) or not isinstance(second, str):
+        return first == second
+    shorter, longer = sorted((singular(fold(first)), singular(fold(second))), key=len)
+    return longer == shorter or (longer.endswith(f" {shorter}") and shorter.isalpha())
+
+
 def weigh(
     questions: Questions, question: str, candidates: Sequence[Candidate[Value]], *, quoting: bool = False
 ) -> Candidate[Value]:
@@ -49,14 +58,19 @@ def weigh(
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
         best_by_answer.setdefault(candidate.answer, candidate)
     ranked = list(best_by_answer.values())
-    if len(ranked) == 1 or ranked[0].score - ranked[1].score >= DECISIVE_LEAD:
+    if all(
+        ranked[0].score - one.score >= DECISIVE_LEAD or (one.value and _is_alike(one.value, ranked[0].value))
+        for one in ranked[1:]
+    ):
         return ranked[0]
     opinions = questions.chances(question, list(best_by_answer), quoting=quoting)
     scores = [candidate.score + _MODEL_WEIGHT * opinion for candidate, opinion in zip(ranked, opinions, strict=True)]
     first = max(range(len(ranked)), key=scores.__getitem__)
-    rivals = [index for index in range(len(ranked)) if ranked[index].value != ranked[first].value]
+    rivals = [index for index in range(len(ranked)) if not _is_alike(ranked[index].value, ranked[first].value)]
     against = sum(math.exp(scores[index] - scores[first]) for index in rivals)
     chosen = ranked[first]
+    if chosen.score >= DECISIVE_LEAD and all(ranked[index].value is None for index in rivals):
+        return chosen
     if rivals and 1 / (1 + against) < _LEAST_CHANCE:
         rival = ranked[max(rivals, key=scores.__getitem__)]
     elif rivals and math.exp(opinions[first]) < _LEAST_MODEL_CHANCE:
