@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from edgespec.errors import InputError
+from edgespec.reports.sources.headers import HAS_NOTE
 from edgespec.reports.sources.table import plain_name
 from edgespec.reports.template import Field, Template
 
@@ -20,16 +21,21 @@ _ODK_METADATA = {"Status", "ReviewState", "DeviceID", "Edits"}
 _GROUP_MARK = re.compile(r"/|(?<=\w)[-:](?=\w)")
 _MOST_MARKS_IN_QUESTION = 8
 _MAX_LISTED, _MAX_LISTED_CHARACTERS = 60, 90
-# More than any number of matching fields, so that the row with the note's column is the header.
-_HAS_NOTE = 10_000
+# Where ODK Central and KoboToolbox keep a reviewer's verdict, in their tables and in their JSON.
+_REVIEWS = ("ReviewState", "__system/reviewState", "_validation_status", "_validation_status/uid")
+# Columns that give the day on which a note was written, the surest first. The template's `date` follows "today".
+_WRITTEN = ("date", "written", "timestamp", "start", "created", "created at", "SubmissionDate", "_submission_time")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Indexes of columns. A field has a list for each of its names, the best first."""
+    """Indexes of columns. The note and each field have a list for each of their names, the best first."""
 
-    note: list[int]
+    notes: list[list[int]]
     ids: list[int]
+    form_ids: list[int]  # those of `ids` that no other submission has, in any export
+    reviews: list[int]
+    written: list[int]
     fields: dict[str, list[list[int]]]
 
 
@@ -72,21 +78,22 @@ class _Headers:
 def header_score(headers: list[str], template: Template, chosen: Sequence[str]) -> int:
     known = _Headers(headers)
     fields = sum(bool(_field_columns(known, field)) for field in template.fields)
-    return _HAS_NOTE * bool(_note_columns(known, template, chosen)) + fields + bool(_id_columns(known))
+    return HAS_NOTE * bool(_note_columns(known, template, chosen)) + fields + bool(_id_columns(known))
 
 
-def names_note_and_more(score: int) -> bool:
-    return score > _HAS_NOTE
-
-
-def match_columns(headers: list[str], template: Template, chosen: Sequence[str], source: str) -> Columns:
-    known = _Headers(headers)
+def check_note_columns(headers: list[list[str]], template: Template, chosen: Sequence[str], source: str) -> None:
+    """`headers` are all of one file's."""
+    known, listed = [_Headers(one) for one in headers], _listed([name for one in headers for name in one])
     for name in chosen:
-        if not known.any_group(name):
-            raise InputError(f"{source} has no column {name!r}; its columns are {_listed(headers)}")
+        if not any(one.any_group(name) for one in known):
+            raise InputError(f"{source} has no column {name!r}; its columns are {listed}")
+    if not any(_note_columns(one, template, chosen) for one in known):
+        raise InputError(f"{source} has no column 'note'; name the notes' with --column, from {listed}")
+
+
+def match_columns(headers: list[str], template: Template, chosen: Sequence[str]) -> Columns:
+    known = _Headers(headers)
     note = _note_columns(known, template, chosen)
-    if not note:
-        raise InputError(f"{source} has no column 'note'; name the notes' with --column, from {_listed(headers)}")
     fields = {}
     for field in template.fields:
         usable = []
@@ -98,14 +105,18 @@ def match_columns(headers: list[str], template: Template, chosen: Sequence[str],
                 log.warning("any of %s might be %r, so none is used; name one in its `columns`", rivals, field.key)
         if usable:
             fields[field.key] = usable
-    return Columns(note, _id_columns(known), fields)
+    form_ids = [index for name in _FORM_IDS[:-1] for index in known.whole(name) if is_form_export(headers)]
+    reviews = [index for name in _REVIEWS for index in known.whole(name)]
+    dated = (field.key for field in template.fields if (field.key, field.type) == ("date", "date"))
+    written = [*known.whole("today"), *(columns[0] for key in dated for columns in fields.get(key, ()))]
+    written += [index for name in _WRITTEN for index in known.whole(name)]
+    return Columns(note, _id_columns(known), form_ids, reviews, list(dict.fromkeys(written)), fields)
 
 
-def _note_columns(known: _Headers, template: Template, chosen: Sequence[str]) -> list[int]:
-    for names in (chosen,) if chosen else (("note",), template.note_columns, ("notes",)):
-        if found := [index for name in names for index in known.any_group(name)]:
-            return list(dict.fromkeys(found))
-    return []
+def _note_columns(known: _Headers, template: Template, chosen: Sequence[str]) -> list[list[int]]:
+    choices = (chosen,) if chosen else (("note",), template.note_columns, ("notes",))
+    found = (dict.fromkeys(index for name in names for index in known.any_group(name)) for names in choices)
+    return [list(columns) for columns in found if columns]
 
 
 def _id_columns(known: _Headers) -> list[int]:

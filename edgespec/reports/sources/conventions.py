@@ -3,7 +3,8 @@
 import datetime
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 
 from edgespec.errors import InputError
@@ -13,9 +14,16 @@ from edgespec.reports.template import DateOrder, Field
 
 log = logging.getLogger("edgespec")
 
-Converter = Callable[[Cell], Cell]
+# A cell as a field takes it, and a doubt about that, which is mostly empty.
+Converter = Callable[[Cell], tuple[Cell, str]]
 
 _DAY_AND_MONTH = re.compile(r"(?<![\d./:-])(\d\d?)([./-])(\d\d?)\2(?:\d{4}|\d\d)(?!\d)")
+# Codes look like dates too, so another column counts only if its header speaks of a time.
+_DATE_HEADER = re.compile(
+    r"dat(e|um|a\b)|fecha|day|time|when|\b(start|end|due|on|at)\b"
+    r"|(creat|updat|submitt|modifi|visit|inspect|sampl|record|report|receiv|plant|spray|harvest|install|servic)ed",
+    re.IGNORECASE,
+)
 _MAX_DATE_CHARACTERS = 80
 # A spreadsheet's day numbers for 1982 to 2064, which is what a date looks like once its format is lost.
 _DAY_NUMBERS, _DAY_ZERO = range(30_000, 60_000), datetime.date(1899, 12, 30)
@@ -29,61 +37,96 @@ _NUMBER_WITH = {
 }
 
 
-def converter_for(
-    field: Field, table: Table, column: int, asked: DateOrder | None, usual: DateOrder | None, source: str
-) -> Converter:
-    """`asked` is the user's order of day and month, and `usual` is the template's."""
+@dataclass(frozen=True)
+class File:
+    source: str
+    tables: Sequence[Table]
+    asked: DateOrder | None  # the user's order of day and month
+    usual: DateOrder | None  # the template's
+
+
+def converter_for(field: Field, table: Table, column: int, file: File) -> Converter:
     if field.type == "date":
-        return _date_converter(table, column, asked, usual, source)
+        return date_converter(table, column, file)
     if field.type in ("integer", "number"):
-        return _number_converter(table, column, field.type == "integer", source)
-    return lambda cell: cell if isinstance(cell, bool | datetime.date) else cell_text(cell)
+        number = _number_converter(table, column, field.type == "integer", file)
+        return lambda cell: (number(cell), "")
+    doubt = ""
+    if field.type == "boolean" and not field.codes:
+        codes = {re.sub(r"\.0+$", "", cell_text(row.cell(column))) for row in table.rows}
+        if "2" in codes and "0" not in codes:
+            doubt = f"column {table.headers[column]} is coded 1 and 2, and the template doesn't say which is yes"
+    return lambda cell: (cell if isinstance(cell, bool | datetime.date) else cell_text(cell), doubt)
 
 
 def _texts(table: Table, column: int) -> list[tuple[Row, str]]:
     return [(row, cell_text(cell)) for row in table.rows if not row.error and isinstance(cell := row.cell(column), str)]
 
 
-def _date_converter(
-    table: Table, column: int, asked: DateOrder | None, usual: DateOrder | None, source: str
-) -> Converter:
-    header, shown = table.headers[column], _orders_shown(table, [column])
-    if not (unsure := _first_ambiguous(table, column)):
-        return lambda cell: _date(cell, None)
-    if not (shown or asked or usual):  # one program wrote all of a file's dates
-        shown = _orders_shown(table, range(len(table.headers)))
-    order = next(iter(shown)) if len(shown) == 1 else asked or (None if shown else usual)
-    if not order:
-        cause = f"the file has both {' and '.join(shown.values())}" if shown else "no other date shows which"
-        raise InputError(f"{source}, {unsure}, and {cause}; give --date-order month-first or day-first")
-    if asked not in (None, order):
-        log.warning("column %r is read as %s, since it has %s", header, order, shown[order])
-    elif not shown and not asked:
-        log.warning("column %r is read as %s, as the template says; --date-order changes that", header, order)
-    return lambda cell: _date(cell, order)
+def date_converter(table: Table, column: int, file: File) -> Converter:
+    header, texts = table.headers[column], _texts(table, column)
+    order = file.asked or (_settled_order(table, column, file) if _first_ambiguous(table, column) else None)
+    # A spreadsheet makes dates of what fits its own order, rightly or not, and leaves the rest as text.
+    unconverted = next(iter(_orders_shown(texts).values()), None)
+
+    def convert(cell: Cell) -> tuple[Cell, str]:
+        date = cell_date(cell, order)
+        if isinstance(cell, datetime.date) and unconverted and cell.month != cell.day <= 12:
+            return date, f"column {header} mixes dates with text such as {unconverted}, so day and month may be swapped"
+        if file.asked and isinstance(cell, str) and _order_of(cell_text(cell)) not in (None, order):
+            return date, f"{cell_text(cell)} is not {order}, as the other dates are"
+        return date, ""
+
+    return convert
 
 
-def _orders_shown(table: Table, columns: Iterable[int]) -> dict[DateOrder, str]:
-    """Each with the first date that can be read in no other."""
+def _settled_order(table: Table, column: int, file: File) -> DateOrder:
+    header, shown = table.headers[column], _orders_shown(_texts(table, column))
+    for is_related in (header.__eq__, *(() if file.usual else (_speaks_of_time,))):  # one program wrote them all
+        columns = [(one, index) for one in file.tables for index, name in enumerate(one.headers) if is_related(name)]
+        shown = shown or _orders_shown(found for one, index in columns for found in _texts(one, index))
+    if len(shown) == 1:
+        return next(iter(shown))
+    if file.usual and not shown:
+        log.warning("column %r is read as %s, as the template says; --date-order changes that", header, file.usual)
+        return file.usual
+    cause = f"the file has both {' and '.join(shown.values())}" if shown else "no other date shows which"
+    unsure = _first_ambiguous(table, column)
+    raise InputError(f"{file.source}, {unsure}, and {cause}; give --date-order month-first or day-first")
+
+
+def _speaks_of_time(header: str) -> bool:
+    words = header.replace("_", " ")
+    return bool(_DATE_HEADER.search(words)) and not re.search(r"\b(code|lot|id|no|number|ref)\b", words, re.IGNORECASE)
+
+
+def _order_of(text: str) -> DateOrder | None:
+    """Of a date that can be read in no other."""
+    if (parts := _DAY_AND_MONTH.search(text)) and int(parts[1]) <= 31 and max(int(parts[1]), int(parts[3])) > 12:
+        order: DateOrder = "day-first" if int(parts[1]) > 12 else "month-first"
+        return order if isinstance(cell_date(text, order), datetime.date) else None
+    return None
+
+
+def _orders_shown(texts: Iterable[tuple[Row, str]]) -> dict[DateOrder, str]:
+    """Each with the first date that shows it."""
     shown: dict[DateOrder, str] = {}
-    for row, text in (found for column in columns for found in _texts(table, column)):
-        if (parts := _DAY_AND_MONTH.search(text)) and int(parts[1]) <= 31 and max(int(parts[1]), int(parts[3])) > 12:
-            order: DateOrder = "day-first" if int(parts[1]) > 12 else "month-first"
-            if order not in shown and isinstance(_date(text, order), datetime.date):
-                shown[order] = f"{text} ({row.place})"
+    for row, text in texts:
+        if order := _order_of(text):
+            shown.setdefault(order, f"{text} ({row.place})")
     return shown
 
 
 def _first_ambiguous(table: Table, column: int) -> str | None:
     for row, text in _texts(table, column):
         try:
-            _date(text, None)
+            cell_date(text, None)
         except AmbiguousDate as error:
             return f"{row.place}, column {table.headers[column]!r}: {error}"
     return None
 
 
-def _date(cell: Cell, order: DateOrder | None) -> Cell:
+def cell_date(cell: Cell, order: DateOrder | None) -> Cell:
     """What is no date stays text, to be flagged in its report."""
     if isinstance(cell, datetime.date):
         return cell.date() if isinstance(cell, datetime.datetime) else cell
@@ -108,20 +151,21 @@ def _decimal_mark(texts: Iterable[str]) -> str | None:
     return shown.pop() if len(shown) == 1 else None
 
 
-def _number_converter(table: Table, column: int, whole: bool, source: str) -> Converter:
+def _number_converter(table: Table, column: int, whole: bool, file: File) -> Callable[[Cell], Cell]:
     texts = [(row, _signed(text)) for row, text in _texts(table, column)]
     point = _decimal_mark(text for _, text in texts)
     unsure = [(row, text) for row, text in texts if _EITHER_MARK.fullmatch(text)]
     if unsure and not point:
-        point = _decimal_mark(_signed(cell) for row in table.rows for cell in row.cells if isinstance(cell, str))
+        cells = (cell for one in file.tables for row in one.rows for cell in row.cells)
+        point = _decimal_mark(_signed(cell) for cell in cells if isinstance(cell, str))
     if whole and not point and any("." in text and not text.endswith(".000") for _, text in unsure):
         point = ","  # 1.200 is whole only as a thousand
     doubted, name = (".", "point") if whole else (",", "comma")
     for row, text in unsure:
         if not point and doubted in text:
             raise InputError(
-                f"{source}, {row.place}, column {table.headers[column]!r}: the {name} in {text} may mark thousands or "
-                f"decimals, and no other number shows which; write {text.replace(doubted, '')} or "
+                f"{file.source}, {row.place}, column {table.headers[column]!r}: the {name} in {text} may mark "
+                f"thousands or decimals, and no other number shows which; write {text.replace(doubted, '')} or "
                 f"{text.removesuffix('.000').replace(',', '.')}"
             )
 

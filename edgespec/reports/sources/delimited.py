@@ -1,5 +1,6 @@
 """CSV and its relatives, with any usual separator."""
 
+import contextlib
 import csv
 import dataclasses
 import re
@@ -7,19 +8,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from edgespec.errors import InputError
-from edgespec.reports.sources.table import (
+from edgespec.reports.sources.headers import (
+    HAS_NOTE,
     HEADER_WITHIN,
     HeaderScore,
-    Row,
-    Table,
-    check_cells,
-    check_lines,
-    check_width,
-    filled,
-    header_names,
+    first_header,
     rank_as_header,
-    table_of,
+    tables_of,
 )
+from edgespec.reports.sources.table import Row, Table, check_cells, check_lines, check_width, filled, header_names
 
 MAX_LINE_CHARACTERS = 1_000_000
 _SEPARATORS = ",;\t|"
@@ -29,7 +26,38 @@ _SPREADSHEET_COLUMNS = 16_384  # all of which it may export, however empty
 _MOST_REREAD_CHARACTERS = 50_000_000
 
 
-def read_delimited(text: str, score: HeaderScore, source: str) -> Table:
+@dataclasses.dataclass(frozen=True)
+class _Line(Row):
+    text: str = ""  # as the file has it
+    separator: str = ","
+
+
+def read_delimited(text: str, score: HeaderScore, source: str) -> list[Table]:
+    with _lines_of(text, score, source) as (lines, separator):
+        tables = tables_of(_rows(lines, separator, score, source), score, source)
+    return [Table(one.headers, [_within(row, len(one.headers)) for row in one.rows]) for one in tables]
+
+
+def opens_as_table(text: str, score: HeaderScore, allow_titles: bool) -> bool:
+    """For text that may as well be one note, even one with a line like a header in it."""
+    try:
+        with _lines_of(text, score, "") as (lines, separator):
+            opening = list(islice(filled(_rows(lines, separator, score, "")), HEADER_WITHIN))
+    except InputError:
+        return False
+    if not opening:
+        return False
+    start = first_header(opening, score)
+    header, below = opening[start], opening[start + 1 :]
+    if not below or max(rank_as_header(row, score)[0] for row in opening[start:]) <= HAS_NOTE:
+        return False
+    full = [row for row in below if len(row.cells) >= len(header_names(header)) > 1]
+    return not start or ((allow_titles or separator == "\t") and len(full) >= max(2, len(below) / 3))
+
+
+@contextlib.contextmanager
+def _lines_of(text: str, score: HeaderScore, source: str) -> Iterator[tuple[list[str], str]]:
+    """With the separator of the first header."""
     check_lines(text, source)
     lines = [f"{line}\n" for line in text.split("\n")]
     _check_size(lines, source)
@@ -37,20 +65,18 @@ def read_delimited(text: str, score: HeaderScore, source: str) -> Table:
     if declared := _DECLARED.match(text):
         separators, lines[0] = declared[1] if declared[1] in _SEPARATORS else separators, "\n"
 
-    def best_header(separator: str) -> tuple[int, int]:
-        opening = islice(filled(_rows(lines, separator, source)), HEADER_WITHIN)
-        return max((rank_as_header(row, score) for row in opening), default=(0, 0))
+    def fitness(separator: str) -> tuple[bool, int, tuple[int, int]]:
+        opening = list(islice(filled(_rows(lines, separator, None, source)), HEADER_WITHIN)) or [Row("line 1", [])]
+        header = opening[first_header(opening, score)]
+        rank, line = rank_as_header(header, score), int(header.place.split()[1])
+        return (True, -line, rank) if rank[0] >= HAS_NOTE else (False, 0, rank)
 
     # A note past the module's own limit is then refused as one row, by its size.
     usual_limit = csv.field_size_limit(len(text) + 1)
     try:
-        separator = max(separators, key=best_header)
-        table = table_of(_rows(lines, separator, source), score, source)
-        if len(table.headers) == 1:  # so nothing separates, and the notes' commas need no quotes
-            return table_of(_rows(lines, separator, source, whole=True), score, source)
+        yield lines, max(separators, key=fitness)
     finally:
         csv.field_size_limit(usual_limit)
-    return Table(table.headers, [_within(row, len(table.headers), separator) for row in table.rows])
 
 
 def _check_size(lines: list[str], source: str) -> None:
@@ -66,14 +92,16 @@ def _check_size(lines: list[str], source: str) -> None:
             check_width(width, source)
 
 
-def _rows(lines: list[str], separator: str, source: str, whole: bool = False) -> Iterator[Row]:
-    """A stray quote spoils one line, and doesn't swallow those after it."""
-    start, reread, blank = 0, 0, f"{separator} \n"
+def _rows(lines: list[str], separator: str, score: HeaderScore | None, source: str) -> Iterator[Row]:
+    """A stray quote spoils one line, and doesn't swallow those after it. A header may change the separator."""
+    start, reread = 0, 0
     while start < len(lines):
-        if not lines[start].strip(blank):
+        if not lines[start].strip(f"{separator} \n"):
             start += 1
             continue
         place, line = f"line {start + 1}", lines[start]
+        if score and separator not in line:
+            separator = next((other for other in _SEPARATORS if _heads(line, other, score)), separator)
         rest = (lines[index] for index in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
         try:
@@ -86,15 +114,22 @@ def _rows(lines: list[str], separator: str, source: str, whole: bool = False) ->
                 ) from None
             cells, length = next(csv.reader([line], delimiter=separator, skipinitialspace=True)), 1
             error = "a quotation mark is never closed" if line.count('"') % 2 else None
-        if whole and any(map(str.strip, cells[1:])):
-            cells = ["".join(lines[start : start + length])]
-        yield Row(place, [*cells], error)
+        yield _Line(place, [*cells], error, "".join(lines[start : start + length]), separator)
         start += length
 
 
-def _within(row: Row, width: int, separator: str) -> Row:
+def _heads(line: str, separator: str, score: HeaderScore) -> bool:
+    if separator not in line:
+        return False
+    return score(header_names(Row("", [*next(csv.reader([line], delimiter=separator))]))) > HAS_NOTE
+
+
+def _within(row: Row, width: int) -> Row:
+    assert isinstance(row, _Line)
     count = len(header_names(row))
     if row.error or count <= width:
-        return row
-    error = f"it has {count} cells under {width} headers; put quotation marks around text that holds {separator!r}"
-    return dataclasses.replace(row, error=error)
+        return Row(row.place, row.cells, row.error)
+    if width == 1:  # so nothing separates, and the notes' commas need no quotes
+        return Row(row.place, [row.text])
+    error = f"it has {count} cells under {width} headers; put quotation marks around text that holds {row.separator!r}"
+    return Row(row.place, row.cells, error)

@@ -77,7 +77,7 @@ def _items(text: str, source: str) -> Iterator[tuple[str, object]]:
 
 
 def _cells(item: dict[str, Any], has_groups: bool, prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Cell]]:
-    """Only a form's nested objects are groups of answers. Any other's may be anything, and are left alone."""
+    """Only a form's nested objects are groups of answers. Any other's may be anything, and stay JSON."""
     if depth > MAX_GROUP_DEPTH:
         raise InputError(f"its groups are nested more than {MAX_GROUP_DEPTH} deep")
     for whole_key, value in item.items():
@@ -87,4 +87,5 @@ def _cells(item: dict[str, Any], has_groups: bool, prefix: str = "", depth: int 
         elif isinstance(value, list) and all(isinstance(part, str) for part in value):
             yield prefix + key, "\n".join(value)
         else:
-            yield prefix + key, None if isinstance(value, dict | list) else value
+            is_nested = isinstance(value, dict | list)
+            yield prefix + key, (json.dumps(value, ensure_ascii=False) if value else None) if is_nested else value

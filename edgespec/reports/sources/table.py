@@ -1,12 +1,13 @@
 """A file's rows under their headers, whatever its format."""
 
 import datetime
+import functools
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
 from edgespec.errors import InputError
 from edgespec.reports.document import one_line
@@ -17,15 +18,12 @@ MAX_CELLS = 2_000_000
 # A spreadsheet may export all of its 1,048,576 rows, however empty.
 MAX_LINES = 1_100_000
 MAX_HEADER_CHARACTERS = 1_000
-# A header is looked for in this many rows that aren't empty.
-HEADER_WITHIN = 30
 
 Cell = str | int | float | bool | datetime.date | None
-# How well a row would do as the header. One that names nothing known gets 0.
-HeaderScore = Callable[[list[str]], int]
 
 # "None" and "nil" are answers, and are not here.
-_MISSING = re.compile(r"|n/?a|n\.a\.?|<na>|nan|null|\\n|[-\u2013\u2014]+|#(n/a|value!|ref!|div/0!|name\?|num!)", re.I)
+_MISSING = re.compile(r"|n/?a|n\.a\.?|<na>|nan|null|\\n|[-\u2013\u2014]+|#n/a", re.IGNORECASE)
+_ERROR = re.compile(r"#(value!|ref!|div/0!|name\?|num!)", re.IGNORECASE)
 _DEBRIS = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
 _UNIT = re.compile(r"[(\[].*[)\]]")
 _FOOTER = re.compile(
@@ -33,6 +31,10 @@ _FOOTER = re.compile(
     r"|\(?\d+ (rows?|records?)\b",
     re.IGNORECASE,
 )
+
+
+class Formula(str):
+    """A workbook's formula that was saved without its value."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Table:
     rows: list[Row]
 
 
+@functools.lru_cache(maxsize=4096)
 def plain_name(header: str) -> str:
     """The same for "EventDate", "event_date" and "Event date:". A leading underscore marks Kobo's own columns."""
     name = unicodedata.normalize("NFKC", header).strip().casefold()
@@ -71,7 +74,14 @@ def cell_text(cell: Cell) -> str:
 
 
 def is_missing(cell: Cell) -> bool:
-    return not math.isfinite(cell) if isinstance(cell, float) else bool(_MISSING.fullmatch(cell_text(cell)))
+    if isinstance(cell, float):
+        return not math.isfinite(cell)
+    return bool(_MISSING.fullmatch(cell_text(cell))) or is_broken(cell)
+
+
+def is_broken(cell: Cell) -> bool:
+    """Someone filled it, but the file doesn't hold the result."""
+    return isinstance(cell, Formula) or (isinstance(cell, str) and bool(_ERROR.fullmatch(cell.strip())))
 
 
 def is_footer(row: Row) -> bool:
@@ -92,11 +102,6 @@ def header_names(row: Row) -> list[str]:
     while names and not names[-1]:
         names.pop()
     return names
-
-
-def rank_as_header(row: Row, score: HeaderScore) -> tuple[int, int]:
-    names = header_names(row)
-    return (-1, 0) if row.error else (score(names), sum(any(map(str.isalpha, name)) for name in names))
 
 
 def limited(rows: Iterable[Row], source: str) -> list[Row]:
@@ -121,24 +126,3 @@ def check_cells(cells: int, source: str) -> None:
 def check_lines(text: str, source: str) -> None:
     if text.count("\n") > MAX_LINES:
         raise InputError(f"{source} has more than {MAX_LINES:,} lines; split it")
-
-
-def table_of(rows: Iterable[Row], score: HeaderScore, source: str) -> Table:
-    """Without title rows, empty rows, or the header where it comes again."""
-    rest = filled(rows)
-    opening = list(islice(rest, HEADER_WITHIN))
-    if not opening:
-        raise InputError(f"{source} is empty")
-    start = max(range(len(opening)), key=lambda index: rank_as_header(opening[index], score))
-    if opening[start].error:
-        raise InputError(f"{source}, {opening[start].place}: {opening[start].error}")
-    headers = header_names(opening[start])
-    check_width(len(headers), source)
-    # The titles come again too, where exports were joined or pages printed.
-    repeated = {_spelling(row) for row in opening[: start + 1]}
-    body = limited(chain(opening[start + 1 :], rest), source)
-    return Table(headers, [row for row in body if row.error or _spelling(row) not in repeated])
-
-
-def _spelling(row: Row) -> tuple[str, ...]:
-    return tuple(name.casefold() for name in header_names(row))

@@ -1,6 +1,8 @@
-"""One sheet of an XLSX workbook."""
+"""The sheets of an XLSX workbook."""
 
+import contextlib
 import datetime
+import html
 import io
 import logging
 import re
@@ -17,42 +19,42 @@ from openpyxl.utils import column_index_from_string
 from openpyxl.utils.escape import unescape
 
 from edgespec.errors import InputError
-from edgespec.reports.sources.table import (
-    HEADER_WITHIN,
-    Cell,
-    HeaderScore,
-    Row,
-    Table,
-    check_cells,
-    filled,
-    rank_as_header,
-    table_of,
-)
+from edgespec.reports.sources.headers import HEADER_WITHIN, HeaderScore, rank_as_header, tables_of
+from edgespec.reports.sources.table import Cell, Formula, Row, Table, check_cells, filled
 
 log = logging.getLogger("edgespec")
 
 MAX_UNPACKED_BYTES = 200_000_000
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+# A formula with nothing after it but an empty value. With t="str", that value is an empty text.
+_UNSAVED = re.compile(
+    rb'<c (?![^>]*t="str")[^>]*?\br="([A-Z]+)(\d+)"[^>]*><f\b[^>]*?(?:/>|>([^<]*)</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 _ELEMENTS_PER_CELL = 2  # itself and its value
 _MAX_SHEET_ROWS = 1_048_576  # the format's own
 
 
-def read_workbook(data: bytes, sheet: str | None, score: HeaderScore, source: str) -> Table:
+def read_workbook(data: bytes, sheet: str | None, score: HeaderScore, source: str) -> list[Table]:
+    with opened_sheets(data, source) as sheets:
+        return tables_of(sheet_rows(_choose(sheets, sheet, score, source), source), score, source)
+
+
+@contextlib.contextmanager
+def opened_sheets(data: bytes, source: str) -> Iterator[list[Any]]:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            _check_size(archive, source)
+        check_unpacked_size(data, source)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            return table_of(_rows(_choose(book.worksheets, sheet, score, source), source), score, source)
+            yield openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
     except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
         raise InputError(f"{source} is damaged, or is not an XLSX workbook") from error
 
 
-def _check_size(archive: zipfile.ZipFile, source: str) -> None:
+def check_unpacked_size(data: bytes, source: str) -> None:
     """Before openpyxl, which takes a minute and gigabytes over what a small file can unpack to."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
     if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(f"{source} unpacks to more than {MAX_UNPACKED_BYTES:,} bytes")
     elements = 0
@@ -70,23 +72,25 @@ def _choose(sheets: list[Any], name: str | None, score: HeaderScore, source: str
                 return sheet
         raise InputError(f"{source} has no sheet {name!r}; it has {', '.join(repr(one.title) for one in sheets)}")
     ranks = {}
-    for sheet in [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets:
-        opening = islice(filled(_rows(sheet, source)), HEADER_WITHIN)
+    for sheet in sheets:
+        opening = islice(filled(sheet_rows(sheet, source)), HEADER_WITHIN)
         ranks[sheet] = max((rank_as_header(row, score)[0] for row in opening), default=-1)
-    best = max(ranks, key=ranks.__getitem__)
-    if others := [repr(sheet.title) for sheet, rank in ranks.items() if sheet is not best and rank > 0]:
+    best = max(ranks, key=lambda sheet: (sheet.sheet_state == "visible", ranks[sheet]))
+    if others := [repr(sheet.title) for sheet, rank in ranks.items() if sheet is not best and rank >= 0]:
         log.warning("reading the sheet %r, and not %s; --sheet picks another", best.title, " or ".join(others))
     return best
 
 
-def _rows(sheet: Any, source: str) -> Iterator[Row]:
+def sheet_rows(sheet: Any, source: str) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state them wrongly
-    merged = _merged_down(sheet)
+    merged, unsaved = _unread_parts(sheet)
     carried: dict[int, tuple[int, Cell]] = {}  # by column, the last row of a merged cell and its value
     count = 0
     for number, cells in enumerate(islice(sheet.iter_rows(), _MAX_SHEET_ROWS), 1):
         check_cells(count := count + len(cells), source)
         values = [None if cell is EMPTY_CELL else _value(cell) for cell in cells]
+        for column, formula in unsaved.get(number, ()):
+            values[column] = formula
         if values.count(None) < len(values):
             for column, (last, value) in carried.items():
                 if number <= last:
@@ -96,13 +100,20 @@ def _rows(sheet: Any, source: str) -> Iterator[Row]:
         yield Row(f"row {number}", values)
 
 
-def _merged_down(sheet: Any) -> dict[int, list[tuple[int, int]]]:
-    """By first row, each merged cell's column and last row. openpyxl gives these only by making every cell in them."""
-    merged = defaultdict(list)
+def _unread_parts(sheet: Any) -> tuple[dict[int, list[tuple[int, int]]], dict[int, list[tuple[int, Formula]]]]:
+    """By row: each merged cell's column and last row, and each formula without a value, with its column.
+
+    openpyxl gives the first only by making every cell in them, and the second only by reading the file twice.
+    """
+    merged, unsaved = defaultdict(list), defaultdict(list)
     with sheet._get_source() as source:
-        for letters, first, last in _MERGED.findall(source.read()):
-            merged[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
-    return merged
+        content = source.read()
+    for letters, first, last in _MERGED.findall(content):
+        merged[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+    for letters, row, text in _UNSAVED.findall(content) if b"<f" in content else ():
+        formula = Formula(f"={html.unescape(text.decode(errors='replace'))}")
+        unsaved[int(row)].append((column_index_from_string(letters.decode()) - 1, formula))
+    return merged, unsaved
 
 
 def _value(cell: Any) -> Cell:
