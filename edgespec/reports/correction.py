@@ -1,208 +1,276 @@
-"""A person's corrections to a report. Each gives a new report, in which whatever rested on the value follows it."""
+"""People's corrections, kept apart from what the model read, and the report that the two make together.
+
+A correction sets one value, and names the corrections that its author saw there. So any set of them gives one
+result, whatever their order, and two that were made unaware of each other show as a conflict.
+"""
 
 import copy
-import dataclasses
-from collections.abc import Mapping
+import functools
+import hashlib
+import itertools
+import json
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgespec.errors import InputError
 from edgespec.reports import wording
-from edgespec.reports.document import one_line
+from edgespec.reports.alerts import choice_named, settle
 from edgespec.reports.drafting.facts import plain_sentences
-from edgespec.reports.extraction.given import given_values
-from edgespec.reports.extraction.lexicon import spellings
-from edgespec.reports.language.numerals import tidy_number
-from edgespec.reports.language.terms import singular
-from edgespec.reports.language.words import fold
-from edgespec.reports.report import Flag, Report
-from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field, Findings, Template
-from edgespec.system.validation import one_of
+from edgespec.reports.record import PRESENT, UNCHECKED, Flag, Part, ReportData, new_finding
+from edgespec.reports.report import Report
+from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Template
 
-UNCHECKED = "not checked"
-STATUSES = ("present", "absent", UNCHECKED)
+# The number of a part, or 0 for the report itself, and then one of
+#   a key of the record;  "findings", the finding's key, an attribute;  "flags", a place, a reason;
+#   "columns", a header;  "prose", a section's key.
+# A finding's key is its name, with "#2" for a second of that name. Unlike an index, it outlasts other corrections.
+Path = tuple[Any, ...]
+
+FLAGS, COLUMNS, PROSE = "flags", "columns", "prose"
+REMOVED = "removed"  # a finding's status
+AMOUNTS = ("count", "unit", "low", "bound", "out_of")
+ATTRIBUTES = ("name", "status", *AMOUNTS, "stage", "part", "severity")
 # Ends the path of the evidence that says a value was corrected, and from what.
 CORRECTED = ".corrected"
-_ADDED = "added by hand"
-_TOO_MANY = " are affected than the note says were examined"
-_LARGEST = 1e15
 
 
-def correct_field(report: Report, key: str, text: str) -> Report:
-    """Empty text means not recorded. The value that it has already confirms it, which clears its flags."""
-    wanted = next((one for one in report.template.fields if one.key == key), None)
-    if wanted is None:
-        raise InputError(f"this report has no field {key!r}")
-    old, new = report.record[key], _converted(report.template, wanted, text)
-    result = _copied(report)
-    result.record[key] = new
-    result.flags = [flag for flag in report.flags if flag.field != key]
-    _mark(result.evidence, key, wording.value_text(wanted, old), wording.value_text(wanted, new))
-    return _settled(result, report)
+@dataclass(frozen=True)
+class Correction:
+    path: Path
+    value: Any
+    read: Any  # what the model had read there
+    replaces: tuple[str, ...]  # by key
+    time: str  # in ISO 8601, UTC
+    by: str  # a device, or an edited file
 
-
-def correct_finding(report: Report, path: str, *, name: str, status: str, count: str = "", unit: str = "") -> Report:
-    """`path` is such as findings.2 or not_checked.0, or findings alone to add one."""
-    findings, things = _findings(report), _things(report)
-    old = None if path == FINDINGS else _thing_at(things, path)
-    entry = _entry(report.template, findings, name, status, count, unit)
-    if old is None:
-        things[path] = _Thing(entry, {CORRECTED: _ADDED})
-    else:
-        if wording.finding_name(findings, entry) == wording.finding_name(findings, old.entry):
-            entry["name"] = old.entry["name"]
-        _mark(old.evidence, "", *(_described(report.template, findings, one) for one in (old.entry, entry)))
-        things[path] = _Thing(entry, old.evidence)
-    return _with_things(report, things)
-
-
-def remove_finding(report: Report, path: str) -> Report:
-    things = _things(report)
-    _thing_at(things, path)
-    return _with_things(report, {other: thing for other, thing in things.items() if other != path})
-
-
-def dismiss_flag(report: Report, flag: Flag) -> Report:
-    if flag not in report.flags:
-        raise InputError("this report has no such flag")
-    return dataclasses.replace(report, flags=[other for other in report.flags if other != flag])
-
-
-def _copied(report: Report) -> Report:
-    parts = {name: copy.deepcopy(getattr(report, name)) for name in ("record", "evidence", "flags", "prose")}
-    return dataclasses.replace(report, **parts)
-
-
-def _converted(template: Template, wanted: Field, text: str) -> Any:
-    if not text.strip():
-        return None
-    read = given_values(dataclasses.replace(template, fields=(wanted,)), {wanted.key: text})
-    if read.flags:
-        raise InputError(f"{wanted.label}: {read.flags[0].reason}")
-    value = read.record[wanted.key]
-    if isinstance(value, int | float) and not abs(value) < _LARGEST:
-        raise InputError(f"{wanted.label}: that number is too large")
-    return value
-
-
-def _mark(evidence: dict[str, str], path: str, old: str, new: str) -> None:
-    """However often a value is corrected, this names what was first read."""
-    if evidence.get(path + CORRECTED) == f"corrected from {new}":
-        del evidence[path + CORRECTED]
-    elif old != new:
-        evidence.setdefault(path + CORRECTED, f"corrected from {old}")
+    @functools.cached_property
+    def key(self) -> str:
+        """The same wherever and whenever the same edit is merged."""
+        return hashlib.sha256(json.dumps([self.path, self.value, self.read, self.replaces]).encode()).hexdigest()[:12]
 
 
 @dataclass
-class _Thing:
-    """A finding, or something not checked. Its evidence and flags go by the rest of their paths, so it can move."""
+class Finding:
+    """One that is present, absent, not checked or removed. Evidence and flags go by the rest of their paths."""
 
     entry: dict[str, Any]
-    evidence: dict[str, str]
+    path: str = ""  # in the record, such as findings.2; empty once it is removed
+    evidence: dict[str, str] = field(default_factory=dict)
     flags: list[Flag] = field(default_factory=list)
 
 
-def _findings(report: Report) -> Findings:
-    if not report.template.findings:
-        raise InputError("this report has no findings")
-    return report.template.findings
+@dataclass
+class CorrectedReport(Report):
+    columns: dict[str, Any] = field(default_factory=dict)  # the input's other cells, by header
+    changes: list[str] = field(default_factory=list)  # each corrected value, in words
+    conflicts: dict[Path, Flag] = field(default_factory=dict)  # these flags are among the report's or its parts'
+    keyed: dict[int, dict[str, Finding]] = field(default_factory=dict)  # by part, where keys may have gaps
+
+    def findings_by_key(self, number: int) -> dict[str, Finding]:
+        return self.keyed.get(number) or findings_by_key(self.template, part_of(self, number))
 
 
-def _things(report: Report) -> dict[str, _Thing]:
-    findings = _findings(report)
-    entries = {f"{FINDINGS}.{at}": dict(entry) for at, entry in enumerate(wording.findings_of(report))}
-    for at, name in enumerate(wording.unchecked_of(report)):
+def part_of(report: ReportData, number: int) -> Part | ReportData:
+    return report.parts[number - 1] if number else report
+
+
+def free_key(name: str, taken: Container[str]) -> str:
+    keys = itertools.chain([name.casefold()], (f"{name.casefold()}#{number}" for number in itertools.count(2)))
+    return next(key for key in keys if key not in taken)
+
+
+def findings_by_key(template: Template, part: Part | ReportData) -> dict[str, Finding]:
+    if not (findings := template.findings):
+        return {}
+    entries = {f"{FINDINGS}.{at}": dict(entry) for at, entry in enumerate(part.record.get(FINDINGS) or ())}
+    for at, name in enumerate(part.record.get(NOT_CHECKED) or ()):
         choice = name if name in findings.choices else OTHER
-        entries[f"{NOT_CHECKED}.{at}"] = {findings.key: choice, "name": name, "status": UNCHECKED}
-    return {
-        path: _Thing(
-            entry,
-            {at.removeprefix(path): words for at, words in report.evidence.items() if wording.concerns(at, path)},
-            [
-                Flag(one.field.removeprefix(path), one.reason)
-                for one in report.flags
-                if wording.concerns(one.field, path)
-            ],
-        )
-        for path, entry in entries.items()
-    }
+        entries[f"{NOT_CHECKED}.{at}"] = new_finding(findings, choice, name, UNCHECKED)
+    keyed: dict[str, Finding] = {}
+    for path, entry in entries.items():
+        evidence = {at.removeprefix(path): words for at, words in part.evidence.items() if wording.concerns(at, path)}
+        flags = [Flag(one.field[len(path) :], one.reason) for one in part.flags if wording.concerns(one.field, path)]
+        keyed[free_key(wording.finding_name(findings, entry), keyed)] = Finding(entry, path, evidence, flags)
+    return keyed
 
 
-def _thing_at(things: Mapping[str, _Thing], path: str) -> _Thing:
-    if path not in things:
-        raise InputError(f"this report has nothing at {path!r}")
-    return things[path]
+def value_at(report: ReportData, columns: Mapping[str, Any], path: Path) -> Any:
+    number, key, *rest = path
+    if number > len(report.parts):
+        return None
+    if not rest:
+        return part_of(report, number).record.get(key)
+    if key == FINDINGS:
+        found = findings_by_key(report.template, part_of(report, number)).get(rest[0])
+        return found.entry.get(rest[1]) if found else REMOVED if rest[1] == "status" else None
+    return {COLUMNS: columns, PROSE: report.prose}.get(key, {}).get(rest[0])
 
 
-def _entry(template: Template, findings: Findings, name: str, status: str, count: str, unit: str) -> dict[str, Any]:
-    if not any(char.isalnum() for char in name):
-        raise InputError(f"name the {findings.noun}")
-    one_of("the status", status, STATUSES)
-    name = one_line(name)
-    meant = {term for spelling, term in spellings(findings.choices) if fold(spelling) == fold(name)}
-    amount = _converted(template, Field("count", "number", "Count", ""), count) if status == "present" else None
-    if amount is not None and amount < 0:
-        raise InputError("Count: it can't be below zero")
-    if unit and unit not in findings.units:
-        raise InputError(f"{unit!r} is not one of this template's units")
-    return {
-        findings.key: meant.pop() if len(meant) == 1 else OTHER,
-        "name": name,
-        "status": status,
-        "count": amount,
-        "unit": unit if unit and amount is not None else None,
-        "percent": None,
-        "threshold": None,
-    }
+def standing(corrections: Iterable[Correction]) -> dict[Path, list[Correction]]:
+    """By path, those that no other has replaced. The last is the latest, and is the one that is shown."""
+    ordered = sorted(corrections, key=lambda one: (one.time, one.key))
+    replaced, found = {key for one in ordered for key in one.replaces}, defaultdict(list)
+    for one in ordered:
+        if one.key not in replaced:
+            found[one.path].append(one)
+    return dict(found)
 
 
-def _described(template: Template, findings: Findings, entry: Mapping[str, Any]) -> str:
-    return f"{wording.finding_name(findings, entry)} {wording.finding_text(template, {**entry, 'percent': None})}"
-
-
-def _with_things(report: Report, things: Mapping[str, _Thing]) -> Report:
-    result, listed = _copied(report), (f"{FINDINGS}.", f"{NOT_CHECKED}.")
-    result.record |= {FINDINGS: [], NOT_CHECKED: []}
-    result.evidence = {path: words for path, words in report.evidence.items() if not path.startswith(listed)}
-    result.flags = [flag for flag in report.flags if not flag.field.startswith(listed)]
-    for thing in things.values():
-        key = NOT_CHECKED if thing.entry["status"] == UNCHECKED else FINDINGS
-        path = f"{key}.{len(result.record[key])}"
-        name = wording.finding_name(_findings(report), thing.entry)
-        result.record[key].append(thing.entry if key == FINDINGS else name)
-        result.evidence |= {path + rest: words for rest, words in thing.evidence.items()}
-        result.flags += [Flag(path + flag.field, flag.reason) for flag in thing.flags]
-    return _settled(result, report)
-
-
-def _settled(result: Report, before: Report) -> Report:
-    """Bring percentages, thresholds and prose into line with the record."""
-    template = result.template
-    if template.findings:
-        _recount(result, template.findings)
-    if result.record != before.record:
-        old_facts, facts = (plain_sentences(template, one.record) for one in (before, result))
-        for section in (section for section in template.sections if section.key in result.prose):
-            fell_back = any(flag.field == "report" and section.title in flag.reason for flag in result.flags)
-            if section.source == "record" or fell_back or result.prose[section.key] == old_facts:
-                result.prose[section.key] = facts
+def corrected(report: Report, columns: Mapping[str, Any], corrections: Iterable[Correction]) -> CorrectedReport:
+    """Shares, alerts and prose follow the values. `report` is left as it is."""
+    result = CorrectedReport(**vars(report), columns=dict(columns))
+    if latest := standing(corrections):
+        for name in ("record", "evidence", "flags", "prose", "parts"):
+            setattr(result, name, copy.deepcopy(getattr(report, name)))
+        values = {path: found[-1].value for path, found in latest.items()}
+        for number in range(len(report.parts) + 1):
+            _correct_part(result, report, number, values)
+        _share(result, values)
+        _follow_in_prose(result, report, values)
+        for header, value in _under(values, 0, COLUMNS):
+            if value != columns.get(header):
+                result.changes.append(f"{header}: corrected from {_text(columns.get(header))}")
+            result.columns[header] = value
+        for path, found in latest.items():
+            _flag_conflict(result, path, found, value_at(report, columns, path))
+    result.changes[:0] = _marked(result)
     return result
 
 
-def _recount(report: Report, findings: Findings) -> None:
-    whole = next((one for one in report.template.fields if one.key == findings.share_of), None)
-    report.flags = [flag for flag in report.flags if not flag.reason.endswith(_TOO_MANY)]
-    for at, entry in enumerate(report.record[FINDINGS]):
-        count, unit = entry["count"], entry["unit"]
-        entry["percent"] = entry["threshold"] = None
-        if count is None or unit is None:
-            continue
-        limits = (one.at_least for one in findings.thresholds if (one.item, one.unit) == (entry[findings.key], unit))
-        entry["threshold"] = max((limit for limit in limits if count >= limit), default=None)
-        if not whole or singular(unit) not in map(singular, whole.units) or report.record[whole.key] is None:
-            continue
-        if count > (total := report.record[whole.key]):
-            doubts = (Flag(path, f"more {unit}{_TOO_MANY}") for path in (f"{FINDINGS}.{at}.count", whole.key))
-            report.flags += [doubt for doubt in doubts if doubt not in report.flags]
-        elif total:
-            entry["percent"] = tidy_number(round(100 * count / total, 1))
+def _under(values: Mapping[Path, Any], *start: object) -> list[tuple[Any, Any]]:
+    return [(path[-1], value) for path, value in values.items() if path[:-1] == start]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return " | ".join(one if isinstance(one, str) else wording.action_text(one) for one in value) or "nothing"
+    return wording.number_text(value) if isinstance(value, int | float) else str(value or wording.NOT_RECORDED)
+
+
+def _correct_part(result: CorrectedReport, read: Report, number: int, values: Mapping[Path, Any]) -> None:
+    template, part, before = result.template, part_of(result, number), part_of(read, number).record
+    fields = {one.key: one for one in template.fields}
+    shared = {key: value for key, value in _under(values, 0) if key in fields and before.get(key) == read.record[key]}
+    for key, value in (shared | dict(_under(values, number))).items():
+        if value != before.get(key) and (key in fields or isinstance(value, list)):
+            old = wording.value_text(fields[key], before[key]) if key in fields else _text(before.get(key))
+            part.record[key] = value
+            part.evidence.setdefault(key + CORRECTED, f"corrected from {old}")
+            part.flags = [flag for flag in part.flags if not wording.concerns(flag.field, key)]
+    dismissed = {path[2:] for path in values if path[:2] in ((0, FLAGS), (number, FLAGS)) and len(path) == 4}
+    if template.findings and (number or not read.parts):
+        keyed = result.keyed[number] = findings_by_key(template, part)
+        for key in dict.fromkeys(path[2] for path in values if path[:2] == (number, FINDINGS) and len(path) == 4):
+            _correct_finding(result, number, key, dict(_under(values, number, FINDINGS, key)))
+        for key, finding in keyed.items():
+            finding.flags = [flag for flag in finding.flags if (key, flag.reason) not in dismissed]
+        _list_findings(template, part, keyed.values())
+    part.flags = [flag for flag in part.flags if (flag.field, flag.reason) not in dismissed]
+    if part.record != before and (number or not read.parts):
+        part.flags = settle(template, part.record, part.flags)
+
+
+def _correct_finding(result: CorrectedReport, number: int, key: str, values: dict[str, Any]) -> None:
+    template, keyed = result.template, result.keyed[number]
+    assert template.findings
+    if key not in keyed:
+        name = values.get("name") or key.partition("#")[0]
+        entry = new_finding(template.findings, choice_named(template.findings, name), name, PRESENT)
+        keyed[key] = Finding(entry, evidence={CORRECTED: "added by hand"})
+    finding, old = keyed[key], dict(keyed[key].entry)
+    finding.entry |= values
+    if finding.entry["status"] != PRESENT:
+        finding.entry |= {name: None for name in AMOUNTS if name in finding.entry}
+    if changed := {f".{name}" for name, value in finding.entry.items() if value != old.get(name)}:
+        was = f"{wording.finding_name(template.findings, old)} {wording.finding_text(template, old | {'percent': None})}"
+        finding.evidence.setdefault(CORRECTED, f"corrected from {was}")
+        finding.flags = [flag for flag in finding.flags if flag.field not in changed]
+    if finding.entry["status"] == REMOVED:
+        name = wording.capitalized(wording.finding_name(template.findings, old))
+        was = f", corrected from {wording.finding_text(template, old)}" * bool(finding.path)
+        result.changes.append(f"{_part_name(result, number)}{name}: removed{was}")
+
+
+def _list_findings(template: Template, part: Part | ReportData, findings: Iterable[Finding]) -> None:
+    assert template.findings
+    listed = (f"{FINDINGS}.", f"{NOT_CHECKED}.")
+    part.record |= {FINDINGS: [], NOT_CHECKED: []}
+    part.evidence = {path: words for path, words in part.evidence.items() if not path.startswith(listed)}
+    order = {flag: place for place, flag in enumerate(part.flags)}
+    flags = [flag for flag in part.flags if not flag.field.startswith(listed)]
+    for finding in findings:
+        key = NOT_CHECKED if finding.entry["status"] == UNCHECKED else FINDINGS
+        finding.path = "" if finding.entry["status"] == REMOVED else f"{key}.{len(part.record[key])}"
+        if finding.path:
+            name = wording.finding_name(template.findings, finding.entry)
+            part.record[key].append(finding.entry if key == FINDINGS else name)
+            part.evidence |= {finding.path + rest: words for rest, words in finding.evidence.items()}
+            flags += [Flag(finding.path + flag.field, flag.reason) for flag in finding.flags]
+    part.flags = sorted(flags, key=lambda flag: order.get(flag, len(order)))
+
+
+def _share(result: CorrectedReport, values: Mapping[Path, Any]) -> None:
+    """The top of a report with parts holds only what they have in common."""
+    for key in (one.key for one in result.template.fields):
+        if any((number, key) in values for number in range(1, len(result.parts) + 1)):
+            held = {part.record[key] for part in result.parts}
+            result.record[key] = held.pop() if len(held) == 1 else None
+
+
+def _follow_in_prose(result: CorrectedReport, read: Report, values: Mapping[Path, Any]) -> None:
+    template = result.template
+    if [one.record for one in result.split()] != [one.record for one in read.split()]:
+        old, new = (" ".join(plain_sentences(template, part.record) for part in one.split()) for one in (read, result))
+        for section in (section for section in template.sections if section.key in result.prose):
+            fell_back = any(flag.field == "report" and section.title in flag.reason for flag in read.flags)
+            if section.source == "record" or fell_back or result.prose[section.key] == old:
+                result.prose[section.key] = new
+    for key, text in _under(values, 0, PROSE):
+        result.prose[key] = text
+        result.changes.append(f"{wording.capitalized(key)}: corrected by hand")
+
+
+def _flag_conflict(result: CorrectedReport, path: Path, found: list[Correction], read: object) -> None:
+    number, key, *rest = path
+    if key == FLAGS and rest:
+        return
+    what, latest = " ".join(rest) or key.replace("_", " "), found[-1]
+    is_finding, fields = key == FINDINGS, {one.key for one in result.template.fields}
+    has_place = number <= len(result.parts) and (
+        number in result.keyed if is_finding else bool(rest) or key in fields or isinstance(latest.value, list)
+    )
+    if not has_place and latest.value in (None, REMOVED):
+        return
+    if not has_place:
+        reason = f"{what} was corrected to {_text(latest.value)}, and the report no longer has a place for that"
+    elif any(one.value != latest.value for one in found):
+        versions = " and to ".join(f"{_text(one.value)} ({one.by}, {one.time[:10]})" for one in found)
+        reason = f"conflict: {what} was corrected to {versions}; the last is shown"
+    elif read not in (latest.read, latest.value) and key != PROSE:
+        reason = f"conflict: {what} was corrected to {_text(latest.value)}, and the note now reads {_text(read)}"
+    else:
+        return
+    if has_place:
+        place = (result.keyed[number][rest[0]].path or FINDINGS) if is_finding else key
+        result.conflicts[path] = flag = Flag(place, reason)
+        part_of(result, number).flags.append(flag)
+    elif (flag := Flag("corrections", reason)) not in result.flags:
+        result.conflicts[path] = flag
+        result.flags.append(flag)
+
+
+def _part_name(report: ReportData, number: int) -> str:
+    return f"{wording.parts_of(report)[number - 1][0]}. " if number else ""
+
+
+def _marked(report: Report) -> list[str]:
+    """From the evidence, which is also where version 0.1.0 kept its corrections."""
+    return [
+        f"{_part_name(report, number)}{wording.place_name(part, path)}: {words}"
+        for number, part in enumerate([report, *(report.split() if report.parts else ())])
+        for path, words in part.evidence.items()
+        if path.endswith(CORRECTED) and not (number and path in report.evidence)
+    ]

@@ -1,9 +1,10 @@
 """What becomes of a note: a report, or the reason why there is none."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from edgespec.reports.report import Report
+from edgespec.reports.stored.report import StoredReport
 
 
 @dataclass(frozen=True)
@@ -17,4 +18,15 @@ class BadRow:
         return {"id": self.id, "error": f"{self.place}: {self.error}"}
 
 
-Outcome = Report | BadRow
+Outcome = StoredReport | BadRow
+
+
+def settled(outcome: Outcome) -> Outcome:
+    """A report whose row has since been rejected is kept, but stands as a row that was left out."""
+    if isinstance(outcome, StoredReport) and outcome.reading.left_out:
+        return BadRow(outcome.report.id, "left out", outcome.reading.left_out, left_out=True)
+    return outcome
+
+
+def reports_among(outcomes: Iterable[Outcome]) -> list[StoredReport]:
+    return [one for one in map(settled, outcomes) if isinstance(one, StoredReport)]

@@ -47,6 +47,16 @@ def replacing(path: Path, *, sync: bool = True, alone: bool = False, mode: int =
             scratch.unlink()
 
 
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """A failed write names no file, and a failed rename names a scratch file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(path)
+        raise
+
+
 def cache_folder(home: Path) -> Path:
     """Everything in here can be deleted: it is rebuilt when it is next needed."""
     return home / "cache"

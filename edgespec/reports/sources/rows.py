@@ -47,6 +47,7 @@ class Note:
     # "row" is only a number that we gave. A form's id is never used again; a column's may be.
     id_kind: Literal["row", "column", "form"] = "column"
     left_out: str = ""  # why it is not to be counted
+    cells: tuple[tuple[str, str], ...] = ()  # each filled one as the file has it, under its header, sorted
 
 
 def carried(cell: Cell) -> Carried:
@@ -99,7 +100,9 @@ class RowReader:
             return BadRow(key, row.place, str(error))
         rejected = any(_REJECTED.fullmatch(cell_text(row.cell(column))) for column in self._columns.reviews)
         left_out = "it was rejected in review" * rejected
-        return Note(key, row.place, text, given, doubts, self._carried(row, used), self._today(row), kind, left_out)
+        cells = sorted(zip(map(plain_name, self._headers), map(cell_text, row.cells), strict=False))
+        rest = self._carried(row, used), self._today(row), kind, left_out, tuple(one for one in cells if one[1])
+        return Note(key, row.place, text, given, doubts, *rest)
 
     def _check(self, row: Row) -> None:
         if row.error:

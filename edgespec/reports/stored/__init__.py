@@ -1,0 +1,1 @@
+"""Reports that are kept: one model of them, and the files that hold it."""
