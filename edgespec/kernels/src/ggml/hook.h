@@ -1,7 +1,7 @@
 // The state behind one model's hook into llama.cpp's graph.
 #pragma once
-#include "ggml_abi.h"
-#include "team.h"
+#include "abi.h"
+#include "ops/ops.h"
 
 enum { MAX_NODES = 4096, MATRIX_SLOTS = 8192, MAX_CACHES = 1024, MAX_MASKS = 8 };
 enum { REASON_LENGTH = 128 };
@@ -32,6 +32,8 @@ typedef struct hook {
   struct hook *lender; // for heads, the verifier's hook: they read its embeddings, and perhaps its cache
   bool (*watcher)(void *);
   unsigned nodes_watched;
+  void (*observer)(const tensor *); // the load check's: it sees each node that we have just computed
+  tensor observed;                  // that node, as llama.cpp made it
 
   const char *packed_names; // of the matrices that the file holds as panels, each between newlines
   slab *panel_memory;
