@@ -143,10 +143,10 @@ class Edit:
         return {key: one for key, one in self.report.findings_by_key(number).items() if one.path}
 
     def _name(self, finding: Finding) -> str:
-        return wording.finding_name(self._findings(), finding.entry)
+        return one_line(wording.finding_name(self._findings(), finding.entry))
 
     def _amend(self, number: int, key: str, old: Mapping[str, Any], typed: Typed) -> None:
-        new = {at: self._attribute(at, text) for at, text in typed.items() if text != typed_text(old.get(at))}
+        new = {at: self._attribute(at, text) for at, text in typed.items() if one_line(text) != one_line(typed_text(old.get(at)))}
         new = {at: value for at, value in new.items() if value != old.get(at)}
         if not new:
             return
@@ -157,6 +157,8 @@ class Edit:
         if "count" in new:  # a range or a bound goes with the count that it was read with, unless it is in view
             stale = ("unit", "low", "bound", "out_of") if new["count"] is None else {"low", "bound"} - typed.keys()
             new |= {at: None for at in stale if old.get(at) is not None}
+            if "low" not in new and old.get("low") is not None and old["low"] >= new["count"]:
+                new["low"] = None
         if (entry := {**old, **new})["status"] == PRESENT:
             _check_amount(entry)
         elif "status" in new:

@@ -1,169 +1,176 @@
-"""A batch's files. Each is made whole from the journal's reports, so none can be torn or hold a row twice."""
+"""A batch's files. Each is made whole from all the reports so far, so none can be torn or hold a row twice.
+
+The files of records are where the reports are kept. The journal holds a report only until they do.
+"""
 
 import contextlib
 import functools
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
+from typing import Any
 
 from edgespec.errors import InputError
-from edgespec.reports.batch.files import digest_of, distinct_stems, free_path, write_whole
-from edgespec.reports.batch.journal import Journal, Setup
+from edgespec.reports.batch.ownership import Files
+from edgespec.reports.batch.pages import Pages
 from edgespec.reports.batch.target import Target
+from edgespec.reports.merging.exports import is_export
+from edgespec.reports.merging.gathering import Gathering
+from edgespec.reports.merging.sources import RECORD_FILES, file_digest, gather_batch
 from edgespec.reports.outcome import BadRow, Outcome
-from edgespec.reports.render.formats import PAGE_FORMATS, RECORD_FORMATS, render_batch, render_report, render_summary
-from edgespec.reports.report import Report
-from edgespec.reports.sources.notes import Note
+from edgespec.reports.render.formats import PAGE_FORMATS, RECORD_FORMATS, render_batch, render_summary
+from edgespec.reports.render.records import HISTORY
+from edgespec.reports.sources.notes import read_bytes
+from edgespec.reports.stored.journal import NAME, Journal, journal_beside
+from edgespec.reports.stored.report import Collection, StoredReport, digest_of
+from edgespec.reports.stored.templates import Templates
 from edgespec.reports.template import Template
 from edgespec.reports.wording import counted
 from edgespec.system.disk import locked
 
 log = logging.getLogger("edgespec")
 
-# A file that covers the whole batch rests this many times as long as it took to write, so that it costs 2% at most.
-_REST = 50
+# A file that covers the whole batch waits this many times as long as it took to write, so that it costs 2% at most.
+_WAIT = 50
 # One that takes less than this is written after every row.
 _QUICK_SECONDS = 0.05
 
 
 @contextlib.contextmanager
-def open_destination(
-    target: Target, template: Template, rows: Sequence[Note | BadRow], input_name: str
-) -> Iterator["Destination"]:
+def open_destination(target: Target, template: Template, ids: Mapping[str, Any]) -> Iterator["Destination"]:
+    """`ids` are the input's, by the digest of each row's content."""
     target.make_folder()
-    journal = target.folder / (".edgespec-journal" if target.is_folder else f".{target.path.name}.edgespec-journal")
+    journal = target.folder / NAME if target.is_folder else journal_beside(target.path)
 
     def refuse() -> None:
         raise InputError(f"another batch is writing to {target.path}")
 
     with locked(Path(f"{journal}.lock"), refuse):
-        yield Destination(target, Journal(journal), template, rows, input_name)
+        yield Destination(target, Journal(journal), template, ids)
 
 
 class Destination:
-    """Making one checks all that can be checked without a model, and changes nothing."""
+    """Making one reads what is there, with any edits to its records. Nothing changes until `begin`."""
 
-    def __init__(
-        self, target: Target, journal: Journal, template: Template, rows: Sequence[Note | BadRow], input_name: str
-    ) -> None:
-        self._target, self._journal, self._template, self._input_name = target, journal, template, input_name
-        self._rows, self._setup = rows, Setup()
-        self._digests = {
-            index: digest_of(row.text, sorted(row.given.items()))
-            for index, row in enumerate(rows)
-            if isinstance(row, Note)
-        }
-        self._due: dict[str, float] = {}
-        self._shown: dict[int, str] = {}
-        self._stems = distinct_stems((row.id for row in rows), ("records", "summary"))
-        self._pages: list[str] = []
-        self._wholes = {target.path.name: (render_batch, target.form)}
-        if target.is_folder:
-            page = target.form if target.form in PAGE_FORMATS else "md"
-            self._wholes = {f"records.{form}": (render_batch, form) for form in RECORD_FORMATS}
-            self._wholes[f"summary.{page}"] = (render_summary, page)
-            self._pages = [f"{stem}.{page}" for stem in self._stems] if target.form in PAGE_FORMATS else []
+    def __init__(self, target: Target, journal: Journal, template: Template, ids: Mapping[str, Any]) -> None:
+        self._target, self._journal, self._template = target, journal, template
+        self._files, self._due = Files(target.folder, journal), dict[str, float]()
+        self._wholes = {target.path.name: target.form}
+        self._doubts_all = journal.is_damaged
         if journal.is_damaged:
             log.warning("the journal %s is damaged, so some reports may be written again", journal.path)
-        for name in (*self._wholes, *self._pages):
-            if journal.is_damaged:
-                journal.assume_edited(name)
-            target.check_replaceable(target.folder / name, ours=name in journal.files)
-        self._check_same_batch()
+        if target.is_folder:
+            summary = f"summary.{target.form if target.form in PAGE_FORMATS else 'md'}"
+            names = [*RECORD_FILES[: 3 if target.form == "xlsx" else 2], summary]
+            there = (name for name in journal.files if (target.folder / name).exists())
+            names += [name for name in there if PurePath(name).stem in ("records", "summary")]
+            self._wholes = {name: PurePath(name).suffix[1:] for name in names}
+            # A folder that was copied without its hidden files is still a batch's.
+            self._doubts_all |= not journal.files and any(map(self._has_history, RECORD_FILES))
+        self._claim(self._wholes)
+        self._gathering = Gathering(Templates([template]))
+        self._gather(ids)
+        self.reports: Collection = self._gathering.reports
+        self._pages = Pages(target, journal, self._files, self.reports) if target.is_folder else None
 
-    def _check_same_batch(self) -> None:
-        """An edited input is followed, and so is a longer export under a new name. Other notes are no resumption."""
-        stored = self._journal.rows.keys()
-        lost = stored - set(self._digests.values())
-        unrelated = self._journal.input != self._input_name or len(lost) == len(stored) > 1
-        if lost and unrelated and not self._target.overwrite:
-            origin = f", from {self._journal.input}" if self._journal.input else ""
-            raise InputError(
-                f"{self._target.path} holds {counted(len(lost), 'report')} of other notes{origin}; "
-                "give another --out, or --overwrite to drop them"
-            )
+    def _has_history(self, name: str) -> bool:
+        path = self._target.folder / name
+        return path.is_file() and is_export(data := read_bytes(path)) and HISTORY.encode() in data
 
-    def is_complete(self, setup: Setup) -> bool:
-        return all(self._journal.rows.get(row, {}).get("setup") == setup for row in self._digests.values())
+    def _claim(self, names: Iterable[str]) -> None:
+        for name in names:
+            if self._doubts_all:
+                self._files.assume_edited(name)
+            self._target.check_replaceable(self._target.folder / name, ours=name in self._journal.files)
 
-    def resume(self, setup: Setup) -> dict[int, Outcome]:
-        """The reports that still hold, by their row's index."""
-        journal, wanted, self._setup = self._journal, set(self._digests.values()), setup
-        if gone := journal.rows.keys() - wanted:
-            log.warning("%s changed or went since the last run", counted(len(gone), "row"))
-        stored = {row: entry["setup"] for row, entry in journal.rows.items() if row in wanted}
-        if changed := [part for part in setup if any(old.get(part) != setup[part] for old in stored.values())]:
-            log.warning("the %s changed since the last run, so the reports are written again", " and ".join(changed))
-        journal.rewrite(self._input_name, {row for row, old in stored.items() if old == setup})
-        done: dict[int, Outcome] = {}
-        for index, row in self._digests.items():
-            if row in journal.rows:
-                done[index] = report = journal.report(row, self._rows[index].id, self._template)
-                self._write_page(index, report)
-        return done
+    def _gather(self, ids: Mapping[str, Any], only_edited: bool = False) -> None:
+        names = [name for name, form in self._wholes.items() if form in RECORD_FORMATS and name in self._journal.files]
+        paths = [self._target.folder / name for name in names if not only_edited or self._is_newly_edited(name)]
+        gather_batch(self._journal, paths, self._gathering, ids)
+        self._read = {name: file_digest(self._target.folder / name) for name in names}
+        for problem in self._gathering.problems:
+            log.warning("not taken from %s", problem)
+        self._gathering.problems.clear()
 
-    def add(self, index: int, report: Report) -> None:
-        self._journal.add_report(self._digests[index], self._setup, report)
-        self._write_page(index, report)
+    def _is_newly_edited(self, name: str) -> bool:
+        return self._files.is_edited(name) and file_digest(self._target.folder / name) != self._read.get(name)
 
-    def _write_page(self, index: int, report: Report) -> None:
-        shows = self._shown[index] = digest_of(report.id, self._digests[index], self._setup)
+    def check_room(self, new: Iterable[tuple[str, object]]) -> None:
+        """Before a model is loaded: that no page would replace a file of the user's. Give each key and id."""
+        if self._pages and self._target.form in PAGE_FORMATS:
+            known = ((one.key, one.report.id) for one in self.reports)
+            self._claim([f"{self._pages.stem_for(*one)}.{self._target.form}" for one in (*known, *new)])
+
+    def is_finished(self, plan: str) -> bool:
+        """Whether one document, which keeps no records, was made by this very plan."""
+        return self._is_document and self._journal.rows[:1] == [plan] and self._is_whole(self._target.path.name)
+
+    @property
+    def _is_document(self) -> bool:
+        return not self._target.is_folder and self._target.form in PAGE_FORMATS
+
+    def _is_whole(self, name: str) -> bool:
+        return self._files.is_current(name, self._files.shown(name))
+
+    def begin(self, keys: Iterable[str], prune: bool) -> None:
+        """`keys` are those of the reports to come."""
+        name, coming = self._target.path.name, {*keys, *(key for one in self.reports for key in one.keys)}
+        lost = set(self._journal.rows[1:]) - coming
+        if lost and not prune and self._target.path.exists() and not self._files.is_edited(name):
+            kept = self._files.keep_as(name, "replaced")
+            log.warning("%s had %s that this input lacks, and is kept as %s", name, counted(len(lost), "report"), kept)
+        self._journal.rows = []
+        self._journal.rewrite(self.reports)
         if self._pages:
-            name = self._pages[index]
-            # A page that was edited stays so while its report is the same.
-            latest = list(self._journal.files.get(name, {}).values())[-1:]
-            if not (self._is_edited(name) and latest == [shows]):
-                self._write(name, shows, lambda: render_report(report, self._target.form))
+            for stored in self.reports:
+                self._pages.write(stored)
 
-    def refresh(self, done: Mapping[int, Outcome]) -> None:
+    def add(self, stored: StoredReport) -> None:
+        self._journal.add_report(stored)
+        if self._pages:
+            self._pages.write(stored)
+
+    def refresh(self, bad: Sequence[BadRow], waiting: int) -> None:
         for name in self._wholes:
             start = time.monotonic()
             # One that seems edited waits for the end: if the journal was lost, it may come out the same.
-            if start >= self._due.get(name, start) and not self._is_edited(name):
+            if start >= self._due.get(name, start) and not self._files.is_edited(name):
                 with contextlib.suppress(PermissionError):  # on Windows, while someone has it open
-                    self._write_covering(name, done)
+                    self._write(name, bad, waiting)
                 spent = time.monotonic() - start
-                self._due[name] = start + (_REST * spent if spent > _QUICK_SECONDS else 0)
+                self._due[name] = start + (_WAIT * spent if spent > _QUICK_SECONDS else 0)
 
-    def finish(self, done: Mapping[int, Outcome]) -> None:
+    def finish(self, bad: Sequence[BadRow], order: Sequence[Outcome], plan: str) -> None:
+        """`order` is the input's, which places the rows that gave no report."""
+        if any(map(self._is_newly_edited, self._read)):  # while the batch ran
+            self._gather({}, only_edited=True)
+            self.begin((), prune=True)
         for name in self._wholes:
-            self._write_covering(name, done)
-        current = {self._stems[index]: shows for index, shows in self._shown.items()}
-        whole = self._shows(done)
-        for name, versions in list(self._journal.files.items()):
-            path = self._target.folder / name
-            shows = versions.get(_file_digest(path))
-            if shows not in (None, whole, current.get(path.stem)) and not self._target.is_input(path):
-                path.unlink()  # it is ours, unedited, and shows what no longer holds
-            if not path.exists():
-                del self._journal.files[name]
-        self._journal.rewrite(self._input_name, self._journal.rows.keys())
+            self._write(name, bad, 0, order)
+        self._journal.rows = [plan, *(one.key for one in self.reports)] if self._is_document else []
+        self._journal.rewrite(())
 
-    def _shows(self, done: Mapping[int, Outcome]) -> str:
-        return digest_of(len(self._rows), [self._shown.get(index) or done[index] for index in sorted(done)])
+    def prune(self, keys: set[str]) -> None:
+        """Remove these reports, and the earlier versions of all others."""
+        known = list(self.reports)
+        kept = [StoredReport(one.key, one.readings[-1:], one.corrections) for one in known if one.key not in keys]
+        if self._pages:
+            self._pages.remove_all_but(kept, known)
+        self.reports = self._gathering.reports = Collection(kept)
+        self.begin((), prune=True)
 
-    def _write_covering(self, name: str, done: Mapping[int, Outcome]) -> None:
-        render, form = self._wholes[name]
-        outcomes = [done[index] for index in sorted(done)]
-        self._write(name, self._shows(done), functools.partial(render, self._template, outcomes, len(self._rows), form))
-
-    def _is_edited(self, name: str) -> bool:
-        known, digest = self._journal.files.get(name), _file_digest(self._target.folder / name)
-        return bool(known and digest and digest not in known)
-
-    def _write(self, name: str, shows: str, render: Callable[[], bytes]) -> None:
-        path = self._target.folder / name
-        if self._journal.files.get(name, {}).get(_file_digest(path)) == shows:
-            return
-        data = render()
-        if self._is_edited(name) and _file_digest(path) != digest_of(data):
-            kept = path.rename(free_path(path.parent, f"{path.stem}~edited", path.suffix))
-            log.warning("%s was edited, and is kept as %s", path, kept.name)
-        self._journal.add_file(name, digest_of(data), shows)
-        write_whole(path, data)
+    def _write(self, name: str, bad: Sequence[BadRow], waiting: int, order: Sequence[Outcome] = ()) -> None:
+        outcomes = _in_order(self.reports, bad, order)
+        versions = [one.version if isinstance(one, StoredReport) else one for one in outcomes]
+        render = render_summary if self._pages and name.startswith("summary") else render_batch
+        arguments = self._template, outcomes, self._wholes[name], self._target.style, waiting
+        shows = digest_of(versions, waiting, self._target.style_digest(name))
+        self._files.write(name, shows, functools.partial(render, *arguments))
 
 
-def _file_digest(path: Path) -> str:
-    """Empty if there is nothing to lose."""
-    return digest_of(path.read_bytes()) if path.is_file() and path.stat().st_size else ""
+def _in_order(reports: Collection, bad: Sequence[BadRow], order: Sequence[Outcome]) -> list[Outcome]:
+    """Earlier inputs' reports, and then this one's rows."""
+    latest = [reports.get(one.key) if isinstance(one, StoredReport) else one for one in order] or list(bad)
+    keys = {one.key for one in latest if isinstance(one, StoredReport)}
+    return [*(one for one in reports if one.key not in keys), *filter(None, latest)]

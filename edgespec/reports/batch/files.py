@@ -25,7 +25,7 @@ def free_path(folder: Path, stem: str, suffix: str) -> Path:
     return next(path for path in (folder / f"{one}{suffix}" for one in stems) if not os.path.lexists(path))
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes, mode: int = 0o666) -> None:
     """For a caller that holds the folder's lock."""
-    with blaming(path), replacing(path, alone=True, mode=0o666) as scratch:
+    with blaming(path), replacing(path, alone=True, mode=mode) as scratch:
         scratch.write_bytes(data)

@@ -1,41 +1,51 @@
-"""Going through a batch's rows."""
+"""Going through a batch's rows, and reading only those that need it."""
 
 import dataclasses
+import itertools
+import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.reports.batch.destination import Destination
-from edgespec.reports.batch.files import digest_of
-from edgespec.reports.batch.journal import Setup
-from edgespec.reports.outcome import BadRow, Outcome
-from edgespec.reports.report import Report
-from edgespec.reports.sources.notes import Note
+from edgespec.reports.batch.matching import cells_digest, content_digest, match, own_id
+from edgespec.reports.outcome import BadRow, Outcome, settled
+from edgespec.reports.record import Flag
+from edgespec.reports.report import READER_VERSION, Report
+from edgespec.reports.sources.rows import Note, given_text
+from edgespec.reports.stored.report import Collection, Reading, StoredReport, digest_of, row_key, this_device
 from edgespec.reports.template import Template
+from edgespec.reports.wording import counted
 from edgespec.reports.writer import check_note
 
-Write = Callable[[Note], Report]
+log = logging.getLogger("edgespec")
 
 _SAMPLES, _SAMPLE_BYTES = 16, 65536
 
 
+class Write(Protocol):
+    def __call__(self, note: str, template: Template, **options: Any) -> Report: ...
+
+
 def screened(row: Note | BadRow) -> Note | BadRow:
     """A note that no model could use becomes a bad row."""
-    if isinstance(row, Note) and (row.text or not row.given):
+    if isinstance(row, Note) and (row.text or not row.given) and not row.left_out:
         try:
             check_note(row.text)
         except InputError as error:
-            return BadRow(row.id, row.place, str(error))
+            others = f"; its other cells are under {', '.join(map(repr, list(row.columns)[:5]))}" * bool(row.columns)
+            return BadRow(row.id, row.place, f"{error}{'' if row.text else others}")
     return row
 
 
-def setup_of(template: Template, load_options: Mapping[str, Any]) -> Setup:
-    """What a report depends on besides its row. The drafter, threads and power mode change no output."""
+def setup_of(template: Template, load_options: Mapping[str, Any]) -> dict[str, str]:
+    """What a report depends on besides its row. Comments, the drafter, threads and power mode change no output."""
     running = [load_options.get(option) for option in ("backend", "kernels", "provider")]
     model = digest_of(_model_identity(load_options["model"]), running)
-    return {"template": digest_of(template.digest, template.date_order), "model": model}
+    return {"template": digest_of(dataclasses.replace(template, name="", digest="", source="")), "model": model}
 
 
 def _model_identity(model: str) -> list[object]:
@@ -52,39 +62,154 @@ def _model_identity(model: str) -> list[object]:
     return samples
 
 
-@dataclasses.dataclass
+@dataclass(frozen=True)
+class Settings:
+    template: Template
+    setup: dict[str, str]
+    today: str | None = None
+    force: bool = False
+
+
+@dataclass
+class Task:
+    """A reading to make. It has a blank report until then."""
+
+    reading: Reading
+    place: str
+    earlier: StoredReport | None = None
+    doubts: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    needs_model: bool = True
+    is_upgrade: bool = False  # only the reader is newer, so the earlier report can stand meanwhile
+
+
 class Batch:
-    rows: Sequence[Note | BadRow]
-    destination: Destination | None = None
-    done: dict[int, Outcome] = dataclasses.field(default_factory=dict)  # by the row's index
+    """Making one decides what each row needs, and changes nothing."""
 
-    def waiting(self) -> int:
-        """How many notes need the model."""
-        return sum(isinstance(row, Note) and index not in self.done for index, row in enumerate(self.rows))
+    def __init__(self, rows: Sequence[Note | BadRow], settings: Settings, reports: Collection) -> None:
+        self.settings, self.reports, self.size = settings, reports, len(rows)
+        rows = [screened(row) for row in rows]
+        notes = {index: row for index, row in enumerate(rows) if isinstance(row, Note)}
+        earlier = match(notes, reports)
+        self._is_rerun = len(earlier) == len(notes)
+        self._keys: set[str] = set()
+        self._ids = {str(one.report.id) for one in reports}
+        self._numbers = itertools.count(len(reports) + 1)
+        self._causes: Counter[str] = Counter()
+        self.steps: list[Task | Outcome] = [
+            self._step(row, earlier.get(index)) if isinstance(row, Note) else row for index, row in enumerate(rows)
+        ]
+        present = {one.key for one in earlier.values()}
+        troubled = {str(row.id) for row in rows if isinstance(row, BadRow)}
+        # The reports of rows that this input doesn't have.
+        self.others = [one for one in reports if one.key not in present and str(one.report.id) not in troubled]
+        self.steps += [task for one in self.others if rows and (task := self._upgrade(one))]
 
-    def run(self, write: Write) -> Iterator[tuple[Outcome, bool]]:
-        """Each row's outcome in order, once it is safe on disk, and whether this run made it."""
-        for index, row in enumerate(self.rows):
-            is_new = index not in self.done
-            if is_new:
-                outcome = self.done[index] = _outcome(row, write)
-                if self.destination and isinstance(outcome, Report):
-                    self.destination.add(index, outcome)
-                if self.destination and len(self.done) < len(self.rows):
-                    self.destination.refresh(self.done)
-            yield self.done[index], is_new
-        if self.destination:
-            self.destination.finish(self.done)
+    def tasks(self) -> list[Task]:
+        return [step for step in self.steps if isinstance(step, Task)]
 
+    def explain(self) -> None:
+        for cause, count in self._causes.items():
+            log.warning(cause, counted(count, "report"))
 
-def _outcome(row: Note | BadRow, write: Write) -> Outcome:
-    if isinstance(row, BadRow):
-        return row
-    try:
-        return write(row)
-    except InputError as error:
-        return BadRow(row.id, row.place, str(error))
-    except (EdgespecError, OSError, MemoryError):
-        raise  # the next row would fare no better
-    except Exception as error:  # or every resumption would stop at this note too
-        return BadRow(row.id, row.place, f"edgespec failed on this note, through a fault of its own: {error!r}")
+    def skip_upgrades(self) -> None:
+        steps = [step.earlier if isinstance(step, Task) and step.is_upgrade else step for step in self.steps]
+        self.steps = [step for step in steps[: self.size] if step]
+        self._causes = Counter({cause: count for cause, count in self._causes.items() if "reader" not in cause})
+
+    def run(self, write: Write, keep: Callable[[StoredReport], object]) -> Iterator[tuple[Outcome, bool]]:
+        """Each row's outcome in order, once `keep` has made it safe, and whether this run made it. Upgrades follow."""
+        for step in self.steps:
+            outcome = self._done(step, write) if isinstance(step, Task) else step
+            if isinstance(step, Task) and isinstance(outcome, StoredReport):
+                keep(outcome := self.reports.add(outcome))
+            yield outcome, isinstance(step, Task) or isinstance(settled(step), BadRow)
+
+    def _step(self, note: Note, earlier: StoredReport | None) -> Task | Outcome:
+        if note.left_out and not earlier:
+            return BadRow(note.id, note.place, note.left_out, left_out=True)
+        last, day = earlier and earlier.reading, note.today and str(note.today)
+        # A longer export doesn't move the day on which its earlier rows were written.
+        today = day or (last.today if last and not (self._is_rerun and self.settings.today) else self.settings.today)
+        key = note.id if not (earlier and note.id_kind == "row") or earlier.report.id is None else earlier.report.id
+        while not earlier and note.id_kind == "row" and str(key) in self._ids:  # numbers go on from the earlier rows'
+            key = next(self._numbers) if isinstance(note.id, int) else f"row-{next(self._numbers)}"
+        self._ids |= {str(key)} if note.id_kind == "row" else set()
+        reading = Reading(
+            self._row_key(note, earlier),
+            Report(key, note.text, self.settings.template, {}, {}, [], {}),
+            note.saved,
+            this_device(),
+            setup=self.settings.setup,
+            content=content_digest(note),
+            cells=cells_digest(note),
+            numbered=note.id_kind == "row",
+            given={key: [header, given_text(cell)] for key, (header, cell) in note.given.items()},
+            columns=note.columns,
+            day=day,
+            today=today,
+            left_out=note.left_out,
+        )
+        task = Task(reading, note.place, earlier, note.doubts)
+        return self._again(task, earlier) if earlier else task
+
+    def _row_key(self, note: Note, earlier: StoredReport | None) -> str:
+        """Rows that are alike in every cell are numbered."""
+        for number in itertools.count():
+            key = row_key(self.settings.template.name, own_id(note), cells_digest(note), number)
+            if key not in self._keys and self.reports.get(key) in (None, earlier):
+                break
+        self._keys.add(key)
+        return key
+
+    def _again(self, task: Task, earlier: StoredReport) -> Task | StoredReport:
+        new, last = task.reading, earlier.reading
+        is_edited = bool(earlier.corrections) or last.imported
+        is_same_row = new.cells == last.cells or new.content == last.content or new.source == last.source
+        if not (is_same_row or new.left_out):
+            self._causes["%s will be replaced, since the row has changed; the old version is kept"] += 1
+            return task
+        changed = [part for part, digest in new.setup.items() if last.setup.get(part, digest) != digest]
+        changed += ["day of writing"] * (new.today != last.today and bool(last.cells))
+        changed += ["reading of columns"] * (new.content != last.content and bool(last.cells) and not changed)
+        is_old = last.reader < READER_VERSION
+        if (changed or is_old) and not new.left_out:
+            if not is_edited:
+                what = " and ".join(changed) or "reader"
+                self._causes[f"the {what} changed since the last run, so %s will be written again"] += 1
+                return dataclasses.replace(task, is_upgrade=not changed)
+            self._causes["%s with corrections will not be written again"] += 1
+        if (new.columns, new.left_out) == (last.columns, last.left_out):
+            return earlier
+        kept = {name: getattr(new, name) for name in ("row", "cells", "columns", "left_out", "numbered")}
+        return Task(dataclasses.replace(last, **kept), task.place, earlier, needs_model=False)
+
+    def _upgrade(self, stored: StoredReport) -> Task | None:
+        last, template = stored.reading, self.settings.template
+        if last.reader >= READER_VERSION or stored.corrections or last.imported or last.left_out:
+            return None
+        if last.report.template.name != template.name or last.given.keys() - {one.key for one in template.fields}:
+            return None
+        self._causes["the reader changed since the last run, so %s will be written again"] += 1
+        blank = Report(last.report.id, last.report.note, template, {}, {}, [], {})
+        fresh = {"row": row_key(last.row, READER_VERSION), "reader": READER_VERSION, "setup": self.settings.setup}
+        return Task(dataclasses.replace(last, report=blank, **fresh), "an earlier input", stored, is_upgrade=True)  # type: ignore[arg-type]
+
+    def _done(self, task: Task, write: Write) -> Outcome:
+        reading, blank = task.reading, task.reading.report
+        if task.needs_model:
+            given = {key: (header, text) for key, (header, text) in reading.given.items()}
+            # A note that has had a report is not refused now.
+            force = self.settings.force or bool(task.earlier and task.earlier.report.note == blank.note)
+            try:
+                report = write(blank.note, blank.template, id=blank.id, given=given, today=reading.today, force=force)
+            except InputError as error:
+                return BadRow(blank.id, task.place, str(error))
+            except (EdgespecError, OSError, MemoryError):
+                raise  # the next row would fare no better
+            except Exception as error:  # or every resumption would stop at this note too
+                return BadRow(blank.id, task.place, f"edgespec failed on this note, through a fault of its own: {error!r}")
+            flagged = {flag.field for flag in report.flags}
+            for part in (report, *report.parts):
+                part.flags += [Flag(key, doubt) for key, doubt in task.doubts.items() if key not in flagged]  # type: ignore[attr-defined]
+            reading = dataclasses.replace(reading, report=report)
+        return task.earlier.with_reading(reading) if task.earlier else StoredReport.of(reading)

@@ -1,13 +1,16 @@
 """What `--out` means: a file or a folder, in which format, and what may be replaced there."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgespec.errors import InputError
 from edgespec.reports.batch.files import free_path, safe_stem, write_whole
+from edgespec.reports.merging.exports import is_export
+from edgespec.reports.sources.notes import read_bytes
 from edgespec.reports.render.formats import FORMAT_OF_SUFFIX, render_report
-from edgespec.reports.report import Report
+from edgespec.reports.render.style import Style
+from edgespec.reports.stored.report import StoredReport, digest_of
 from edgespec.system.disk import turn_in
 
 
@@ -18,10 +21,16 @@ class Target:
     form: str
     inputs: tuple[Path, ...] = ()  # never written over
     overwrite: bool = False
+    style: Style = field(default_factory=Style)
 
     @property
     def folder(self) -> Path:
         return self.path if self.is_folder else self.path.parent
+
+    def style_digest(self, name: str) -> str:
+        """Of as much of the style as a file's format uses."""
+        is_styled = name.endswith((".docx", ".pdf")) or (not self.is_folder and self.form in ("docx", "pdf"))
+        return digest_of(self.style.paper, digest_of(self.style.reference or b""))[:8] * is_styled
 
     def make_folder(self) -> None:
         try:
@@ -38,7 +47,7 @@ class Target:
     def check_replaceable(self, path: Path, ours: bool = False) -> None:
         if not os.path.lexists(path):
             return
-        if self.is_input(path):
+        if self.is_input(path) and not (ours and is_export(read_bytes(path))):
             raise InputError(f"{path} is an input, and would be written over; give another --out")
         if not path.is_file() or path.is_symlink():
             raise InputError(f"{path} is there already, and is not an ordinary file; give another --out")
@@ -50,9 +59,12 @@ class Target:
         if not self.is_folder:
             self.check_replaceable(self.path)
 
-    def save_one(self, report: Report, stem: str) -> Path:
+    def save_one(self, stored: StoredReport, stem: str) -> Path:
+        return self.save(render_report(stored, self.form, self.style), stem)
+
+    def save(self, data: bytes, stem: str) -> Path:
         """In a folder it takes a free name, so that reports collect there."""
-        data, path = render_report(report, self.form), self.path
+        path = self.path
         with turn_in(self.folder):
             if self.is_folder:
                 path = free_path(self.path, safe_stem(stem), f".{self.form}")
@@ -62,7 +74,7 @@ class Target:
         return path
 
 
-def choose_target(out: str, form: str | None, inputs: tuple[Path, ...] = (), overwrite: bool = False) -> Target:
+def choose_target(out: str, form: str | None, inputs: tuple[Path, ...], overwrite: bool, style: Style) -> Target:
     if not out:
         raise InputError("--out is empty")
     path = Path(out)
@@ -70,6 +82,13 @@ def choose_target(out: str, form: str | None, inputs: tuple[Path, ...] = (), ove
     form = form or ("md" if is_folder else FORMAT_OF_SUFFIX.get(path.suffix.lower()))
     if form is None:
         raise InputError(
-            f"{out} doesn't end in .md, .html, .docx, .csv or .jsonl; give --format, or end it with / for a folder"
+            f"{out} doesn't end in .md, .html, .docx, .pdf, .csv, .xlsx or .jsonl; give --format, or end it with "
+            "/ for a folder"
         )
-    return Target(path, is_folder, form, inputs, overwrite)
+    if style.reference and form != "docx":
+        raise InputError(f"--reference-doc is for Word files, and the format is {form}")
+    if style.reference:
+        from edgespec.reports.render.word import open_reference
+
+        open_reference(style.reference)
+    return Target(path, is_folder, form, inputs, overwrite, style)

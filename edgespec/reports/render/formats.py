@@ -70,6 +70,8 @@ def stored_document(stored: StoredReport) -> Document:
     report = stored.report
     page = report_document(report)
     added: list[Block] = []
+    if stored.reading.left_out:
+        page.blocks.insert(0, Text(f"This report is no longer counted: {stored.reading.left_out}.", "flag"))
     if report.changes:
         added += [Heading("Corrections"), Bullets(report.changes)]
     if rows := [[[Text(name)], [Text(typed_text(cell))]] for name, cell in report.columns.items() if cell is not None]:

@@ -40,10 +40,6 @@ _ROWS_MEASURED = 200
 _FILLS = {"alerts": "FDE3E0", "alert": "FDE3E0", "flags": "FFF1C2", "corrected": "E3F1E4"}
 
 
-def finding_header(template: Template) -> str:
-    return own_name(template, template.findings.key) if template.findings else ""
-
-
 def finding_rows(stored: StoredReport) -> Iterator[Row]:
     template = stored.report.template
     for number, part in numbered_parts(stored.report):
@@ -53,17 +49,17 @@ def finding_rows(stored: StoredReport) -> Iterator[Row]:
             cells |= {template.findings.key: wording.finding_name(template.findings, one.entry)}
             cells |= {"alert": wording.finding_alert(one.entry), "flags": "; ".join(at.reason for at in one.flags)}
             cells |= {"corrected": one.evidence.get(CORRECTED)}
-            yield _beside(stored, number, {template.findings.key: None} | cells)
+            yield beside(stored, number, {template.findings.key: None} | cells)
 
 
 def action_rows(stored: StoredReport) -> Iterator[Row]:
     report = stored.report
     for number, part in enumerate([report, *(report.split() if report.parts else ())]):
         for action in wording.actions_of(part):
-            yield _beside(stored, number, {name: action.get(name) for name in ACTION_COLUMNS})
+            yield beside(stored, number, {name: action.get(name) for name in ACTION_COLUMNS})
 
 
-def _beside(stored: StoredReport, number: int, cells: Row) -> Row:
+def beside(stored: StoredReport, number: int, cells: Row) -> Row:
     """With what tells its report from others, and the input's other columns."""
     report, template = stored.report, stored.report.template
     record = report.parts[number - 1].record if number else report.record

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from edgespec.errors import InputError
+from edgespec.reports.editing import typed_text
 from edgespec.reports.outcome import BadRow
 from edgespec.reports.sources.columns import match_columns
 from edgespec.reports.sources.conventions import Converter, File, converter_for, date_converter
@@ -48,6 +49,7 @@ class Note:
     id_kind: Literal["row", "column", "form"] = "column"
     left_out: str = ""  # why it is not to be counted
     cells: tuple[tuple[str, str], ...] = ()  # each filled one as the file has it, under its header, sorted
+    saved: str = ""  # when its file was, in ISO 8601
 
 
 def carried(cell: Cell) -> Carried:
@@ -55,6 +57,10 @@ def carried(cell: Cell) -> Carried:
     if isinstance(cell, datetime.date):
         return cell.isoformat()
     return cell if isinstance(cell, int | float) else cell_text(cell).encode(errors="replace").decode()
+
+
+def given_text(cell: Cell) -> str:
+    return typed_text(cell) if isinstance(cell, int | float) else str(carried(cell))
 
 
 class RowReader:

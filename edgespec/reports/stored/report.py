@@ -63,10 +63,16 @@ class Reading:
     numbered: bool = False  # its id is only the number of its row
     given: dict[str, list[str]] = field(default_factory=dict)  # a column's header and text, by the field's key
     columns: dict[str, Any] = field(default_factory=dict)  # the row's other cells, by header
-    today: str | None = None
+    day: str | None = None  # its row's date
+    today: str | None = None  # the day on which the model was told that it was written
     left_out: str = ""  # why it is not counted
     imported: bool = False  # from a file that may hold unmarked corrections, so it is never read again
     speed: dict[str, Any] | None = None
+
+    @property
+    def source(self) -> str:
+        """The same for all readings of one note with the same fields' columns."""
+        return row_key(self.report.note, sorted((key, text) for key, (_, text) in self.given.items()))
 
     def as_json(self) -> dict[str, Any]:
         template = self.report.template
@@ -101,7 +107,7 @@ class StoredReport:
     def report(self) -> CorrectedReport:
         return corrected(self.reading.report, self.reading.columns, self.corrections)
 
-    @property
+    @functools.cached_property
     def version(self) -> str:
         """It changes whenever what is shown may."""
         return row_key(self.key, [one.as_json() for one in self.readings], [vars(one) for one in self.corrections])

@@ -36,6 +36,13 @@ class Templates:
         self._known.setdefault((template.name, template.digest), template)
         return is_new
 
+    def holds_those_of(self, stored: Any) -> bool:
+        """Of a stored report's JSON."""
+        try:
+            return all(tuple(one["template"]) in self._known for one in stored["readings"])
+        except (LookupError, TypeError):
+            return False
+
     def __call__(self, name: str, digest: str) -> Template:
         """Another version of it does, if the one row of a file that held this version was deleted."""
         if exact := self._known.get((name, digest)):

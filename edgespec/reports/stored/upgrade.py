@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from edgespec.errors import InputError
 from edgespec.reports.correction import ATTRIBUTES, REMOVED, Path, findings_by_key, value_at
 from edgespec.reports.report import Report
 from edgespec.reports.stored.checks import check_fit
@@ -33,10 +34,13 @@ def from_revisions(contents: Sequence[Mapping[str, Any]], saved: str, template: 
 
 def completed(data: Mapping[str, Any], template: Template) -> Report:
     """With null for each field that the template has gained since."""
-    report = report_from_json({"evidence": {}, "flags": [], "prose": {}, **data}, template)
-    for part in (report, *report.split()):
-        part.record |= {field.key: None for field in template.fields if field.key not in part.record}
-    check_fit(report)
+    try:
+        report = report_from_json({"evidence": {}, "flags": [], "prose": {}, **data}, template)
+        for part in (report, *report.split()):
+            part.record |= {field.key: None for field in template.fields if field.key not in part.record}
+        check_fit(report)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError("it is not a whole report") from error
     return report
 
 
@@ -47,5 +51,5 @@ def unkeyed(report: Report, written: str, seen: Counter[str], **known: Any) -> S
     key = row_key(str(report.id), report.note, sorted(given.items()))
     seen[key] += 1
     numbered = isinstance(report.id, int | None) or str(report.id).startswith("row-")
-    rest = {"reader": 1, "given": given, "numbered": numbered} | known
+    rest = {"reader": 1, "given": given, "numbered": numbered, "day": given.get("date", ["", None])[1]} | known
     return StoredReport.of(Reading(row_key(key, seen[key]), report, written, UNKNOWN_DEVICE, **rest))
