@@ -14,6 +14,7 @@ from edgespec.cli.doctor import doctor
 from edgespec.cli.memory import memory
 from edgespec.cli.models import list_models, pull, rm
 from edgespec.cli.pair import pair
+from edgespec.cli.records import records
 from edgespec.cli.redact import redact
 from edgespec.cli.report import report
 from edgespec.cli.run import run
@@ -24,7 +25,7 @@ BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 
 
 @click.group(
-    commands=[report, redact, run, serve, pull, list_models, rm, pair, memory, bench, doctor],
+    commands=[report, records, redact, run, serve, pull, list_models, rm, pair, memory, bench, doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="edgespec")

@@ -1,21 +1,33 @@
 """`edgespec report`: its options, and what they mean together."""
 
 import dataclasses
+import datetime
+import os
+import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgespec.cli.options import engine_options, json_option, take_load_options
+from edgespec.cli.options import Command, engine_options, json_option, take_load_options
 from edgespec.errors import InputError
 from edgespec.text.files import MAX_TEXT_BYTES, read_text
 
 if TYPE_CHECKING:
-    from edgespec.reports.sources.notes import ReadOptions, Sheet
-    from edgespec.reports.template import DateOrder, Template
+    from edgespec.reports.batch.inputs import Inputs
+    from edgespec.reports.render.style import Style
+    from edgespec.reports.template import DateOrder
 
+FORMATS = ("md", "html", "docx", "pdf", "csv", "xlsx", "jsonl")
 _PIPED = "the piped input"
+# One word with a suffix, a path, or a few words with the suffix of a document.
+_FILE_NAME = re.compile(
+    r"\S+\.[a-z][a-z\d]{1,4}|(\.{0,2}/|~/|[a-z]:\\)\S.*|\S+[/\\]"
+    r"|([^\s,;]+ ){1,5}[^\s,;]+\.(te?xt|md|[ct]sv|xlsx?|ods|jsonl?|ndjson|docx?|rtf)",
+    re.IGNORECASE,
+)
 
 
 def _list_templates(context: click.Context, option: click.Parameter, asked: bool) -> None:
@@ -38,20 +50,51 @@ def _show_template(context: click.Context, option: click.Parameter, name: str | 
         context.exit()
 
 
+def _day(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    try:
+        return None if text is None else str(datetime.date.fromisoformat(text))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a date such as 2026-06-12") from None
+
+
+def day_option(name: str, help: str) -> Callable[[Command], Command]:
+    return click.option(name, callback=_day, metavar="YYYY-MM-DD", help=help)
+
+
+def style_options(command: Command) -> Command:
+    paper = click.Choice(["a4", "letter"], case_sensitive=False)
+    reference = "A Word file whose styles, page and letterhead are used."
+    command = click.option("--reference-doc", type=Path, metavar="FILE", help=reference)(command)
+    return click.option("--paper", type=paper, help="Of Word and PDF files. [default: a4]")(command)
+
+
+def style_of(paper: str | None, reference_doc: Path | None) -> "Style":
+    from edgespec.reports.render.style import Style
+    from edgespec.reports.sources.notes import read_bytes
+
+    return Style(paper, read_bytes(reference_doc) or b"empty" if reference_doc else None)
+
+
 @click.command()
-@click.argument("notes", required=False)
-@click.option("--input", "input_file", type=Path, metavar="FILE", help="Text with one note; or CSV, XLSX, JSON Lines.")
+@click.argument("notes", nargs=-1)
+@click.option(
+    "--input",
+    "input_files",
+    type=Path,
+    multiple=True,
+    metavar="PATH",
+    help="A file with one note; CSV, XLSX or JSON Lines; or a folder of these. Repeatable.",
+)
 @click.option("--column", "columns", multiple=True, metavar="NAME", help="The column of the notes. Repeatable.")
 @click.option("--sheet", metavar="NAME", help="The workbook's sheet. [default: the one with the notes]")
 @click.option("--template", "template_name", default="pest-scouting", show_default=True, metavar="NAME|FILE")
 @click.option("--date-order", type=click.Choice(["month-first", "day-first"]), help="How to read 3/4/2025.")
-@click.option("--out", metavar="PATH", help="A file or a folder. A batch resumes from what is there.")
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["md", "html", "docx", "csv", "jsonl"]),
-    help="[default: by the suffix of --out, else md]",
-)
+@day_option("--today", "The day on which the notes were written, unless a row has a date.")
+@click.option("--force", is_flag=True, help="Write a report even of a note that seems off the subject.")
+@click.option("--out", metavar="PATH", help="A file or a folder. A batch adds to what is there.")
+@click.option("--format", "form", type=click.Choice(FORMATS), help="[default: by the suffix of --out, else md]")
+@style_options
+@click.option("--prune", is_flag=True, help="Remove the batch's reports whose rows this input lacks.")
 @click.option("--overwrite", is_flag=True, help="Replace files at --out that this batch didn't write.")
 @json_option
 @click.option(
@@ -62,67 +105,78 @@ def _show_template(context: click.Context, option: click.Parameter, name: str | 
 )
 @engine_options
 def report(
-    notes: str | None,
-    input_file: Path | None,
+    notes: tuple[str, ...],
+    input_files: tuple[Path, ...],
     columns: tuple[str, ...],
     sheet: str | None,
     template_name: str,
     date_order: "DateOrder | None",
+    today: str | None,
+    force: bool,
     out: str | None,
     form: str | None,
+    paper: str | None,
+    reference_doc: Path | None,
+    prune: bool,
     overwrite: bool,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Turn a rough note into a record and a report. Give NOTES, pipe them in, or name a file of one or many."""
+    """Turn rough notes into records and reports. Give a note, pipe it in, or name files or a folder of them."""
     from edgespec.cli.reporting import Reporting
+    from edgespec.reports.batch.inputs import Inputs
     from edgespec.reports.batch.target import choose_target
+    from edgespec.reports.merging.gathering import Gathering
     from edgespec.reports.sources.notes import ReadOptions
+    from edgespec.reports.stored.templates import Templates
     from edgespec.reports.template_file import load_template
 
-    if notes is not None and input_file is not None:
-        raise InputError("give either NOTES or --input, not both")
-    if notes is not None and _names_a_file(notes):
-        input_file, notes = Path(notes), None
+    paths = [*input_files, *(Path(one) for one in notes if _names_a_file(one))]
+    typed = [one for one in notes if not _names_a_file(one)]
+    if typed and (paths or typed[1:]):
+        raise InputError("give either one note in quotation marks or the names of files, not both")
     if out is None and as_json and form not in (None, "md", "jsonl"):
         raise InputError(f"--json and --format {form} can't both go to standard output; add --out")
-    if out is None and form == "docx":
-        raise InputError("--format docx needs --out")
+    if out is None and (form in ("docx", "pdf", "xlsx") or prune or reference_doc):
+        raise InputError(
+            f"{'--prune' if prune else '--reference-doc' if reference_doc else f'--format {form}'} needs --out"
+        )
     template = load_template(template_name)
     # The template goes to the reader as it is, since a column's own dates outrank its order.
-    found = _read(notes, input_file, template, ReadOptions(columns, sheet, date_order))
+    inputs = Inputs(template, ReadOptions(columns, sheet, date_order), Gathering(Templates([template])))
+    note = _read(inputs, next(iter(typed), None), paths, None if out is None else Path(out))
     template = dataclasses.replace(template, date_order=date_order or template.date_order)
-    inputs = tuple(filter(None, (input_file, Path(template_name))))
-    target = None if out is None else choose_target(out, form, inputs, overwrite)
+    protected = (*paths, *inputs.files, Path(template_name), *filter(None, [reference_doc]))
+    target = None if out is None else choose_target(out, form, protected, overwrite, style_of(paper, reference_doc))
     printed = "jsonl" if as_json else None if target else form or "md"
-    reporting = Reporting(template, take_load_options(options), target, printed)
-    if isinstance(found, str):
-        reporting.one(found, input_file.stem if input_file else "report")
+    reporting = Reporting(template, take_load_options(options), target, printed, today, force, prune)
+    if note is None:
+        reporting.many(inputs)
     else:
-        reporting.many(found, input_file.name if input_file else _PIPED)
+        reporting.one(note, paths[0].stem if paths and str(paths[0]) != "-" else "report")
 
 
-def _names_a_file(notes: str) -> bool:
-    try:
-        return bool(Path(notes).suffix) and Path(notes).is_file()
-    except OSError:  # too long for a name
-        return False
+def _names_a_file(text: str) -> bool:
+    """Also one that isn't there, which must not be read as a note."""
+    return bool(_FILE_NAME.fullmatch(text)) or (os.path.exists(text) and (os.path.isdir(text) or "." in text))  # noqa: PTH110, PTH112  (Path's own can raise)
 
 
-def _read(notes: str | None, path: Path | None, template: "Template", options: "ReadOptions") -> "str | Sheet":
-    from edgespec.reports.sources.notes import read_file, read_notes
+def _read(inputs: "Inputs", typed: str | None, paths: list[Path], out: Path | None) -> str | None:
+    """Return the note, if there is only that."""
+    from edgespec.reports.sources.notes import read_bytes
 
-    if path is not None and str(path) != "-":
-        return read_file(path, template, options)
-    is_piped = sys.stdin is not None and (path is not None or not sys.stdin.isatty())
-    if notes is None and not is_piped:
+    if paths[1:] or (paths and os.path.isdir(paths[0])):  # noqa: PTH112
+        inputs.read_many(paths, out)
+        return None
+    if paths and str(paths[0]) != "-":
+        return inputs.read_one(read_bytes(paths[0]), str(paths[0]), paths[0])
+    is_piped = sys.stdin is not None and (bool(paths) or not sys.stdin.isatty())
+    if typed is None and not is_piped:
         raise InputError("there is no note; give it as an argument, pipe it in, or name a file with --input")
     data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1) if is_piped else b""
-    if not data and (options.columns or options.sheet):
+    if not data and (inputs.options.columns or inputs.options.sheet):
         raise InputError("--column and --sheet need a table; name one with --input")
-    piped = read_notes(data, _PIPED, template, options) if data else ""
-    if isinstance(piped, str):
-        return "\n\n".join(filter(None, (piped.rstrip("\n"), notes)))
-    if notes is not None:
+    piped = inputs.read_one(data, _PIPED, None) if data else ""
+    if piped is None and typed is not None:
         raise InputError("give either NOTES or a piped table, not both")
-    return piped
+    return None if piped is None else "\n\n".join(filter(None, (piped.rstrip("\n"), typed)))

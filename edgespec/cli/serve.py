@@ -38,9 +38,9 @@ def serve(
     **options: Any,
 ) -> None:
     """Serve an OpenAI-compatible API at /v1, and a page for field reports at /."""
+    from edgespec.reports.stored.store import ReportStore
     from edgespec.server.access import Access
     from edgespec.server.app import make_app
-    from edgespec.server.field.store import ReportStore
     from edgespec.server.running import Server, bind, resolve, url_of
     from edgespec.server.service import Service, model_names, served_templates
     from edgespec.server.worker import Worker
@@ -57,7 +57,7 @@ def serve(
             engine.core.shares_text = share_drafts or loading["remember"]
             names = model_names(loading["model"], engine, home)
             service = Service(engine, names, offered, Worker(queue), loading["power"])
-            server = Server(make_app(service, ReportStore(home), access), service)
+            server = Server(make_app(service, ReportStore.of_home(home), access), service)
             received: list[int] = []
 
             def stop(number: int, frame: object) -> None:

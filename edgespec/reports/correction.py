@@ -185,7 +185,9 @@ def _correct_finding(result: CorrectedReport, number: int, key: str, values: dic
     if finding.entry["status"] != PRESENT:
         finding.entry |= {name: None for name in AMOUNTS if name in finding.entry}
     if changed := {f".{name}" for name, value in finding.entry.items() if value != old.get(name)}:
-        was = f"{wording.finding_name(template.findings, old)} {wording.finding_text(template, old | {'percent': None})}"
+        was = (
+            f"{wording.finding_name(template.findings, old)} {wording.finding_text(template, old | {'percent': None})}"
+        )
         finding.evidence.setdefault(CORRECTED, f"corrected from {was}")
         finding.flags = [flag for flag in finding.flags if flag.field not in changed]
     if finding.entry["status"] == REMOVED:

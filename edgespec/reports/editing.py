@@ -129,7 +129,9 @@ class Edit:
         findings = self._findings()
         if not any(char.isalnum() for char in typed):
             raise InputError(f"name the {findings.noun}")
-        known = (self._name(one) for number in range(len(self.report.parts) + 1) for one in self._listed(number).values())
+        known = (
+            self._name(one) for number in range(len(self.report.parts) + 1) for one in self._listed(number).values()
+        )
         if (name := one_line(typed)) in findings.choices or name in known:
             return name
         return name if (choice := choice_named(findings, name)) == OTHER else choice
@@ -146,7 +148,11 @@ class Edit:
         return one_line(wording.finding_name(self._findings(), finding.entry))
 
     def _amend(self, number: int, key: str, old: Mapping[str, Any], typed: Typed) -> None:
-        new = {at: self._attribute(at, text) for at, text in typed.items() if one_line(text) != one_line(typed_text(old.get(at)))}
+        new = {
+            at: self._attribute(at, text)
+            for at, text in typed.items()
+            if one_line(text) != one_line(typed_text(old.get(at)))
+        }
         new = {at: value for at, value in new.items() if value != old.get(at)}
         if not new:
             return

@@ -93,6 +93,7 @@ class Template:
     date_order: DateOrder | None = None  # of dates such as 3/4/2025
     note_columns: tuple[str, ...] = ()  # spreadsheet headers whose text makes up the note
     group_by: tuple[str, ...] = ()  # the fields by which a batch's summary is grouped
+    source: str = field(default="", repr=False, compare=False)  # its TOML
 
     @property
     def part_field(self) -> Field | None:

@@ -1,5 +1,6 @@
 """Reading a template from its TOML file. Each error names the place."""
 
+import dataclasses
 import difflib
 import hashlib
 import math
@@ -69,7 +70,8 @@ def parse_template(text: str, path: Path) -> Template:
             "; it has curly quotes, and TOML needs straight ones" if re.search("= *\\[?[\u201c\u2018]", text) else ""
         )
         raise InputError(f"{path} is not valid TOML: {error}{curly}") from None
-    return _template(_Table(content, path, ""), path.stem, hashlib.sha256(text.encode()).hexdigest()[:16])
+    template = _template(_Table(content, path, ""), path.stem, hashlib.sha256(text.encode()).hexdigest()[:16])
+    return dataclasses.replace(template, source=text)
 
 
 class _Table:

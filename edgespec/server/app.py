@@ -3,11 +3,11 @@
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 
+from edgespec.reports.stored.store import ReportStore
 from edgespec.server.access import Access
 from edgespec.server.failures import Failure
 from edgespec.server.field.assets import asset_paths, asset_routes
 from edgespec.server.field.routes import field_routes
-from edgespec.server.field.store import ReportStore
 from edgespec.server.middleware import Middleware
 from edgespec.server.openai.routes import openai_routes
 from edgespec.server.report_routes import report_routes

@@ -8,6 +8,7 @@ from typing import Any
 from starlette.responses import JSONResponse
 
 from edgespec.errors import EdgespecError, InputError
+from edgespec.reports.stored.store import StoreError
 
 log = logging.getLogger("edgespec")
 
@@ -39,6 +40,8 @@ class Failure(EdgespecError):
 def failure_of(error: Exception) -> Failure:
     if isinstance(error, Failure):
         return error
+    if isinstance(error, StoreError):
+        return Failure(503, "store_unusable", str(error))
     if isinstance(error, InputError):
         return Failure(400, None, str(error))
     # An error's message may quote the request, so the log gets only its kind and place.

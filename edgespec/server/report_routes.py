@@ -1,6 +1,7 @@
 """Templates, reports and redaction. None of these stores anything."""
 
 import dataclasses
+import datetime
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,15 +27,21 @@ class ReportRequest(Body):
     template: str | None = None
     id: str | int | None = None
     given: dict[str, Any] = Field(default_factory=dict)
+    today: str | None = None
+    force: bool = False
 
     def check(self, template: Template) -> None:
+        try:
+            datetime.date.fromisoformat(self.today or "2000-01-01")
+        except ValueError:
+            raise InputError("today must be a date such as 2026-06-12") from None
         if not given_values(template, self.given).record or self.note.strip():
             check_note(self.note)
 
     def write(self, service: Service, template: Template, job: Job, watcher: Watcher | None = None) -> Report:
-        options: dict[str, Any] = {"id": self.id, "given": self.given, "cancel": job.cancelled}
+        options: dict[str, Any] = {"id": self.id, "given": self.given, "today": self.today, "force": self.force}
         try:
-            return write_watched(service.engine, self.note, template, watcher, **options)
+            return write_watched(service.engine, self.note, template, watcher, **options, cancel=job.cancelled)
         except InputError as error:
             raise InputError(str(error).replace("see --template", "is the template the right one?")) from None
 
@@ -49,7 +56,7 @@ def report_routes(service: Service) -> APIRouter:
 
     @router.get("/templates")
     async def templates() -> Event:
-        return {"object": "list", "data": [_listed(served.template) for served in service.templates.values()]}
+        return {"object": "list", "data": [_listed(template) for template in service.templates.values()]}
 
     @router.post("/reports")
     async def report(request: Request) -> Response:

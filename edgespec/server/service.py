@@ -6,38 +6,29 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from edgespec.engine.engine import Engine
 from edgespec.errors import InputError
 from edgespec.reports.template import Template
-from edgespec.reports.template_file import DEFAULT_TEMPLATE, built_in_templates, parse_template, template_path
+from edgespec.reports.template_file import DEFAULT_TEMPLATE, built_in_templates, load_template
 from edgespec.server.failures import Failure
 from edgespec.server.worker import Worker
 from edgespec.store import ModelStore
 from edgespec.store.references import LocalModel, name_for_path, parse_model
-from edgespec.text.files import read_text
 from edgespec.text.prompt import Message, PromptEncoder
 
 # Four times what prose has. A longer text is refused uncounted, as tokenizing a megabyte can take seconds.
 CHARACTERS_PER_TOKEN = 16
 
 
-class ServedTemplate(NamedTuple):
-    template: Template
-    source: str  # its TOML
-
-
-def served_templates(chosen: Sequence[str]) -> dict[str, ServedTemplate]:
+def served_templates(chosen: Sequence[str]) -> dict[str, Template]:
     """The operator's, in order, or else all the built-in ones. The first is the default."""
-    found: dict[str, ServedTemplate] = {}
+    found: dict[str, Template] = {}
     for name in chosen or sorted(built_in_templates(), key=lambda name: name != DEFAULT_TEMPLATE):
-        path = template_path(name)
-        source = read_text(path)
-        template = parse_template(source, path)
+        template = load_template(name)
         if template.name in found:
             raise InputError(f"two templates are named {template.name}")
-        found[template.name] = ServedTemplate(template, source)
+        found[template.name] = template
     return found
 
 
@@ -55,7 +46,7 @@ def model_names(model: str, engine: Engine, home: Path) -> list[str]:
 class Service:
     engine: Engine
     model_names: Sequence[str]
-    templates: Mapping[str, ServedTemplate]
+    templates: Mapping[str, Template]
     worker: Worker
     power: str = "auto"
     # One thread, so that a flood of long prompts or large schemas takes one core and no more.
@@ -95,4 +86,4 @@ class Service:
         if name is not None and name not in self.templates:
             message = f"this server has the templates {', '.join(self.templates)}, not {name[:100]!r}"
             raise Failure(404, "template_not_found", message, param="template")
-        return self.templates[name or next(iter(self.templates))].template
+        return self.templates[name or next(iter(self.templates))]

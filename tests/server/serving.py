@@ -13,7 +13,7 @@ import openai
 import edgespec
 from edgespec.server.access import Access
 from edgespec.server.app import make_app
-from edgespec.server.field.store import ReportStore
+from edgespec.reports.stored.store import ReportStore
 from edgespec.server.running import Server, bind, resolve, url_of
 from edgespec.server.service import Service, model_names, served_templates
 from edgespec.server.worker import Worker
@@ -106,7 +106,7 @@ def serving(model, home, *, queue=8, key=None, hosts=(), origins=(), templates=(
         engine.core.shares_text = False
         service = Service(engine, model_names(str(model), engine, home), served_templates(templates), Worker(queue))
         access, ready = Access("127.0.0.1", "127.0.0.1", key, hosts, origins), threading.Event()
-        server = Server(make_app(service, ReportStore(home), access), service)
+        server = Server(make_app(service, ReportStore.of_home(home), access), service)
         served = Served(service, server, listener, key)
         thread = threading.Thread(target=server.work, args=[listener, ready.set], daemon=True)
         thread.start()

@@ -18,7 +18,7 @@ from edgespec.reports.batch.target import Target
 from edgespec.reports.merging.exports import is_export
 from edgespec.reports.merging.gathering import Gathering
 from edgespec.reports.merging.sources import RECORD_FILES, file_digest, gather_batch
-from edgespec.reports.outcome import BadRow, Outcome
+from edgespec.reports.outcome import Outcome
 from edgespec.reports.render.formats import PAGE_FORMATS, RECORD_FORMATS, render_batch, render_summary
 from edgespec.reports.render.records import HISTORY
 from edgespec.reports.sources.notes import read_bytes
@@ -104,7 +104,14 @@ class Destination:
 
     def is_finished(self, plan: str) -> bool:
         """Whether one document, which keeps no records, was made by this very plan."""
-        return self._is_document and self._journal.rows[:1] == [plan] and self._is_whole(self._target.path.name)
+        return (
+            self._is_document
+            and self._journal.rows[:1] == [self._styled(plan)]
+            and self._is_whole(self._target.path.name)
+        )
+
+    def _styled(self, plan: str) -> str:
+        return digest_of(plan, self._target.form, self._target.style_digest(""))
 
     @property
     def _is_document(self) -> bool:
@@ -120,7 +127,6 @@ class Destination:
         if lost and not prune and self._target.path.exists() and not self._files.is_edited(name):
             kept = self._files.keep_as(name, "replaced")
             log.warning("%s had %s that this input lacks, and is kept as %s", name, counted(len(lost), "report"), kept)
-        self._journal.rows = []
         self._journal.rewrite(self.reports)
         if self._pages:
             for stored in self.reports:
@@ -131,24 +137,24 @@ class Destination:
         if self._pages:
             self._pages.write(stored)
 
-    def refresh(self, bad: Sequence[BadRow], waiting: int) -> None:
+    def refresh(self, so_far: Sequence[Outcome], waiting: int) -> None:
         for name in self._wholes:
             start = time.monotonic()
             # One that seems edited waits for the end: if the journal was lost, it may come out the same.
             if start >= self._due.get(name, start) and not self._files.is_edited(name):
                 with contextlib.suppress(PermissionError):  # on Windows, while someone has it open
-                    self._write(name, bad, waiting)
+                    self._write(name, so_far, waiting)
                 spent = time.monotonic() - start
                 self._due[name] = start + (_WAIT * spent if spent > _QUICK_SECONDS else 0)
 
-    def finish(self, bad: Sequence[BadRow], order: Sequence[Outcome], plan: str) -> None:
-        """`order` is the input's, which places the rows that gave no report."""
+    def finish(self, rows: Sequence[Outcome], plan: str) -> None:
+        """`rows` are this input's outcomes. `plan` names all that made them, unless another run may do better."""
         if any(map(self._is_newly_edited, self._read)):  # while the batch ran
             self._gather({}, only_edited=True)
             self.begin((), prune=True)
         for name in self._wholes:
-            self._write(name, bad, 0, order)
-        self._journal.rows = [plan, *(one.key for one in self.reports)] if self._is_document else []
+            self._write(name, rows, 0)
+        self._journal.rows = [self._styled(plan), *(one.key for one in self.reports)] if self._is_document else []
         self._journal.rewrite(())
 
     def prune(self, keys: set[str]) -> None:
@@ -160,8 +166,8 @@ class Destination:
         self.reports = self._gathering.reports = Collection(kept)
         self.begin((), prune=True)
 
-    def _write(self, name: str, bad: Sequence[BadRow], waiting: int, order: Sequence[Outcome] = ()) -> None:
-        outcomes = _in_order(self.reports, bad, order)
+    def _write(self, name: str, rows: Sequence[Outcome], waiting: int) -> None:
+        outcomes = _in_order(self.reports, rows)
         versions = [one.version if isinstance(one, StoredReport) else one for one in outcomes]
         render = render_summary if self._pages and name.startswith("summary") else render_batch
         arguments = self._template, outcomes, self._wholes[name], self._target.style, waiting
@@ -169,8 +175,8 @@ class Destination:
         self._files.write(name, shows, functools.partial(render, *arguments))
 
 
-def _in_order(reports: Collection, bad: Sequence[BadRow], order: Sequence[Outcome]) -> list[Outcome]:
+def _in_order(reports: Collection, rows: Sequence[Outcome]) -> list[Outcome]:
     """Earlier inputs' reports, and then this one's rows."""
-    latest = [reports.get(one.key) if isinstance(one, StoredReport) else one for one in order] or list(bad)
+    latest = [reports.get(one.key) if isinstance(one, StoredReport) else one for one in rows]
     keys = {one.key for one in latest if isinstance(one, StoredReport)}
     return [*(one for one in reports if one.key not in keys), *filter(None, latest)]

@@ -28,12 +28,17 @@ class Inputs:
     exported: Gathering  # reports that were fed back, which no model reads again
     rows: list[Note | BadRow] = field(default_factory=list)
     readings: list[str] = field(default_factory=list)  # which columns were taken for what
+    files: list[Path] = field(default_factory=list)  # those found in folders too
+    has_unread: bool = False
 
     def read_one(self, data: bytes, source: str, path: Path | None) -> str | None:
         """Return its text if it is a single note."""
         saved = timestamp(path.stat().st_mtime if path and path.is_file() else None)
         if not self.options.columns and is_export(data):
-            gather(path, self.exported) if path and path.is_file() else read_data(data, File(self.exported, source, source, saved))
+            if path and path.is_file():
+                gather(path, self.exported)
+            else:
+                read_data(data, File(self.exported, source, source, saved))
             self.readings.append("exported reports, which are taken with their corrections")
             return None
         found = read_notes(data, source, self.template, self.options)
@@ -46,6 +51,7 @@ class Inputs:
     def read_many(self, paths: Sequence[Path], out: Path | None) -> None:
         """A file of one note has its name for an id. One that can't be read doesn't stop the others."""
         found = [one for path in paths for one in _files(path, out)]
+        self.files = [path for path, _ in found]
         if not found:
             raise InputError(f"{', '.join(map(str, paths))} holds no files of notes")
         for path, name in {path.resolve(): (path, name) for path, name in found}.values():
@@ -54,6 +60,7 @@ class Inputs:
                 text = self.read_one(read_bytes(path), str(path), path)
             except InputError as error:
                 self.rows.append(BadRow(name, str(path), str(error)))
+                self.has_unread = True
                 continue
             self.rows[start:] = [dataclasses.replace(row, place=f"{path}, {row.place}") for row in self.rows[start:]]
             if text is not None:
@@ -71,8 +78,12 @@ def _files(path: Path, out: Path | None) -> Iterator[tuple[Path, str]]:
         raise InputError(f"{path} is a batch's output; name its records.jsonl, or use `edgespec records`")
     if out and path.resolve() == out.resolve():
         raise InputError(f"{path} can't hold both the notes and their reports; give another --out")
-    for root, folders, names in os.walk(path, onerror=lambda error: log.warning("%s is left out: %s", error.filename, error.strerror)):
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and not Path(root, name, NAME).exists())
+    for root, folders, names in os.walk(
+        path, onerror=lambda error: log.warning("%s is left out: %s", error.filename, error.strerror)
+    ):
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and not Path(root, name, NAME).exists()
+        )
         for file in (Path(root, name) for name in sorted(names) if not name.startswith((".", "~$"))):
             if file.suffix.lower() not in SUFFIXES or not file.is_file():
                 log.warning("%s is left out, as it is no note or table; name it to have it read", file)

@@ -51,7 +51,10 @@ def match(notes: Mapping[int, Note], reports: Collection) -> dict[int, StoredRep
     # The file was saved anew, with dates spelt otherwise or with a further column.
     pair(lambda note: (own_id(note), content_digest(note)), lambda one: (_own_id(one), one.content))
     # Version 0.1.0 didn't say whether an id was the row's number, and may have taken a cell for another value.
-    pair(lambda note: (str(note.id), content_digest(note)), lambda one: not one.cells and (str(one.report.id), one.content))
+    pair(
+        lambda note: (str(note.id), content_digest(note)),
+        lambda one: not one.cells and (str(one.report.id), one.content),
+    )
     pair(content_digest, lambda one: not one.cells and one.report.id is None and one.content)
     pair(lambda note: (str(note.id), note.text, _texts(note)), lambda one: not one.cells and _as_read(one))
     return found | _changed(notes, found, list(free.values()))
@@ -70,10 +73,16 @@ def _texts(note: Note) -> tuple[tuple[str, str], ...]:
 
 
 def _as_read(reading: Reading) -> Hashable:
-    return str(reading.report.id), reading.report.note, tuple(sorted((key, one[1]) for key, one in reading.given.items()))
+    return (
+        str(reading.report.id),
+        reading.report.note,
+        tuple(sorted((key, one[1]) for key, one in reading.given.items())),
+    )
 
 
-def _changed(notes: Mapping[int, Note], same: Mapping[int, StoredReport], free: list[StoredReport]) -> dict[int, StoredReport]:
+def _changed(
+    notes: Mapping[int, Note], same: Mapping[int, StoredReport], free: list[StoredReport]
+) -> dict[int, StoredReport]:
     """Rows that have an earlier report's id, unless the ids have evidently been used again."""
     by_id = {str(one.report.id): one for one in free if not (one.reading.numbered and one.reading.cells)}
     uses = Counter(map(own_id, notes.values()))

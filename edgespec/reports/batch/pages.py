@@ -89,10 +89,14 @@ class Pages:
         shown, path = self._files.shown(name).split(" "), PurePath(name)
         if shown == self._shows(name, stored).split(" "):
             return
-        is_of_old_row = shown[1] != stored.reading.source if shown[1:] else len({one.source for one in stored.readings}) > 1
+        is_of_old_row = (
+            shown[1] != stored.reading.source if shown[1:] else len({one.source for one in stored.readings}) > 1
+        )
         data = render_report(stored, path.suffix[1:], self._target.style)
         if is_of_old_row or not self._files.would_lose(name, data):
             self._write(name, stored)
         elif not self._files.is_current(new := f"{path.stem}~new{path.suffix}", self._shows(name, stored)):
-            log.warning("%s was edited, so it stays, and the report as it is now is %s", self._target.folder / name, new)
+            log.warning(
+                "%s was edited, so it stays, and the report as it is now is %s", self._target.folder / name, new
+            )
             self._write(new, stored)

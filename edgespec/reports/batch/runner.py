@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from edgespec.errors import EdgespecError, InputError
 from edgespec.reports.batch.matching import cells_digest, content_digest, match, own_id
-from edgespec.reports.outcome import BadRow, Outcome, settled
+from edgespec.reports.outcome import BadRow, Outcome
 from edgespec.reports.record import Flag
 from edgespec.reports.report import READER_VERSION, Report
 from edgespec.reports.sources.rows import Note, given_text
@@ -23,11 +23,9 @@ from edgespec.reports.writer import check_note
 
 log = logging.getLogger("edgespec")
 
+Write = Callable[..., Report]  # `write_report`, with its engine given
+
 _SAMPLES, _SAMPLE_BYTES = 16, 65536
-
-
-class Write(Protocol):
-    def __call__(self, note: str, template: Template, **options: Any) -> Report: ...
 
 
 def screened(row: Note | BadRow) -> Note | BadRow:
@@ -76,6 +74,7 @@ class Task:
 
     reading: Reading
     place: str
+    key: str  # of its report
     earlier: StoredReport | None = None
     doubts: Mapping[str, str] = dataclasses.field(default_factory=dict)
     needs_model: bool = True
@@ -85,8 +84,11 @@ class Task:
 class Batch:
     """Making one decides what each row needs, and changes nothing."""
 
-    def __init__(self, rows: Sequence[Note | BadRow], settings: Settings, reports: Collection) -> None:
-        self.settings, self.reports, self.size = settings, reports, len(rows)
+    def __init__(
+        self, rows: Sequence[Note | BadRow], fed: Sequence[StoredReport], settings: Settings, reports: Collection
+    ) -> None:
+        """`fed` are exported reports among the input, which `reports` holds already."""
+        self.settings, self.reports, self.size = settings, reports, len(rows) + len(fed)
         rows = [screened(row) for row in rows]
         notes = {index: row for index, row in enumerate(rows) if isinstance(row, Note)}
         earlier = match(notes, reports)
@@ -98,10 +100,12 @@ class Batch:
         self.steps: list[Task | Outcome] = [
             self._step(row, earlier.get(index)) if isinstance(row, Note) else row for index, row in enumerate(rows)
         ]
-        present = {one.key for one in earlier.values()}
+        self.plan = digest_of(rows, [one.version for one in fed], settings.setup, settings.today, READER_VERSION)
+        present = {one.key for one in (*earlier.values(), *fed)}
         troubled = {str(row.id) for row in rows if isinstance(row, BadRow)}
         # The reports of rows that this input doesn't have.
         self.others = [one for one in reports if one.key not in present and str(one.report.id) not in troubled]
+        self.steps[:0] = fed
         self.steps += [task for one in self.others if rows and (task := self._upgrade(one))]
 
     def tasks(self) -> list[Task]:
@@ -113,6 +117,7 @@ class Batch:
 
     def skip_upgrades(self) -> None:
         steps = [step.earlier if isinstance(step, Task) and step.is_upgrade else step for step in self.steps]
+        self.plan = ""
         self.steps = [step for step in steps[: self.size] if step]
         self._causes = Counter({cause: count for cause, count in self._causes.items() if "reader" not in cause})
 
@@ -122,12 +127,12 @@ class Batch:
             outcome = self._done(step, write) if isinstance(step, Task) else step
             if isinstance(step, Task) and isinstance(outcome, StoredReport):
                 keep(outcome := self.reports.add(outcome))
-            yield outcome, isinstance(step, Task) or isinstance(settled(step), BadRow)
+            yield outcome, isinstance(step, Task)
 
     def _step(self, note: Note, earlier: StoredReport | None) -> Task | Outcome:
         if note.left_out and not earlier:
             return BadRow(note.id, note.place, note.left_out, left_out=True)
-        last, day = earlier and earlier.reading, note.today and str(note.today)
+        last, day = earlier and earlier.reading, str(note.today) if note.today else None
         # A longer export doesn't move the day on which its earlier rows were written.
         today = day or (last.today if last and not (self._is_rerun and self.settings.today) else self.settings.today)
         key = note.id if not (earlier and note.id_kind == "row") or earlier.report.id is None else earlier.report.id
@@ -149,7 +154,9 @@ class Batch:
             today=today,
             left_out=note.left_out,
         )
-        task = Task(reading, note.place, earlier, note.doubts)
+        task = Task(
+            reading, note.place, earlier.key if earlier else self._report_key(note, reading), earlier, note.doubts
+        )
         return self._again(task, earlier) if earlier else task
 
     def _row_key(self, note: Note, earlier: StoredReport | None) -> str:
@@ -158,6 +165,14 @@ class Batch:
             key = row_key(self.settings.template.name, own_id(note), cells_digest(note), number)
             if key not in self._keys and self.reports.get(key) in (None, earlier):
                 break
+        self._keys.add(key)
+        return key
+
+    def _report_key(self, note: Note, reading: Reading) -> str:
+        """A form's submission is the same report on every device, whichever version of it each has seen."""
+        key = row_key(self.settings.template.name, note.id)
+        if note.id_kind != "form" or key in self._keys or self.reports.get(key):
+            return reading.row
         self._keys.add(key)
         return key
 
@@ -181,7 +196,7 @@ class Batch:
         if (new.columns, new.left_out) == (last.columns, last.left_out):
             return earlier
         kept = {name: getattr(new, name) for name in ("row", "cells", "columns", "left_out", "numbered")}
-        return Task(dataclasses.replace(last, **kept), task.place, earlier, needs_model=False)
+        return Task(dataclasses.replace(last, **kept), task.place, earlier.key, earlier, needs_model=False)
 
     def _upgrade(self, stored: StoredReport) -> Task | None:
         last, template = stored.reading, self.settings.template
@@ -191,8 +206,10 @@ class Batch:
             return None
         self._causes["the reader changed since the last run, so %s will be written again"] += 1
         blank = Report(last.report.id, last.report.note, template, {}, {}, [], {})
-        fresh = {"row": row_key(last.row, READER_VERSION), "reader": READER_VERSION, "setup": self.settings.setup}
-        return Task(dataclasses.replace(last, report=blank, **fresh), "an earlier input", stored, is_upgrade=True)  # type: ignore[arg-type]
+        fresh = dataclasses.replace(
+            last, row=row_key(last.row, READER_VERSION), report=blank, reader=READER_VERSION, setup=self.settings.setup
+        )
+        return Task(fresh, "an earlier input", stored.key, stored, is_upgrade=True)
 
     def _done(self, task: Task, write: Write) -> Outcome:
         reading, blank = task.reading, task.reading.report
@@ -207,9 +224,11 @@ class Batch:
             except (EdgespecError, OSError, MemoryError):
                 raise  # the next row would fare no better
             except Exception as error:  # or every resumption would stop at this note too
-                return BadRow(blank.id, task.place, f"edgespec failed on this note, through a fault of its own: {error!r}")
+                return BadRow(
+                    blank.id, task.place, f"edgespec failed on this note, through a fault of its own: {error!r}"
+                )
             flagged = {flag.field for flag in report.flags}
             for part in (report, *report.parts):
                 part.flags += [Flag(key, doubt) for key, doubt in task.doubts.items() if key not in flagged]  # type: ignore[attr-defined]
             reading = dataclasses.replace(reading, report=report)
-        return task.earlier.with_reading(reading) if task.earlier else StoredReport.of(reading)
+        return task.earlier.with_reading(reading) if task.earlier else StoredReport(task.key, (reading,))

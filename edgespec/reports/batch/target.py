@@ -1,5 +1,6 @@
 """What `--out` means: a file or a folder, in which format, and what may be replaced there."""
 
+import functools
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,9 +8,9 @@ from pathlib import Path
 from edgespec.errors import InputError
 from edgespec.reports.batch.files import free_path, safe_stem, write_whole
 from edgespec.reports.merging.exports import is_export
-from edgespec.reports.sources.notes import read_bytes
 from edgespec.reports.render.formats import FORMAT_OF_SUFFIX, render_report
 from edgespec.reports.render.style import Style
+from edgespec.reports.sources.notes import read_bytes
 from edgespec.reports.stored.report import StoredReport, digest_of
 from edgespec.system.disk import turn_in
 
@@ -41,8 +42,12 @@ class Target:
         if not os.access(self.folder, os.W_OK):
             raise InputError(f"can't write in {self.folder}")
 
+    @functools.cached_property
+    def _input_identities(self) -> set[tuple[int, int]]:
+        return {_identity(one) for one in self.inputs if one.exists()}
+
     def is_input(self, path: Path) -> bool:
-        return path.exists() and any(one.exists() and path.samefile(one) for one in self.inputs)
+        return path.exists() and _identity(path) in self._input_identities
 
     def check_replaceable(self, path: Path, ours: bool = False) -> None:
         if not os.path.lexists(path):
@@ -72,6 +77,11 @@ class Target:
                 path = free_path(self.folder, path.stem, path.suffix)
             write_whole(path, data)
         return path
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def choose_target(out: str, form: str | None, inputs: tuple[Path, ...], overwrite: bool, style: Style) -> Target:

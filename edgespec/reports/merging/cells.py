@@ -32,10 +32,17 @@ def is_same(exported: object, cell: Cell, order: DateOrder | None) -> bool:
     # Saved as Windows-1252, any other letter becomes a question mark.
     if text in (one_line(cell_text(inert(exported))), was.encode("cp1252", "replace").decode("cp1252")):
         return True
-    if {was, text.lower()} in ({"yes", "true"}, {"no", "false"}) or (was.lower(), text) in (("true", "TRUE"), ("false", "FALSE")):
+    if {was, text.lower()} in ({"yes", "true"}, {"no", "false"}) or (was.lower(), text) in (
+        ("true", "TRUE"),
+        ("false", "FALSE"),
+    ):
         return True
     if _NUMBER.fullmatch(was) and _NUMBER.fullmatch(text):
-        return math.isclose(_number(was), _number(text), rel_tol=1e-5 if "e" in text.lower() and "e" not in was else 5e-10 * ("." in was))
+        return math.isclose(
+            _number(was),
+            _number(text),
+            rel_tol=1e-5 if "e" in text.lower() and "e" not in was else 5e-10 * ("." in was),
+        )
     if _ISO_DATE.match(was):
         return any(str(date_of(cell, one)) == was[:10] for one in ((order,) if order else _ORDERS))
     if _TIME.fullmatch(was) and _TIME.fullmatch(text):

@@ -36,7 +36,9 @@ def is_export(data: bytes) -> bool:
         if _OPENS_JSON.match(text):
             found = lines.objects_in([text], File.unheeded())
             return any(lines.is_report(line) for _, line in found)
-        return any(tables.lists_reports(re.split(r'"?[,;\t|]"?', line.strip('"'))) for line in text.split("\n")[:HEADER_WITHIN])
+        return any(
+            tables.lists_reports(re.split(r'"?[,;\t|]"?', line.strip('"'))) for line in text.split("\n")[:HEADER_WITHIN]
+        )
     return False
 
 

@@ -14,7 +14,6 @@ from edgespec.reports.stored.report import Collection, StoredReport
 from edgespec.reports.stored.templates import Templates
 
 
-
 @dataclass
 class Gathering:
     templates: Templates = field(default_factory=Templates)
@@ -76,7 +75,9 @@ class File:
     def add(self, exported: StoredReport, values: dict[Path, Any], whole: StoredReport | None = None) -> None:
         """`whole` has the corrections that a row without history may merely show."""
         shown = [(one.path, one.value) for one in whole.corrections] if whole else []
-        edited = exported.corrected({at: new for at, new in values.items() if (at, new) not in shown}, self.time, self.by)
+        edited = exported.corrected(
+            {at: new for at, new in values.items() if (at, new) not in shown}, self.time, self.by
+        )
         self.into.reports.add(whole.merged(edited) if whole else edited)
 
 

@@ -30,7 +30,9 @@ def objects_in(texts: Iterable[str], file: File) -> Iterator[tuple[str, Any]]:
             try:
                 value, end = decoder.raw_decode(text, start)
             except (ValueError, RecursionError) as error:
-                file.into.problems.append(f"{file.name}, line {number}: it is not JSON ({getattr(error, 'msg', error)})")
+                file.into.problems.append(
+                    f"{file.name}, line {number}: it is not JSON ({getattr(error, 'msg', error)})"
+                )
                 end = text.find("\n{", start) + 1 or len(text)
             else:
                 yield f"line {number}", value
@@ -70,7 +72,9 @@ def _take_known(place: str, line: Line, file: File) -> bool:
     whole, versions = file.versions_of(line.get("id"), str(line["note"]))
     if whole:
         line = {key: value for key, value in line.items() if key != "prose"}  # it may only follow a correction
-        best = min(versions, key=lambda one: (one.report.record != line["record"], one.report.evidence != line["evidence"]))
+        best = min(
+            versions, key=lambda one: (one.report.record != line["record"], one.report.evidence != line["evidence"])
+        )
         file.add(best, line_edit(best.report, line, file.attempt(place), with_flags=False).values, whole)
     return bool(whole)
 

@@ -30,7 +30,9 @@ _FINDING = re.compile(
     re.IGNORECASE,
 )
 _BETWEEN_FINDINGS = re.compile(r";\s*(?=[^;]+?:\s*(?:present|absent|not checked))", re.IGNORECASE)
-_ACTION = re.compile(r"(?P<quote>.+?)(?: \((?=rate|interval)(?:rate: (?P<rate>.*?))?(?:; )?(?:interval: (?P<interval>.*))?\))?")
+_ACTION = re.compile(
+    r"(?P<quote>.+?)(?: \((?=rate|interval)(?:rate: (?P<rate>.*?))?(?:; )?(?:interval: (?P<interval>.*))?\))?"
+)
 
 
 class RowEdits:
@@ -46,7 +48,9 @@ class RowEdits:
         number = self._part(cells)
         changed = {name: cell for name, cell in cells.items() if not self._is_same(self._rows[number].get(name), cell)}
         for item in self._template.findings.choices if self._template.findings else ():
-            own = {name: changed.pop(f"{item} {name}") for name in records.CHOICE_COLUMNS if f"{item} {name}" in changed}
+            own = {
+                name: changed.pop(f"{item} {name}") for name in records.CHOICE_COLUMNS if f"{item} {name}" in changed
+            }
             if own:
                 self._attempt(item, lambda item=item, own=own: self._choice(number, item, own))  # type: ignore[misc]
         self._cells(number, changed)
@@ -58,13 +62,20 @@ class RowEdits:
         names = {name: own_name(self._template, name) for name in ATTRIBUTES if name != findings.key}
         names["name"] = own_name(self._template, findings.key)
         exported = list(workbook.finding_rows(self._stored))
-        own = {*names.values(), *(own_name(self._template, name) for name in ("percent", "alert", "flags", "corrected"))}
+        own = {
+            *names.values(),
+            *(own_name(self._template, name) for name in ("percent", "alert", "flags", "corrected")),
+        }
         for number, found in self._changed_parts(rows, exported, own):
             wanted = [_typed_finding({at: row[name] for at, name in names.items() if name in row}) for row in found]
             before = len(self.edit.values)
             self._attempt(findings.label, lambda number=number, wanted=wanted: self.edit.findings(number, wanted))  # type: ignore[misc]
             if len(self.edit.values) == before and len(found) == len(exported):
-                pairs = ((name, was[name], row.get(name)) for was, row in zip(exported, found, strict=True) for name in own - {*names.values()})
+                pairs = (
+                    (name, was[name], row.get(name))
+                    for was, row in zip(exported, found, strict=True)
+                    for name in own - {*names.values()}
+                )
                 self.ignored |= {name for name, was, cell in pairs if cell is not None and not self._is_same(was, cell)}
 
     def action_rows(self, rows: Sequence[Cells]) -> None:
@@ -84,7 +95,9 @@ class RowEdits:
             beside = workbook.beside(self._stored, number, {})
             for row in found:
                 filled = {name: cell for name, cell in row.items() if name not in own and cell is not None}
-                self._cells(number, {at: cell for at, cell in filled.items() if not self._is_same(beside.get(at), cell)})
+                self._cells(
+                    number, {at: cell for at, cell in filled.items() if not self._is_same(beside.get(at), cell)}
+                )
             if len(found) != len(before) or not all(
                 self._is_same(was.get(name), row[name])
                 for was, row in zip(before, found, strict=True)
@@ -157,10 +170,14 @@ class RowEdits:
                 name = wording.finding_name(self._template.findings, entry)
                 wanted.append({at: typed_text(entry.get(at)) for at in ATTRIBUTES} | {"name": name})
             elif match := _FINDING.fullmatch(piece):
-                wanted.append(_typed_finding({at: words for at, words in match.groupdict().items() if words or at != "stage"}))
+                wanted.append(
+                    _typed_finding({at: words for at, words in match.groupdict().items() if words or at != "stage"})
+                )
             else:
                 raise InputError(f'{piece!r} is not in the form "mealybug: present, 3 vines"')
-        self.edit.findings(number, [*wanted, *({"name": name, "status": UNCHECKED} for name in wording.unchecked_of(part))])
+        self.edit.findings(
+            number, [*wanted, *({"name": name, "status": UNCHECKED} for name in wording.unchecked_of(part))]
+        )
 
     def _unchecked(self, number: int, names: list[str]) -> None:
         before = wording.unchecked_of(self._report.split()[max(0, number - 1)])

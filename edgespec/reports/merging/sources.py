@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from edgespec.errors import InputError
+from edgespec.errors import EdgespecError, InputError
 from edgespec.reports.merging.cells import typed
 from edgespec.reports.merging.exports import is_export, read_export
 from edgespec.reports.merging.gathering import File, Gathering
 from edgespec.reports.merging.lines import objects_in
 from edgespec.reports.merging.tables import header_score
-from edgespec.reports.sources.delimited import read_delimited
 from edgespec.reports.render.formats import RECORD_FORMATS
+from edgespec.reports.sources.delimited import read_delimited
 from edgespec.reports.sources.notes import decoded, read_bytes
 from edgespec.reports.stored.journal import NAME, Journal, journal_beside
 from edgespec.reports.stored.report import digest_of, timestamp
@@ -31,6 +31,18 @@ _SQLITE = b"SQLite format 3\0"
 def file_digest(path: Path) -> str:
     """Empty if there is nothing to lose."""
     return digest_of(path.read_bytes()) if path.is_file() and path.stat().st_size else ""
+
+
+def gather_all(sources: Sequence[Path], into: Gathering) -> Gathering:
+    """One that can't be read doesn't stop the others. Folders go first, as a file may hold only edits to theirs."""
+    for source in sorted(sources, key=lambda source: not source.is_dir()):
+        try:
+            gather(source, into)
+        except (EdgespecError, OSError) as error:
+            if len(sources) == 1:
+                raise
+            into.problems.append(f"{source}: {getattr(error, 'strerror', None) or error}")
+    return into
 
 
 def gather(source: Path, into: Gathering) -> None:
@@ -60,8 +72,7 @@ def _gather_folder(folder: Path, into: Gathering) -> None:
     # Single reports, other exports, and what devices have sent.
     found = (one for one in sorted(folder.iterdir()) if one not in files and not re.search(r"^[.~]|~edited", one.name))
     others = [one for one in found if _holds_reports(one)]
-    for path in others:
-        gather(path, into)
+    gather_all(others, into)
     if not (files or others or (folder / NAME).exists()):
         if not any((folder / name).is_dir() for name in ("models", "cache", "memory")):
             raise InputError(f"{folder} is neither a batch's folder nor a home, and holds no exported reports")
@@ -71,7 +82,7 @@ def _gather_folder(folder: Path, into: Gathering) -> None:
 
 def _holds_reports(path: Path) -> bool:
     if path.is_dir():
-        return not path.is_symlink() and any((path / name).is_file() for name in (NAME, FILE, *RECORD_FILES))
+        return not path.is_symlink() and any((path / name).is_file() for name in (NAME, str(FILE), *RECORD_FILES))
     return path.suffix.lower().lstrip(".") in RECORD_FORMATS and is_export(read_bytes(path))
 
 
@@ -80,7 +91,9 @@ def _gather_store(path: Path, into: Gathering) -> None:
         into.reports.add(stored)
 
 
-def gather_batch(journal: Journal, files: Sequence[Path], into: Gathering, ids: Mapping[str, Any] | None = None) -> None:
+def gather_batch(
+    journal: Journal, files: Sequence[Path], into: Gathering, ids: Mapping[str, Any] | None = None
+) -> None:
     """`files` are its files of records. Each holds every report, so of those that are unedited one is enough."""
     if journal.old_rows:
         gather_journal(journal, next(iter(files), journal.path), into, ids)
@@ -114,13 +127,17 @@ def gather_journal(journal: Journal, beside: Path, into: Gathering, ids: Mapping
     for line in _old_lines(beside):
         if rows := by_note.get(line["note"]):  # rows that were alike shared one entry
             taken = {row for _, row in named} if rows[1:] else ()
-            best = min(rows, key=lambda row: (journal.old_rows[row].get("evidence") != line.get("evidence"), row in taken))
+            best = min(
+                rows, key=lambda row: (journal.old_rows[row].get("evidence") != line.get("evidence"), row in taken)
+            )
             named.append((line.get("id"), best))
     known = {row for _, row in named}
     named += [((ids or {}).get(row), row) for row in journal.old_rows if row not in known]
     for key, row in named:
         try:
-            into.reports.add(unkeyed(completed(journal.old_rows[row] | {"id": key}, template), written, seen, content=row))
+            into.reports.add(
+                unkeyed(completed(journal.old_rows[row] | {"id": key}, template), written, seen, content=row)
+            )
         except InputError as error:
             into.problems.append(f"{journal.path}: {error}")
 
@@ -135,4 +152,6 @@ def _old_lines(path: Path) -> list[dict[str, Any]]:
         elif is_export(text.encode()):
             (table, *_) = read_delimited(text, header_score, "")
             found = [dict(zip(table.headers, map(typed, row.cells), strict=False)) for row in table.rows]
-    return [line for line in found if isinstance(line, dict) and isinstance(line.get("note"), str) and not line.get("error")]
+    return [
+        line for line in found if isinstance(line, dict) and isinstance(line.get("note"), str) and not line.get("error")
+    ]

@@ -52,7 +52,13 @@ def read_tables(sheets: Mapping[str, Sequence[Table]], file: File) -> None:
         by_id[str(one.exported.report.id)].append(one)
     for title in (title for title in (workbook.FINDINGS, workbook.ACTIONS) if title in sheets):
         for place, cells in _rows(sheets[title], file):
-            own = [by_key[key]] if (key := typed(cells.get(KEY))) in by_key else [] if key else by_id[typed(cells.get("id"))]
+            own = (
+                [by_key[key]]
+                if (key := typed(cells.get(KEY))) in by_key
+                else []
+                if key
+                else by_id[typed(cells.get("id"))]
+            )
             with file.noting(f"{title}, {place}"):
                 if len(own) == 1:
                     own[0].by_sheet[title].append((f"{title}, {place}", cells))
@@ -64,7 +70,9 @@ def read_tables(sheets: Mapping[str, Sequence[Table]], file: File) -> None:
         file.add(one.exported, edits.edit.values, one.whole)
         ignored |= set() if one.whole else edits.ignored
     if ignored:
-        log.warning("%s: edits to %s are left out, as those follow from other cells", file.name, ", ".join(sorted(ignored)))
+        log.warning(
+            "%s: edits to %s are left out, as those follow from other cells", file.name, ", ".join(sorted(ignored))
+        )
 
 
 def _rows(tables: Sequence[Table], file: File) -> Iterator[tuple[str, Cells]]:
@@ -125,7 +133,9 @@ def _imported(place: str, cells: Cells, file: File) -> StoredReport:
         raise InputError("its template is unknown here; merge its batch's folder or its records.jsonl instead")
     record: dict[str, Any] = dict.fromkeys(field.key for field in template.fields)
     record |= {FINDINGS: [], NOT_CHECKED: []} if template.findings else {}
-    blank = StoredReport.new(Report(typed(cells.get("id")) or None, typed(cells.get("note")), template, record, {}, [], {}))
+    blank = StoredReport.new(
+        Report(typed(cells.get("id")) or None, typed(cells.get("note")), template, record, {}, [], {})
+    )
     listed = {name: cell for name, cell in cells.items() if name in record}
     filled = blank.corrected(_tried(blank, listed).edit.values, file.time, file.by).report
     evidence = {path: words for path, words in filled.evidence.items() if not path.endswith(CORRECTED)}
@@ -137,10 +147,10 @@ def _imported(place: str, cells: Cells, file: File) -> StoredReport:
 
 
 def _dates(found: list[_Rows]) -> Iterator[tuple[object, Any]]:
-    for one in found:
-        report = one.exported.report
-        for key in (field.key for field in report.template.fields if field.type == "date"):
-            yield from ((report.record[key], cells.get(key)) for _, cells in one.by_sheet[workbook.REPORTS])
+    for rows in found:
+        report = rows.exported.report
+        for key in (one.key for one in report.template.fields if one.type == "date"):
+            yield from ((report.record[key], cells.get(key)) for _, cells in rows.by_sheet[workbook.REPORTS])
 
 
 def _edits(rows: _Rows, order: DateOrder | None, file: File, sheets: Mapping[str, object]) -> RowEdits:

@@ -38,7 +38,12 @@ log = logging.getLogger("edgespec")
 
 _FONT, _BOLD = "DejaVuSans", "DejaVuSans-Bold"
 # PDF viewers supply these. Each has the letters that its encoding has.
-_ASIAN_FONTS = {"STSong-Light": "gb2312", "HeiseiKakuGo-W5": "shift_jis", "MSung-Light": "big5", "HYGothic-Medium": "euc_kr"}
+_ASIAN_FONTS = {
+    "STSong-Light": "gb2312",
+    "HeiseiKakuGo-W5": "shift_jis",
+    "MSung-Light": "big5",
+    "HYGothic-Medium": "euc_kr",
+}
 _MARGIN = 56
 # Each page's end measures all that is left of a table, so a long one is set in pieces.
 _ROWS_AT_ONCE = 400
@@ -49,7 +54,10 @@ def _style(size: float, font: str = _FONT, **more: Any) -> ParagraphStyle:
 
 
 _HEADING = {"textColor": f"#{INKS['heading']}", "keepWithNext": True}
-_TITLE, _SECTION = _style(15, _BOLD, spaceAfter=8, **_HEADING), _style(11, _BOLD, spaceBefore=12, spaceAfter=5, **_HEADING)
+_TITLE, _SECTION = (
+    _style(15, _BOLD, spaceAfter=8, **_HEADING),
+    _style(11, _BOLD, spaceBefore=12, spaceAfter=5, **_HEADING),
+)
 _CAPTION = _style(9, _BOLD, spaceBefore=8, spaceAfter=3, keepWithNext=True)
 _BODY, _CELL, _HEADER = _style(9, spaceBefore=4, spaceAfter=4), _style(8), _style(8, _BOLD)
 _BULLET = _style(9, leftIndent=12, spaceAfter=2, bulletFontName=_FONT)

@@ -94,7 +94,10 @@ def report_rows(stored: StoredReport, *, by_choice: bool) -> Iterator[Row]:
         }
         about = "; ".join(report.changes), template.name, stored.reading.device, stored.reading.written
         ours |= zip(_ABOUT, about, strict=True)
-        row |= {own_name(template, name): value for name, value in ours.items()} | {PART: number or None, KEY: stored.key}
+        row |= {own_name(template, name): value for name, value in ours.items()} | {
+            PART: number or None,
+            KEY: stored.key,
+        }
         yield row | {carried_name(header, row): cell for header, cell in report.columns.items()}
 
 
@@ -143,6 +146,14 @@ def table_headers(templates: Sequence[Template], rows: Iterable[Row], *, by_choi
     return [*first, *(header for header in others if header not in histories), *last, *histories]
 
 
+def printed_headers(templates: Sequence[Template], columns: Iterable[Mapping[str, Any]]) -> list[str]:
+    """For standard output, which has no history, and is the same in every run. `columns` are each row's others."""
+    known = [headers_of(template, by_choice=True) for template in templates]
+    ours = {header for first, last in known for header in (*first, *last)}
+    others = (carried_name(header, ours) for one in columns for header in one)
+    return list(dict.fromkeys([*(header for first, _ in known for header in first), *others]))
+
+
 def csv_lines(templates: Sequence[Template], outcomes: Iterable[Outcome]) -> Iterator[str]:
     written = Templates()
     rows = [row for one in outcomes for row in outcome_rows(one, written, by_choice=True)]
@@ -152,7 +163,9 @@ def csv_lines(templates: Sequence[Template], outcomes: Iterable[Outcome]) -> Ite
 
 def csv_line(cells: Iterable[object]) -> str:
     texts = (inert(cell) if cell is not None else "" for cell in cells)
-    return ",".join('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts) + "\r\n"
+    return (
+        ",".join('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts) + "\r\n"
+    )
 
 
 def inert(cell: object) -> str:

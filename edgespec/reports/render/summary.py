@@ -22,7 +22,7 @@ Groups = dict[str, list[Report]]
 
 
 def summary_document(template: Template, outcomes: Sequence[Outcome], waiting: int = 0) -> Document:
-    """`waiting` rows are still to come. Each part of a report counts by itself, and reports may be of older templates."""
+    """`waiting` rows are still to come. Each part counts by itself, and reports may be of older templates."""
     fields = [field for key in template.group_by for field in template.fields if field.key == key]
     whole = [one.report for one in reports_among(outcomes)]
     reports = [part for report in whole for part in report.split()]
@@ -40,7 +40,9 @@ def summary_document(template: Template, outcomes: Sequence[Outcome], waiting: i
         blocks += [Heading(f"Reports{by}"), _report_table(template, reports, fields)]
     blocks += _list_of("Actions", ["Id", "Visit", "Action", "Rate", "Interval"], _actions(whole))
     blocks += _list_of("Corrections", ["Id", "Change"], [[one.id, text] for one in whole for text in one.changes])
-    blocks += _list_of("Rows without a report", ["Id", "Place", "Cause"], [[one.id, one.place, one.error] for one in bad])
+    blocks += _list_of(
+        "Rows without a report", ["Id", "Place", "Cause"], [[one.id, one.place, one.error] for one in bad]
+    )
     return Document(f"{template.title}: summary", blocks)
 
 
@@ -187,7 +189,10 @@ def _finding_cell(report: Report, status: str) -> list[Text]:
     for index, finding in enumerate(wording.findings_of(report)):
         if finding["status"] == status:
             details = ", ".join(wording.finding_details(report.template, finding).values())
-            parts = _name(report, finding) + f" ({details})" * bool(details), wording.finding_amount(report.template, finding)
+            parts = (
+                _name(report, finding) + f" ({details})" * bool(details),
+                wording.finding_amount(report.template, finding),
+            )
             flagged = _is_flagged(report, f"{FINDINGS}.{index}")
             lines.append(Text(": ".join(filter(None, parts)), "flag" if flagged else "plain"))
     return lines

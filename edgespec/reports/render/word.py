@@ -59,7 +59,9 @@ def open_reference(data: bytes) -> WordFile:
         with zipfile.ZipFile(patched, "w") as target:
             for name in source.namelist():
                 content = source.read(name)
-                target.writestr(name, content.replace(b".template.main", b".document.main") if name == _TYPES else content)
+                target.writestr(
+                    name, content.replace(b".template.main", b".document.main") if name == _TYPES else content
+                )
         file = docx.Document(patched)
         first = copy.deepcopy(file.sections[0]._sectPr)
     except Exception as error:  # python-docx lets through whatever its zip and XML parsers raise

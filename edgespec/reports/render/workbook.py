@@ -114,8 +114,8 @@ def _add_sheet(book: Any, title: str, headers: list[str], rows: list[Row], texts
     sheet.freeze_panes, sheet.auto_filter.ref = "B2", f"A1:{get_column_letter(len(headers))}{len(rows) + 1}"
     heading = {"font": Font(name="Calibri", size=11, bold=True), "fill": PatternFill("solid", start_color="E9EEF0")}
     sheet.append([cell(header, **heading) for header in headers])
-    for values in zip(*columns, strict=True):
-        cells = zip(headers, values, strict=True)
+    for line in zip(*columns, strict=True):
+        cells = zip(headers, line, strict=True)
         sheet.append([None if value in (None, "") else cell(value, **styles.get(name, {})) for name, value in cells])
 
 

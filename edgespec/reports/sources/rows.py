@@ -49,7 +49,7 @@ class Note:
     id_kind: Literal["row", "column", "form"] = "column"
     left_out: str = ""  # why it is not to be counted
     cells: tuple[tuple[str, str], ...] = ()  # each filled one as the file has it, under its header, sorted
-    saved: str = ""  # when its file was, in ISO 8601
+    saved: str = field(default="", repr=False)  # when its file was, in ISO 8601
 
 
 def carried(cell: Cell) -> Carried:
@@ -136,11 +136,12 @@ class RowReader:
         return "\n".join(f"{header.removesuffix(':')}: {text}" for header, text in parts)
 
     def _given(self, row: Row, used: set[int]) -> tuple[dict[str, tuple[str, Cell]], dict[str, str]]:
-        given, doubts = {}, {}
+        given, doubts = {}, dict[str, str]()
         for key, names in self._columns.fields.items():
             for columns in names:
                 header = self._headers[columns[0]]
-                doubts |= {key: self._about_broken(row, at) for at in columns if is_broken(row.cell(at))}
+                for column in (column for column in columns if is_broken(row.cell(column))):
+                    doubts[key] = self._about_broken(row, column)
                 held = [column for column in columns if not is_missing(row.cell(column))]
                 read = dict(self._converters[key, column](row.cell(column)) for column in held)
                 cells = list(read)
@@ -149,7 +150,8 @@ class RowReader:
                 if cells:
                     valid_text(f"column {header!r}", header + cell_text(cells[0]))
                     given[key] = self._specified(row, header, cells[0], used)
-                    doubts |= {key: doubt for doubt in read.values() if doubt}
+                    if doubt := read[cells[0]]:
+                        doubts[key] = doubt
                     used.update(held)
                     break
         return given, doubts

@@ -44,7 +44,9 @@ def days_of(stored: StoredReport) -> list[str]:
     key = next((key for key in (*template.group_by, *dates) if key in dates), "")
     written = stored.reading.today or stored.reading.written[:10]
     with contextlib.suppress(ValueError, OverflowError):
-        written = stored.reading.today or str(datetime.datetime.fromisoformat(stored.reading.written).astimezone().date())
+        written = stored.reading.today or str(
+            datetime.datetime.fromisoformat(stored.reading.written).astimezone().date()
+        )
     return [part.record.get(key) or written for part in stored.report.split()]
 
 

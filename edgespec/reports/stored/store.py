@@ -7,7 +7,6 @@ import filecmp
 import itertools
 import json
 import sqlite3
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -80,22 +79,21 @@ class ReportStore:
         with self._opened(writing=True) as reports:
             return None if only_if_there and not reports.copies(stored.keys) else reports.merge(stored)[1]
 
-    def merge(self, incoming: Iterable[StoredReport]) -> tuple[Counter[str], list[StoredReport]]:
-        """All or none. Return how many were "new", "updated" and "known", and those that have conflicts."""
-        counts: Counter[str] = Counter()
-        conflicted = {}
+    def merge(self, incoming: Iterable[StoredReport]) -> list[tuple[StoredReport | None, StoredReport]]:
+        """All or none. Return each as it was here, and as it is now: the same object, if it is unchanged."""
         with self._opened(writing=True) as reports:
-            for one in incoming:
-                result, stored = reports.merge(one)
-                counts[result] += 1
-                conflicted[stored.key] = stored if stored.report.conflicts else None
-        return counts, [one for one in conflicted.values() if one]
+            return [reports.merge(one) for one in incoming]
 
-    def delete(self, key: str) -> None:
+    def delete(self, seen: StoredReport) -> bool:
+        """Unless it has gained something since it was seen."""
         with self._opened(writing=True) as reports:
-            for one in reports.copies([key]):
+            copies = reports.copies(seen.keys)
+            if any(seen.merged(one.stored) is not seen for one in copies):
+                return False
+            for one in copies:
                 reports.drop(one)
                 reports.database.executemany("DELETE FROM revisions WHERE report = ?", zip(one.stored.keys))
+        return True
 
     @contextmanager
     def _opened(self, *, writing: bool = False) -> Iterator["_Reports"]:
@@ -175,14 +173,16 @@ class _Reports:
 
     def copies(self, keys: Iterable[str]) -> list[Saved]:
         keys = list(keys)
-        return self.select(f"WHERE number IN (SELECT number FROM keys WHERE key IN ({','.join('?' * len(keys))}))", *keys)
+        return self.select(
+            f"WHERE number IN (SELECT number FROM keys WHERE key IN ({','.join('?' * len(keys))}))", *keys
+        )
 
-    def merge(self, stored: StoredReport, saved: str = "") -> tuple[str, StoredReport]:
+    def merge(self, stored: StoredReport, saved: str = "") -> tuple[StoredReport | None, StoredReport]:
         copies = self.copies(stored.keys)
         for one in copies:
-            stored = one.stored.merged(stored)
-        if len(copies) == 1 and stored is copies[0].stored:
-            return "known", stored
+            stored = stored if one.stored == stored else one.stored.merged(stored)
+        if len(copies) == 1 and stored == copies[0].stored:
+            return stored, stored
         for template in (reading.report.template for reading in stored.readings):
             if self._templates.add(template):
                 self.database.execute(
@@ -193,7 +193,7 @@ class _Reports:
         for one in copies:
             self.drop(one)
         self.database.executemany("INSERT INTO keys VALUES (?, ?)", [(key, number) for key in stored.keys])
-        return "updated" if copies else "new", stored
+        return copies[0].stored if copies else None, stored
 
     def drop(self, saved: Saved) -> None:
         self.database.execute("DELETE FROM reports WHERE number = ?", [saved.number])

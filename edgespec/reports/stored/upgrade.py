@@ -19,8 +19,7 @@ _FROM_COLUMN = re.compile(r"column (.*?): (.*)", re.DOTALL)
 
 def from_revisions(contents: Sequence[Mapping[str, Any]], saved: str, template: Template) -> StoredReport:
     """The last revision is kept as it is. Its differences from the first become corrections too, for merging."""
-    first, last = (report_from_json(content, template) for content in (contents[0], contents[-1]))
-    check_fit(last)
+    first, last = (completed(content, template) for content in (contents[0], contents[-1]))
     key, written, speed = (contents[-1].get(name) for name in ("id", "written", "speed"))
     before = StoredReport.of(Reading(str(key), first, str(written), UNKNOWN_DEVICE, reader=1, speed=speed))
     paths: list[Path] = [(0, field.key) for field in template.fields]
@@ -51,5 +50,5 @@ def unkeyed(report: Report, written: str, seen: Counter[str], **known: Any) -> S
     key = row_key(str(report.id), report.note, sorted(given.items()))
     seen[key] += 1
     numbered = isinstance(report.id, int | None) or str(report.id).startswith("row-")
-    rest = {"reader": 1, "given": given, "numbered": numbered, "day": given.get("date", ["", None])[1]} | known
+    rest: dict[str, Any] = {"reader": 1, "given": given, "numbered": numbered, "day": given.get("date", ["", None])[1]} | known
     return StoredReport.of(Reading(row_key(key, seen[key]), report, written, UNKNOWN_DEVICE, **rest))

@@ -1,87 +1,98 @@
 """The routes that the page calls. They change with the page, and are no part of the public API.
 
-The page holds a report until it is saved, so correcting and exporting work even when the store doesn't.
+The page holds a report until it is saved, so correcting and exporting work even when the store doesn't. A save is a
+merge, so it can be repeated, and two people's corrections to one report are both kept.
 """
 
 import asyncio
+import dataclasses
 import time
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from edgespec.errors import InputError
 from edgespec.power.monitor import Monitor
 from edgespec.power.policy import AutoMode
 from edgespec.power.sensors import SensorFinder
-from edgespec.reports import correction, wording
+from edgespec.reports import wording
+from edgespec.reports.editing import Edit
+from edgespec.reports.record import Flag
 from edgespec.reports.render.formats import render_batch, render_report
-from edgespec.reports.report import MAX_NOTE_CHARACTERS, Flag, Report
-from edgespec.reports.template import FINDINGS, NOT_CHECKED, Template
+from edgespec.reports.report import MAX_NOTE_CHARACTERS, Report
+from edgespec.reports.stored.report import StoredReport, this_device, timestamp
+from edgespec.reports.stored.selection import Selection, heading
+from edgespec.reports.stored.store import ReportStore, Saved
+from edgespec.reports.stored.templates import Templates
+from edgespec.reports.stored.upgrade import from_revisions
+from edgespec.reports.template import FINDINGS, NOT_CHECKED
 from edgespec.server.bodies import Body, read_body
 from edgespec.server.failures import Failure
-from edgespec.server.field.content import Content, new_id
 from edgespec.server.field.progress import Progress
-from edgespec.server.field.store import ReportStore, Saved
-from edgespec.server.field.view import heading, report_view
+from edgespec.server.field.view import report_view
 from edgespec.server.job_response import JobResponse
 from edgespec.server.report_routes import ReportRequest
-from edgespec.server.service import ServedTemplate, Service
+from edgespec.server.service import Service
 from edgespec.server.worker import Event, Job
 from edgespec.system.machine import sysfs
 
-Format = Literal["md", "html", "docx", "csv", "jsonl"]
-Revision = Annotated[int, Field(ge=0, lt=2**31)]
+Format = Literal["md", "html", "docx", "pdf", "csv", "xlsx", "jsonl"]
 Typed = Annotated[str, Field(max_length=MAX_NOTE_CHARACTERS)]
 
 
-class Values(Body):
-    value: Typed = ""  # of a field
-    name: Typed = ""  # the rest are of a finding
-    status: str = ""
-    count: Typed = ""
-    unit: str = ""
+class Holding(Body):
+    content: dict[str, Any]  # a stored report's JSON
 
 
-class Correction(Body):
-    content: Content
+class Correction(Holding):
     action: Literal["set", "remove", "dismiss"]
+    part: Annotated[int, Field(ge=0)] = 0
     path: str
-    values: Values = Values()
+    values: dict[
+        Literal["value", "name", "status", "count", "unit", "low", "bound", "out_of", "stage", "part", "severity"],
+        Typed,
+    ] = Field(default_factory=dict)
     reason: str = ""  # of the flag to dismiss
 
-    def applied_to(self, report: Report) -> Report:
+    def applied_to(self, stored: StoredReport) -> StoredReport:
+        edit, number = Edit(stored.report), self.part
+        if number > len(stored.report.parts):
+            raise InputError("this report has no such part")
         if self.action == "dismiss":
-            return correction.dismiss_flag(report, Flag(self.path, self.reason))
-        if self.action == "remove":
-            return correction.remove_finding(report, self.path)
-        if self.path.partition(".")[0] in (FINDINGS, NOT_CHECKED):
-            return correction.correct_finding(report, self.path, **self.values.model_dump(exclude={"value"}))
-        return correction.correct_field(report, self.path, self.values.value)
+            edit.dismiss(number, Flag(self.path, self.reason))
+        elif self.action == "remove":
+            edit.remove(number, edit.key_at(number, self.path))
+        elif self.path == FINDINGS:
+            edit.finding(number, None, {"name": ""} | self._attributes())
+        elif self.path.partition(".")[0] in (FINDINGS, NOT_CHECKED):
+            edit.finding(number, edit.key_at(number, self.path), self._attributes())
+            edit.confirm(number, self.path)
+        else:
+            edit.field(number, self.path, self.values.get("value", ""))
+            edit.confirm(number, self.path)
+        return stored.corrected(edit.values, timestamp(), this_device())
+
+    def _attributes(self) -> dict[str, str]:
+        return {name: text for name, text in self.values.items() if name != "value"}
 
 
-class Saving(Body):
-    content: Content
-    revision: Revision
-    as_copy: bool = False
+class Saving(Holding):
+    was_saved: bool = False
 
 
 class Opening(Body):
-    id: str
+    key: str
 
 
-class Deletion(Opening):
-    revision: Revision
-
-
-class Export(Body):
-    content: Content
+class Export(Holding):
     format: Format
 
 
 class BatchExport(Body):
-    template: str  # its digest
+    template: str  # its name
     format: Format
 
 
@@ -89,12 +100,15 @@ def field_routes(service: Service, store: ReportStore) -> APIRouter:
     router, monitor, auto = APIRouter(prefix="/page"), Monitor(SensorFinder(sysfs())), AutoMode()
     rendering = asyncio.Lock()
 
-    async def template_of(digest: str) -> ServedTemplate:
-        served = next((one for one in service.templates.values() if one.template.digest == digest), None)
-        if not (served := served or await run_in_threadpool(store.template, digest)):
-            message = "this report's template has changed since it was written; write it again from its note"
-            raise Failure(404, "template_not_found", message)
-        return served
+    async def held(wanted: Holding) -> StoredReport:
+        content, templates = wanted.content, Templates(service.templates.values())
+        if not templates.holds_those_of(content):
+            for template in await run_in_threadpool(store.templates):
+                templates.add(template)
+        if "readings" in content:
+            return StoredReport.from_json(content, templates)
+        # A browser may still hold a report that version 0.1.0 wrote.
+        return from_revisions([content], timestamp(), templates.fitting([dict(content.get("record", ()))]))
 
     @router.get("/status")
     def status() -> Event:
@@ -112,73 +126,74 @@ def field_routes(service: Service, store: ReportStore) -> APIRouter:
         def work(job: Job) -> Iterator[Event]:
             progress = Progress(job.post)
             progress.values_read(Report(None, wanted.note, template, {}, {}, [], {}))
-            report = wanted.write(service, template, job, progress)
-            yield {"event": "report", **_shown(Content.new(report, progress.speed()), template)}
+            stored = StoredReport.new(report := wanted.write(service, template, job, progress))
+            report.id = stored.key
+            reading = dataclasses.replace(stored.reading, speed=progress.speed(), today=wanted.today)
+            yield {"event": "report", **_shown(StoredReport.of(reading))}
 
         return JobResponse(service, lambda: wanted.check(template), work, stream=True)
 
     @router.post("/correct")
     async def correct(request: Request) -> Event:
         wanted = await read_body(request, Correction)
-        template = (await template_of(wanted.content.template)).template
-        return _shown(wanted.content.holding(wanted.applied_to(wanted.content.report(template))), template)
+        return _shown(wanted.applied_to(await held(wanted)))
 
     @router.post("/save")
     async def save(request: Request) -> Event:
         wanted = await read_body(request, Saving)
-        content = wanted.content.model_copy(update={"id": new_id()}) if wanted.as_copy else wanted.content
-        served = await template_of(content.template)
-        shown = _shown(content, served.template)
-        revision = await run_in_threadpool(store.save, content, served, 0 if wanted.as_copy else wanted.revision)
-        return shown | {"revision": revision}
+        if not (stored := await run_in_threadpool(store.save, await held(wanted), only_if_there=wanted.was_saved)):
+            raise Failure(410, "report_deleted", "this report has been deleted elsewhere since it was opened here")
+        return _shown(stored) | {"was_saved": True}
 
     @router.get("/saved")
     def saved() -> Event:
-        return {"reports": [_listed(one) for one in store.all()]}
+        return {"reports": [_listed(one) for one in store.latest() if not one.stored.reading.left_out]}
 
     @router.post("/open")
     async def open_saved(request: Request) -> Event:
-        found = await run_in_threadpool(store.get, (await read_body(request, Opening)).id)
-        return _shown(found.content, found.template) | {"revision": found.revision}
+        if not (stored := await run_in_threadpool(store.get, (await read_body(request, Opening)).key)):
+            raise Failure(404, "report_not_found", "that report is not among the saved ones")
+        return _shown(stored) | {"was_saved": True}
 
     @router.post("/delete")
     async def delete(request: Request) -> Event:
-        wanted = await read_body(request, Deletion)
-        await run_in_threadpool(store.delete, wanted.id, wanted.revision)
+        if not await run_in_threadpool(store.delete, await held(await read_body(request, Holding))):
+            raise Failure(409, "report_changed", "this report has been changed elsewhere; open it again first")
         return {}
 
     @router.post("/export")
     async def export(request: Request) -> Response:
         wanted = await read_body(request, Export)
-        report = wanted.content.report((await template_of(wanted.content.template)).template)
-        return _download(await run_in_threadpool(render_report, report, wanted.format))
+        stored = await held(wanted)
+        async with rendering:
+            return _download(await run_in_threadpool(render_report, stored, wanted.format))
 
     @router.post("/export-saved")
     async def export_saved(request: Request) -> Response:
         wanted = await read_body(request, BatchExport)
-        template = (await template_of(wanted.template)).template
-        found = [one.content for one in await run_in_threadpool(store.all) if one.content.template == wanted.template]
-        reports = [content.report(template) for content in sorted(found, key=lambda content: content.written)]
-        # Charts are drawn with settings that the whole process shares, so one batch is rendered at a time.
+        if not (reports := await run_in_threadpool(lambda: Selection(template=wanted.template).of(store.all()))):
+            raise Failure(404, "report_not_found", "no report of that template is saved")
+        # Charts and fonts have settings that the whole process shares, so one file is rendered at a time.
         async with rendering:
-            return _download(await run_in_threadpool(render_batch, template, reports, len(reports), wanted.format))
+            return _download(await run_in_threadpool(render_batch, reports[0].report.template, reports, wanted.format))
 
     return router
 
 
-def _shown(content: Content, template: Template) -> Event:
-    return {"content": content.model_dump(), "view": report_view(content.report(template)), "template": template.name}
+def _shown(stored: StoredReport) -> Event:
+    view = report_view(stored.report) | {"speed": stored.reading.speed}
+    return {"content": stored.as_json(), "view": view, "template": stored.report.template.name}
 
 
 def _listed(saved: Saved) -> Event:
-    report, template = saved.content.report(saved.template), saved.template
+    report = saved.stored.report
     return {
-        "id": report.id,
+        "key": saved.stored.key,
         "saved": saved.saved,
-        "template": {"name": template.name, "digest": template.digest, "title": template.title},
+        "template": {"name": report.template.name, "title": report.template.title},
         "heading": heading(report),
         "excerpt": report.note[:120],
-        "flag_count": len(report.flags),
+        "flag_count": len(report.all_flags),
         "alert_count": len(wording.alerts_of(report)),
     }
 

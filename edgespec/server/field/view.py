@@ -4,52 +4,53 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from edgespec.reports import wording
-from edgespec.reports.correction import CORRECTED, STATUSES, UNCHECKED
-from edgespec.reports.document import one_line
+from edgespec.reports.correction import CORRECTED, CorrectedReport
+from edgespec.reports.editing import STATUSES, typed_text
+from edgespec.reports.record import LOWER_BOUNDS, UNCHECKED, UPPER_BOUNDS
 from edgespec.reports.report import Report
+from edgespec.reports.stored.selection import heading
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, Field, Findings
 from edgespec.reports.wording import capitalized, concerns
 
 View = dict[str, Any]
 
 
-def report_view(report: Report) -> View:
+def report_view(report: CorrectedReport) -> View:
     """It may be unfinished. A field that has not been read yet has no value."""
     template = report.template
-    rows = [_field_row(report, field) for field in template.fields]
-    groups: list[View] = [{"title": "Details", "rows": rows, "adding": None}]
-    if findings := template.findings:
-        things = list(_finding_rows(report, findings))
-        adding = {"path": FINDINGS, "label": f"Add {findings.noun}", "inputs": _finding_inputs(findings, "", {})}
-        groups.append({"title": findings.label, "rows": things, "adding": adding})
-        rows = rows + things
-    loose = [flag for flag in report.flags if not any(concerns(flag.field, row["path"]) for row in rows)]
-    sections = ((one, report.prose.get(one.key, "") if one.instruction else one.text) for one in template.sections)
+    names = ["", *(name for name, _ in wording.parts_of(report))]
+    parts = [report, *(report.split() if report.parts else ())]
+    varying = {key for part in report.parts for key, value in part.record.items() if value != report.record.get(key)}
+    groups, loose, lists = [], [], []
+    for number, (name, part) in enumerate(zip(names, parts, strict=True)):
+        lead = f"{name}: " * bool(name)
+        rows = [_field_row(part, field) for field in template.fields if (field.key in varying) == bool(number)]
+        groups.append({"title": name or "Details", "part": number, "rows": rows, "adding": None})
+        if (findings := template.findings) and (number or not report.parts):
+            things = list(_finding_rows(part, findings))
+            adding = {"path": FINDINGS, "label": f"Add {findings.noun}", "inputs": _finding_inputs(findings, "", {})}
+            groups.append({"title": lead + findings.label, "part": number, "rows": things, "adding": adding})
+            rows = rows + things
+        for flag in (flag for flag in part.flags if not (number and flag in report.flags)):
+            if not any(concerns(flag.field, row["path"]) for row in rows):
+                loose.append(vars(flag) | {"part": number, "place": lead + wording.place_name(part, flag.field)})
+        lists += [(f"{lead}Actions", [wording.action_text(one) for one in wording.actions_of(part)])]
+        lists += [(f"{lead}Also in the note", wording.remarks_of(part))]
+    lists += [
+        (one.title, [report.prose.get(one.key, "") if one.instruction else one.text]) for one in template.sections
+    ]
+    lists += [("Corrections", report.changes)]
+    lists += [("Other columns", [f"{header}: {typed_text(cell)}" for header, cell in report.columns.items()])]
     return {
         "title": template.title,
         "heading": heading(report),
-        "flag_count": len(report.flags),
+        "flag_count": len(report.all_flags),
         "alerts": wording.alerts_of(report),
-        "flags": [
-            {"field": flag.field, "reason": flag.reason, "place": wording.place_name(report, flag.field)}
-            for flag in loose
-        ],
-        "groups": groups,
-        "sections": [{"title": one.title, "text": text} for one, text in sections if text],
+        "flags": loose,
+        "groups": [group for group in groups if group["rows"] or group["adding"]],
+        "sections": [{"title": title, "text": "\n".join(lines)} for title, lines in lists if any(lines)],
         "note": report.note,
     }
-
-
-def heading(report: Report) -> str:
-    """What tells it from the template's other reports, such as "Block 7 · 2026-06-12"."""
-    fields = {field.key: field for field in report.template.fields}
-    parts = []
-    for field in (fields[key] for key in report.template.group_by or list(fields)[:2]):
-        if (value := report.record.get(field.key)) is not None:
-            text = one_line(wording.value_text(field, value))[:40]
-            is_plain = field.type in ("date", "choice") or field.label.lower() in text.lower()
-            parts.append(text if is_plain else f"{field.label} {text}")
-    return capitalized(" · ".join(parts))
 
 
 def _row(report: Report, path: str, label: str, value: str | None, alert: str | None, inputs: list[View]) -> View:
@@ -69,10 +70,7 @@ def _row(report: Report, path: str, label: str, value: str | None, alert: str | 
 
 
 def _input(name: str, label: str, kind: str, value: object, options: Iterable[str] = ()) -> View:
-    if isinstance(value, bool):
-        value = "yes" if value else "no"
-    text = "" if value is None else wording.number_text(value) if isinstance(value, int | float) else str(value)
-    return {"name": name, "label": label, "kind": kind, "value": text, "options": list(options)}
+    return {"name": name, "label": label, "kind": kind, "value": typed_text(value), "options": list(options)}
 
 
 def _field_row(report: Report, field: Field) -> View:
@@ -92,7 +90,16 @@ def _finding_inputs(findings: Findings, name: str, finding: Mapping[str, Any]) -
         _input("count", "Count", "number", finding.get("count")),
     ]
     unit = _input("unit", "Unit", "choice", finding.get("unit"), ["", *findings.units])
-    return [*inputs, unit] if findings.units else inputs
+    inputs.append(unit if findings.units else _input("unit", "Unit", "line", finding.get("unit")))
+    # What goes with the count is shown only where the note gave it.
+    amounts = {
+        "low": _input("low", "Range starts at", "number", finding.get("low")),
+        "bound": _input("bound", "The count is", "choice", finding.get("bound"), ["", *UPPER_BOUNDS, *LOWER_BOUNDS]),
+        "out_of": _input("out_of", "Out of", "number", finding.get("out_of")),
+    }
+    inputs += [one for key, one in amounts.items() if finding.get(key) is not None]
+    details = (key for key in ("stage", "part", "severity") if key != findings.key)
+    return inputs + [_input(key, capitalized(key), "line", finding.get(key)) for key in details]
 
 
 def _finding_rows(report: Report, findings: Findings) -> Iterator[View]:

@@ -38,7 +38,15 @@ export function ask(title, body, choices, { stacked = false } = {}) {
 }
 
 export function askFormat(title) {
-  const formats = { html: "Web page", docx: "Word", csv: "Spreadsheet", md: "Markdown", jsonl: "JSON Lines" };
+  const formats = {
+    pdf: "PDF",
+    docx: "Word",
+    xlsx: "Excel workbook",
+    csv: "Spreadsheet",
+    html: "Web page",
+    md: "Markdown",
+    jsonl: "JSON Lines",
+  };
   const choices = Object.entries(formats).map(([value, name]) => ({ label: `${name} (.${value})`, value }));
   return ask(title, [], choices, { stacked: true });
 }

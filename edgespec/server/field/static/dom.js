@@ -15,6 +15,12 @@ export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s
 
 export const timeText = (iso) => new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
+/** As YYYY-MM-DD. The server may be in another time zone, or have no clock. */
+export function localDay() {
+  const now = new Date();
+  return new Date(now - 60_000 * now.getTimezoneOffset()).toISOString().slice(0, 10);
+}
+
 export function download(blob, name) {
   const link = make("a", { href: URL.createObjectURL(blob), download: name });
   link.click();

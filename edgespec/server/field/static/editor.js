@@ -37,8 +37,9 @@ export function edit({ label, inputs, words = [], flags = [] }, note, change, { 
   );
   const [status] = controls.status ?? [];
   if (status) {
+    const amounts = [lines.count, lines.unit, lines.low, lines.bound, lines.out_of];
     status.onchange = () => {
-      for (const line of [lines.count, lines.unit].filter(Boolean)) line.hidden = status.value !== "present";
+      for (const line of amounts.filter(Boolean)) line.hidden = status.value !== "present";
     };
     status.onchange();
   }

@@ -2,7 +2,7 @@
 
 import { call, fetchFile, stream } from "./api.js";
 import { ask, askFormat } from "./dialog.js";
-import { byId, download, make } from "./dom.js";
+import { byId, download, localDay, make } from "./dom.js";
 import { edit } from "./editor.js";
 import { keep, recall } from "./kept.js";
 import { finishedReport, unfinishedReport } from "./report.js";
@@ -13,7 +13,7 @@ const [templateInput, noteInput] = [byId("template"), byId("note")];
 
 let templates = [];
 let mostCharacters = Infinity;
-let opened = null; // { content, view, template, revision, unsaved }
+let opened = null; // { content, view, template, was_saved, unsaved }
 let writing = null; // the AbortController of the report on its way
 
 function say(error = null) {
@@ -68,7 +68,7 @@ function drawReport() {
   drawNote();
   if (writing || !opened) return;
   byId("report").replaceChildren(finishedReport(opened, reportActions));
-  byId("delete").hidden = !opened.revision;
+  byId("delete").hidden = !opened.was_saved;
   Object.assign(byId("save"), { textContent: opened.unsaved ? "Save" : "Saved", disabled: !opened.unsaved });
 }
 
@@ -92,7 +92,10 @@ async function mayLeaveReport() {
 
 async function write() {
   if (!templates.length) await connect();
+  const request = { note: noteInput.value, template: templateInput.value, today: localDay() };
   if (!(await mayLeaveReport())) return;
+  noteInput.value = request.note; // a save may have cleared it
+  noteChanged();
   const { signal } = (writing = new AbortController());
   let view, draft, finished;
   const redraw = () => byId("report").replaceChildren(unfinishedReport(view, draft));
@@ -100,7 +103,7 @@ async function write() {
   redraw();
   show("report");
   try {
-    await stream("page/write", { note: noteInput.value, template: templateInput.value }, signal, (event) => {
+    await stream("page/write", request, signal, (event) => {
       if (event.event === "piece") return draft.append(make(`span.${event.origin}`, {}, event.text));
       if (event.event === "report") return (finished = event);
       if (event.event === "draft") draft = make("p.card.text.draft", { dir: "auto" });
@@ -112,7 +115,7 @@ async function write() {
     if (!signal.aborted) throw error;
   } finally {
     writing = null;
-    hold(finished ? { ...finished, revision: 0, unsaved: true } : opened);
+    hold(finished ? { ...finished, unsaved: true } : opened);
   }
 }
 
@@ -123,29 +126,29 @@ async function correct(change) {
 }
 
 function editAt(place, options) {
-  const change = (action, values) => correct({ action, path: place.path, values });
-  return edit(place, opened.content.note, change, options);
+  const change = (action, values) => correct({ action, part: place.part, path: place.path, values });
+  return edit(place, opened.view.note, change, options);
 }
 
 const reportActions = {
   edit: action((row) => editAt(row, { removable: row.path.includes(".") })),
   add: action(editAt),
-  dismiss: action((flag) => correct({ action: "dismiss", path: flag.field, reason: flag.reason })),
+  dismiss: action((flag) => correct({ action: "dismiss", part: flag.part, path: flag.field, reason: flag.reason })),
 };
 
 async function save() {
   const sent = opened;
-  const request = { content: sent.content, revision: sent.revision };
-  const saved = await call("page/save", request).catch(async (error) => {
-    if (error.code !== "report_changed") throw error;
-    const why = make("p", {}, "It was saved elsewhere after you opened it. A copy keeps both versions.");
-    const asCopy = await ask("This report has changed", why, [{ label: "Save a copy", tone: "primary", value: true }]);
-    return asCopy && call("page/save", { ...request, as_copy: true });
+  const { content, was_saved } = sent;
+  const saved = await call("page/save", { content, was_saved }).catch(async (error) => {
+    if (error.code !== "report_deleted") throw error;
+    const why = make("p", {}, "It was deleted elsewhere after you opened it.");
+    const again = await ask("This report is gone", why, [{ label: "Save it again", tone: "primary", value: true }]);
+    return again && call("page/save", { content });
   });
   if (!saved) return;
   if (opened === sent) hold({ ...saved, unsaved: false });
-  else if (opened?.content.id === saved.content.id) hold({ ...opened, revision: saved.revision }); // corrected since
-  if (!sent.revision && noteInput.value === sent.content.note) clearNote();
+  else if (opened?.content.key === content.key) hold({ ...opened, was_saved: true }); // corrected since
+  if (!was_saved && noteInput.value === sent.view.note) clearNote();
 }
 
 function clearNote() {
@@ -156,7 +159,7 @@ function clearNote() {
 async function remove() {
   const why = make("p", {}, "Its earlier versions go too. This can't be undone.");
   if (!(await ask("Delete this report?", why, [{ label: "Delete", tone: "danger", value: true }]))) return;
-  await call("page/delete", { id: opened.content.id, revision: opened.revision });
+  await call("page/delete", { content: opened.content });
   hold(null);
   await showSaved();
 }
@@ -167,13 +170,13 @@ async function exportFile(title, path, request, name) {
 }
 
 const savedActions = {
-  open: action(async (id) => {
+  open: action(async (key) => {
     if (writing) throw new Error("A report is being written. Wait for it, or stop it.");
     if (!(await mayLeaveReport())) return;
-    hold({ ...(await call("page/open", { id })), unsaved: false });
+    hold({ ...(await call("page/open", { key })), unsaved: false });
     show("report");
   }),
-  exportAll: action(({ digest, name }) => exportFile("Export all", "page/export-saved", { template: digest }, name)),
+  exportAll: action(({ name }) => exportFile("Export all", "page/export-saved", { template: name }, name)),
 };
 
 async function showSaved() {
@@ -216,7 +219,7 @@ byId("save").onclick = action(save);
 byId("delete").onclick = action(remove);
 byId("export").onclick = action(() => {
   const { content, template } = opened;
-  return exportFile("Export this report", "page/export", { content }, `${template}-${content.id}`);
+  return exportFile("Export this report", "page/export", { content }, `${template}-${content.key ?? content.id}`);
 });
 byId("tab-note").onclick = action(() => show("note"));
 byId("tab-report").onclick = action(() => show("report"));

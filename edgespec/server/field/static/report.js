@@ -38,7 +38,7 @@ function titleElement(view) {
 }
 
 /** `actions` has edit(row), add(adding) and dismiss(flag). */
-export function finishedReport({ view, content }, actions) {
+export function finishedReport({ view }, actions) {
   const looseFlag = (flag) =>
     make(
       "div.banner.split",
@@ -46,13 +46,13 @@ export function finishedReport({ view, content }, actions) {
       make("span", {}, make("b", {}, `${flag.place}: `), flag.reason),
       make("button", { onclick: () => actions.dismiss(flag) }, "Checked"),
     );
-  const group = ({ title, rows, adding }) => [
+  const group = ({ title, part, rows, adding }) => [
     make("h2", {}, title),
     make(
       "div.card",
       {},
-      rows.map((row) => rowElement(row, () => actions.edit(row))),
-      adding && make("button.row.add", { onclick: () => actions.add(adding) }, `+ ${adding.label}`),
+      rows.map((row) => rowElement(row, () => actions.edit({ ...row, part }))),
+      adding && make("button.row.add", { onclick: () => actions.add({ ...adding, part }) }, `+ ${adding.label}`),
     ),
   ];
   const marked = view.flag_count - view.flags.length;
@@ -60,7 +60,7 @@ export function finishedReport({ view, content }, actions) {
     "div",
     {},
     titleElement(view),
-    content.speed && speedElement(content.speed),
+    view.speed && speedElement(view.speed),
     view.alerts.map((alert) => make("p.banner.alert", {}, alert)),
     marked > 0 && make("p.banner", {}, `${counted(marked, "flag")} below. Tap to fix or confirm.`),
     view.flags.map(looseFlag),

@@ -22,12 +22,12 @@ function entry(report, onclick) {
   );
 }
 
-/** `actions` has open(id) and exportAll(template). */
+/** `actions` has open(key) and exportAll(template). */
 export function savedList(reports, actions) {
   if (!reports.length) return make("p.nothing", {}, "No report has been saved yet.");
-  const templates = new Map(reports.map(({ template }) => [template.digest, template]));
+  const templates = new Map(reports.map(({ template }) => [template.name, template]));
   const group = (template) => {
-    const own = reports.filter((report) => report.template.digest === template.digest);
+    const own = reports.filter((report) => report.template.name === template.name);
     const label = `Export ${counted(own.length, "report")} as one file`;
     return [
       make("h2", {}, template.title),
@@ -35,7 +35,7 @@ export function savedList(reports, actions) {
         "div.card",
         {},
         make("button.row.add", { onclick: () => actions.exportAll(template) }, label),
-        own.map((report) => entry(report, () => actions.open(report.id))),
+        own.map((report) => entry(report, () => actions.open(report.key))),
       ),
     ];
   };
