@@ -1,5 +1,6 @@
 """`edgespec report`: its options, and what they mean together."""
 
+import contextlib
 import dataclasses
 import datetime
 import os
@@ -158,7 +159,12 @@ def report(
 
 def _names_a_file(text: str) -> bool:
     """Also one that isn't there, which must not be read as a note."""
-    return bool(_FILE_NAME.fullmatch(text)) or (os.path.exists(text) and (os.path.isdir(text) or "." in text))  # noqa: PTH110, PTH112  (Path's own can raise)
+    with contextlib.suppress(OSError, ValueError):  # too long for a name
+        path = Path(text)
+        is_in_folder = " " not in text and path.parent != Path() and path.parent.is_dir()
+        if text.strip() and (is_in_folder or path.is_dir() or (path.suffix and path.exists())):
+            return True
+    return bool(_FILE_NAME.fullmatch(text))
 
 
 def _read(inputs: "Inputs", typed: str | None, paths: list[Path], out: Path | None) -> str | None:

@@ -40,7 +40,7 @@ class Scorer:
     def __init__(self, core: EngineCore, cancel: threading.Event | None) -> None:
         self._core, self.cancellation = core, Cancellation(core.unloading, cancel)
         # Only for use in a turn: another thread may free them.
-        self.backend, self.tokenizer, self.encoder = core.verifier, core.tokenizer, core.encoder
+        self.backend, self.tokenizer, self.encoder = core.verifier, core.tokenizer, core.encoder.on_a_fixed_day
         self.on_reply: Callable[[Reply], object] = bool
 
     def begin(self, messages: Sequence[Message], room: int) -> tuple[list[int], list[int]]:
@@ -133,7 +133,7 @@ class Scorer:
         lock, cancelled = self._core.lock, self.cancellation.is_set
         with lock.condition:
             rested = lock.rest(cancelled)
-            with self._core.turn(), lock.work("reading", cancelled, rested):
+            with self._core.turn(), lock.work("scoring", rested):
                 self.raise_if_cancelled()
                 yield
 

@@ -28,9 +28,8 @@ SLOW_IMPORTS = (
         "huggingface_hub.file_download",
         "tokenizers",
         "jinja2.sandbox",
-        "edgespec.server.field.store",
-        "edgespec.server.service",
-        "edgespec.server.failures",
+        "edgespec.reports.stored.store",
+        "filelock",
         "edgespec.bench.pairing",
     ),
 )
@@ -50,7 +49,7 @@ class Ending(NamedTuple):
 
 class Launcher:
     def __init__(self, library, environment):
-        folders = [TESTS.parent, TESTS / "reports", *filter(None, [os.environ.get("PYTHONPATH")])]
+        folders = [TESTS.parent, TESTS, *filter(None, [os.environ.get("PYTHONPATH")])]
         settings = {"LD_PRELOAD": str(library), "PYTHONPATH": os.pathsep.join(map(str, folders))}
         self._process = subprocess.Popen(
             [sys.executable, __file__],
@@ -123,19 +122,17 @@ class _Child:
 
 def _save_report(report_id, template):
     """What the field page's Save does."""
-    import echoing_writer
-
-    from edgespec.server.failures import Failure
-    from edgespec.server.field.content import Content
-    from edgespec.server.field.store import ReportStore
-    from edgespec.server.service import served_templates
+    from edgespec.reports.stored.report import Reading, StoredReport
+    from edgespec.reports.stored.store import ReportStore, StoreError
+    from edgespec.reports.template_file import load_template
     from edgespec.system.home import home_folder
 
-    (served,) = served_templates([template]).values()
-    content = Content.new(echoing_writer.write_report(None, f"Note {report_id}.", served.template))
+    from support import echoing_writer
+
+    report = echoing_writer.write_report(None, f"Note {report_id}.", load_template(template))
     try:
-        ReportStore(home_folder()).save(content.model_copy(update={"id": report_id, "written": ""}), served, 0)
-    except Failure as failure:
+        ReportStore.of_home(home_folder()).save(StoredReport.of(Reading(report_id, report, "2026-06-12", "a device")))
+    except StoreError as failure:
         print(f"edgespec: {failure}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -144,7 +141,7 @@ def _save_report(report_id, template):
 
 
 def _serve():
-    import echoing_writer
+    from support import echoing_writer
 
     for name in SLOW_IMPORTS:
         importlib.import_module(name)

@@ -9,9 +9,9 @@ import pytest
 from released import holds, json_lines
 
 from edgespec.drafters.memory.store import MemoryStore
-from edgespec.power.trace import read_trace
+from edgespec.power.trace import TracedRound, trace_text
 from edgespec.reports.render.formats import render_report
-from edgespec.server.field.store import ReportStore
+from edgespec.reports.stored.store import ReportStore
 
 SAMPLES = Path(__file__).with_name("stored_formats") / "0.1.0"
 
@@ -35,15 +35,15 @@ def test_both_kinds_of_text_in_draft_memory(home):
 
 def test_saved_reports_with_their_revisions_and_corrections(home):
     before = revisions(home)
-    incident, scouting = ReportStore(home).all()
-    assert (incident.revision, incident.content.record["date"], scouting.revision) == (1, "2026-03-03", 3)
+    scouting, incident = ReportStore.of_home(home).all()
+    assert (incident.report.record["date"], scouting.reading.revision) == ("2026-03-03", 3)
     assert (len(before), revisions(home)) == (4, before)
 
-    report = scouting.content.report(scouting.template)
+    report = scouting.report
     (exported,) = json_lines((SAMPLES / "exports/saved.jsonl").read_text())
     del exported["report"]  # the layout may change
     assert holds(report.as_json(), exported)
-    page = render_report(report, "md").decode()
+    page = render_report(scouting, "md").decode()
     assert all(words in page for words in ("Côte 9", "corrected from 7", "corrected from mealybug absent"))
 
 
@@ -56,7 +56,7 @@ def test_a_new_save_keeps_the_earlier_revisions(home):
     assert set(revisions(home)) > set(before)
 
 
-def test_every_field_of_a_trace():
-    _, *written = json_lines((SAMPLES / "trace.jsonl").read_text())
-    assert written
-    assert [{name: getattr(one, name) for name in written[0]} for one in read_trace(SAMPLES / "trace.jsonl")] == written
+def test_a_trace_is_still_written_as_it_was():
+    _, *rounds = json_lines(text := (SAMPLES / "trace.jsonl").read_text())
+    assert rounds
+    assert trace_text(TracedRound(**one) for one in rounds) == text

@@ -9,20 +9,26 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import echoing_writer
 import openpyxl
 import pytest
 
 import edgespec
 from edgespec.reports import writer
 
+from support import echoing_writer
 from support.commands import call
 
 HEADER = "id", "date", "block", "note", "work order"
 # Invented, like every note in these tests.
 MONDAY = [
     ("a1", "2026-06-01", "7", "20 vines checked, mealybug on 3 vines, no thrips", "WO-1"),
-    ("a2", "2026-06-01", "Côte 9", "10 vines checked, leafhopper at 4 per leaf, weevil on 2 vines, sprayed soap", "WO-2"),
+    (
+        "a2",
+        "2026-06-01",
+        "Côte 9",
+        "10 vines checked, leafhopper at 4 per leaf, weevil on 2 vines, sprayed soap",
+        "WO-2",
+    ),
 ]
 TUESDAY = [("b1", "2026-06-02", "7", "all clear?", "WO-3")]
 
@@ -53,7 +59,9 @@ class Office:
         return self.run("report", "--input", "export.csv", "--out", out, *more, **options)
 
     def listed(self, *arguments, **options):
-        return [json.loads(line) for line in self.run("records", "list", "--json", *arguments, **options).out.splitlines()]
+        return [
+            json.loads(line) for line in self.run("records", "list", "--json", *arguments, **options).out.splitlines()
+        ]
 
     def one(self, key, *arguments, **options):
         (line,) = (line for line in self.listed(*arguments, **options) if line["id"] == key)

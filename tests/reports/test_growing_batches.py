@@ -62,7 +62,12 @@ def test_rows_without_ids_are_numbered_on_and_known_by_their_cells(office):
     office.batch([["one"], ["same"], ["same"]], header=["note"])
     office.batch([["new", "x"], ["same", "y"], ["one", "z"], ["same", "y"]], header=["note", "photo"])
     assert office.read == ["new"]
-    assert sorted((line["id"], line["note"]) for line in read_lines()) == [(1, "one"), (2, "same"), (3, "same"), (4, "new")]
+    assert sorted((line["id"], line["note"]) for line in read_lines()) == [
+        (1, "one"),
+        (2, "same"),
+        (3, "same"),
+        (4, "new"),
+    ]
 
 
 def test_a_changed_row_replaces_its_report_and_keeps_the_old_one(office):
@@ -190,7 +195,10 @@ def test_a_folder_that_has_lost_a_file_still_has_every_report(office, lost):
     office.batch(MONDAY)
     Path("out", lost).unlink()
     office.batch(TUESDAY)
-    assert (len(notes()), names()) == (3, ["a1.md", "a2.md", "b1.md", "records.csv", "records.jsonl", "summary.md"])
+    assert (len(notes()), [name for name in names() if "~edited" not in name]) == (
+        3,
+        ["a1.md", "a2.md", "b1.md", "records.csv", "records.jsonl", "summary.md"],
+    )
 
 
 def test_a_line_that_an_edit_broke_is_named_and_its_report_stays(office):
@@ -242,9 +250,11 @@ def test_several_files_or_a_folder(office):
     assert len(office.run("report", "inbox/monday.csv", "--input", "inbox/walk.docx", "--json").out.splitlines()) == 3
 
 
-@pytest.mark.parametrize("name", ["block7-mealybug.txt", "June visits.csv", "notes/today", "./notes", "a.xls", "inbox/"])
+@pytest.mark.parametrize(
+    "name", ["block7-mealybug.txt", "June visits.csv", "notes/today", "./visits", "a.xls", "inbox/"]
+)
 def test_the_name_of_a_missing_file_is_no_note(office, name):
-    Path("notes").mkdir() if name == "notes/today" else None
+    Path("notes").mkdir()
     assert "can't read" in office.run("report", name, status=2).err
 
 

@@ -64,9 +64,13 @@ def test_filters(saved, filters, ids):
 
 
 def test_a_list_names_each_report_and_needs_no_model_library(saved):
-    code = "import sys; from edgespec.cli import main; main(); print({'numpy', 'llama_cpp'} & {*sys.modules})"
+    code = "import sys; from edgespec.cli import main; main(); print({'onnxruntime', 'llama_cpp'} & {*sys.modules})"
     lines = finish(start("records", "list", entry=["-c", code])).out.splitlines()
-    assert lines[2:] == ["2026-06-02  b1  Block 7 · 2026-06-02  (1 flag)", "2026-06-03  p1  Block 3, 5 · 2026-06-03", "set()"]
+    assert lines[2:] == [
+        "2026-06-02  b1  Block 7 · 2026-06-02  (1 flag)",
+        "2026-06-03  p1  Block 3, 5 · 2026-06-03",
+        "set()",
+    ]
 
 
 def test_an_export_replaces_nothing_unasked(saved):
@@ -94,7 +98,10 @@ EDITS = {
     ),
     "a finding's row": ("xlsx", lambda at: edit_sheet(at, "Findings", {"pest": "leafhopper"}, {"count": 16})),
     "a line": ("jsonl", lambda at: edit_line(at, "a2", lambda line: line["record"]["findings"][0].update(count=16))),
-    "search and replace": ("jsonl", lambda at: at.write_text(at.read_text().replace('"count": 4, "unit": "per', '"count": 16, "unit": "per'))),
+    "search and replace": (
+        "jsonl",
+        lambda at: at.write_text(at.read_text().replace('"count": 4, "unit": "per', '"count": 16, "unit": "per')),
+    ),
 }
 
 
@@ -102,9 +109,15 @@ EDITS = {
 def test_a_corrected_count_comes_back_and_all_else_follows(saved, edit):
     before, (form, change) = saved.listed(), EDITS[edit]
     change(Path(export(saved, f"all.{form}")))
-    assert "a2: Leafhopper: corrected from leafhopper present, 4 per leaf" in saved.run("records", "merge", f"all.{form}").out
+    assert (
+        "a2: Leafhopper: corrected from leafhopper present, 4 per leaf"
+        in saved.run("records", "merge", f"all.{form}").out
+    )
     line = saved.one("a2")
-    assert (counts(line), [one["by"] for one in line["corrections"]]) == ({"leafhopper": 16, "weevil": 2}, [f"all.{form}"])
+    assert (counts(line), [one["by"] for one in line["corrections"]]) == (
+        {"leafhopper": 16, "weevil": 2},
+        [f"all.{form}"],
+    )
     assert ("16" in line["prose"]["summary"], saved.listed("--alerts")) == (True, [line])
     assert [one for one in saved.listed() if one != line] == [one for one in before if one["id"] != "a2"]
     page = Path(export(saved, "all.md")).read_text()
@@ -141,7 +154,11 @@ def test_parts_are_rows_and_each_can_be_corrected(saved):
     edit_line(export(saved, "all.jsonl"), "p1", lambda line: line["record"].update(date="2026-06-04"))
     saved.run("records", "merge", "all.xlsx", "all.jsonl")
     first, second = saved.one("p1")["parts"]
-    assert (counts(first), counts(second), second["record"]["findings"][0]["stage"]) == ({"mealybug": 4}, {"mealybug": 2}, "eggs")
+    assert (counts(first), counts(second), second["record"]["findings"][0]["stage"]) == (
+        {"mealybug": 4},
+        {"mealybug": 2},
+        "eggs",
+    )
     assert (first["record"]["actions"][0]["rate"], first["record"]["date"]) == ("1%", "2026-06-04")
 
 
@@ -189,7 +206,9 @@ def test_a_table_that_a_spreadsheet_has_respelt_holds_only_its_edit(saved):
     rows[0]["date"] = "05.06.2026"
     write_csv("all.csv", [list(rows[0]), *(row.values() for row in reversed(rows))], "cp1252", delimiter=";")
     assert saved.run("records", "merge", "all.csv").err == ""
-    assert [(line["id"], line["record"]["date"]) for line in saved.listed() if "corrected" in line] == [("a1", "2026-06-05")]
+    assert [(line["id"], line["record"]["date"]) for line in saved.listed() if "corrected" in line] == [
+        ("a1", "2026-06-05")
+    ]
 
 
 def test_a_round_trip_through_libreoffice_changes_only_the_edited_cell(saved):
@@ -208,7 +227,9 @@ def test_a_workbook_has_typed_cells_and_text_that_stays_text(office):
     rows = [(*row, "-13.25", "2026-05-01") for row in (MONDAY[0], ("7", "2026-06-02", "007", "=1+1", "#N/A x"))]
     office.batch(rows, header=(*HEADER, "latitude", "planted"), out="all.xlsx")
     book = openpyxl.load_workbook("all.xlsx")
-    reports, findings = ([dict(zip(rows[0], row, strict=True)) for row in rows[1:]] for rows in ([*sheet.values] for sheet in book))
+    reports, findings = (
+        [dict(zip(rows[0], row, strict=True)) for row in rows[1:]] for rows in ([*sheet.values] for sheet in book)
+    )
     assert [reports[0][name] for name in ("date", "vines_checked", "latitude", "planted")] == [
         *(datetime.datetime(2026, 6, 1), 20, -13.25, datetime.datetime(2026, 5, 1))
     ]
@@ -221,7 +242,11 @@ def test_a_workbook_has_typed_cells_and_text_that_stays_text(office):
 
 def test_three_homes_merge_to_the_same_records_in_any_order_and_again_unchanged(office):
     rows = [*MONDAY, *TUESDAY, PARTS]
-    edits = {"one": {"mealybug count": "5"}, "two": {"mealybug count": "6", "block": "8"}, "three": {"variety": "Syrah"}}
+    edits = {
+        "one": {"mealybug count": "5"},
+        "two": {"mealybug count": "6", "block": "8"},
+        "three": {"variety": "Syrah"},
+    }
     for at, (home, cells) in enumerate(edits.items()):
         office.batch([rows[0], *rows[at + 1 : at + 3]], out=f"{home}-out")
         office.run("records", "merge", f"{home}-out", home=home)

@@ -11,9 +11,9 @@ import httpx
 import openai
 
 import edgespec
+from edgespec.reports.stored.store import ReportStore
 from edgespec.server.access import Access
 from edgespec.server.app import make_app
-from edgespec.reports.stored.store import ReportStore
 from edgespec.server.running import Server, bind, resolve, url_of
 from edgespec.server.service import Service, model_names, served_templates
 from edgespec.server.worker import Worker

@@ -8,6 +8,9 @@ import pytest
 from serving import NOTE, events_of, refusal
 
 import edgespec
+from edgespec.reports.stored.report import StoredReport
+
+from support.echoing_writer import write_report
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +26,7 @@ def content(events):
 def test_a_report_is_the_librarys(served, load, events):
     expected = edgespec.write_report(load(draft="none"), NOTE, id=4, given={"block": "North"}).as_json()
     assert served.post("/v1/reports", {"note": NOTE, "id": 4, "given": {"block": "North"}}).json() == expected
-    assert events[-1]["content"]["record"] == expected["record"] | {"block": "7"}
+    assert events[-1]["content"]["readings"][0]["report"]["record"] == expected["record"] | {"block": "7"}
 
 
 def test_a_redaction_is_the_librarys(served, load):
@@ -39,11 +42,12 @@ def test_a_redaction_is_the_librarys(served, load):
         ({"note": " "}, 400),
         ({"note": NOTE, "given": {"colour": "red"}}, 400),
         ({"note": NOTE, "given": {"block": ["7"]}}, 400),
+        ({"note": NOTE, "today": "yesterday"}, 400),
         ({"note": NOTE, "format": "docx"}, 400),
         ({"note": NOTE, "model": "other"}, 404),
         ({"note": NOTE, "template": "docs/examples/hive-inspection.toml"}, 404),
     ],
-    ids=["empty", "field", "value", "option", "model", "path"],
+    ids=["empty", "field", "value", "day", "option", "model", "path"],
 )
 def test_a_bad_report_request_is_refused(served, body, status):
     assert refusal(served.post("/v1/reports", body))[0] == status
@@ -63,7 +67,7 @@ def test_values_arrive_before_the_draft_and_the_report(events):
     filled = [sum(row["value"] is not None for group in view["groups"] for row in group["rows"]) for view in views]
     assert filled == sorted(filled)
     assert filled[0] == 0 < filled[1] < filled[-1]
-    assert events[-1]["content"]["speed"]["drafted"] > 0
+    assert events[-1]["view"]["speed"]["drafted"] > 0
 
 
 @pytest.mark.parametrize(
@@ -72,25 +76,63 @@ def test_values_arrive_before_the_draft_and_the_report(events):
     ids=str,
 )
 def test_a_record_that_could_not_be_shown_again_is_not_saved(served, content, change):
-    content["record"] |= change
-    assert refusal(served.post("/page/save", {"content": content, "revision": 0}))[0] == 400
+    content["readings"][0]["report"]["record"] |= change
+    assert refusal(served.post("/page/save", {"content": content}))[0] == 400
     assert served.http.get("/page/saved").json()["reports"] == []
 
 
 def test_a_report_outlives_its_template(serve, content):
-    serve(draft="none").post("/page/save", {"content": content, "revision": 0}).raise_for_status()
+    serve(draft="none").post("/page/save", {"content": content}).raise_for_status()
     later = serve(templates=["incident"], draft="none")
-    assert later.post("/page/open", {"id": content["id"]}).json()["content"] == content
+    assert later.post("/page/open", {"key": content["key"]}).json()["content"] == content
     change = {"content": content, "action": "set", "path": "block", "values": {"value": "=1+1"}}
     corrected = later.post("/page/correct", change).json()["content"]
-    assert later.post("/page/save", {"content": corrected, "revision": 1}).json()["revision"] == 2
-    sheet = later.post("/page/export-saved", {"template": content["template"], "format": "csv"}).text.splitlines()
+    assert later.post("/page/save", {"content": corrected}).json()["content"] == corrected
+    sheet = later.post("/page/export-saved", {"template": "pest-scouting", "format": "csv"}).text.splitlines()
     assert (len(sheet), sheet[1].split(",")[2]) == (2, "'=1+1")
+
+
+def test_a_save_can_be_repeated_and_one_of_a_deleted_report_says_so(serve, content):
+    served = serve(draft="none")
+    change = {"content": content, "action": "set", "path": "block", "values": {"value": "8"}}
+    for sent in (content, served.post("/page/correct", change).json()["content"], content):
+        saved = served.post("/page/save", {"content": sent}).json()["content"]
+    assert [one["heading"][:7] for one in served.http.get("/page/saved").json()["reports"]] == ["Block 8"]
+    assert refusal(served.post("/page/delete", {"content": content})) == (409, "report_changed")
+    served.post("/page/delete", {"content": saved}).raise_for_status()
+    assert refusal(served.post("/page/save", {"content": saved, "was_saved": True})) == (410, "report_deleted")
+
+
+def test_the_page_shows_and_corrects_parts_and_actions(served):
+    report = write_report(None, "block 3: VMB on 4 vines, sprayed oil. block 5: no VMB", served.service.template(None))
+    change = {"action": "set", "part": 2, "path": "findings.0", "values": {"status": "present", "stage": "eggs"}}
+    view = served.post("/page/correct", {"content": StoredReport.new(report).as_json(), **change}).json()["view"]
+    values = {group["title"]: [row["value"] for row in group["rows"]] for group in view["groups"]}
+    assert (values["Block 3: Findings"], values["Block 5: Findings"]) == (
+        ["present, 4 vines"],
+        ["present; stage: eggs"],
+    )
+    assert {"title": "Block 3: Actions", "text": "sprayed oil"} in view["sections"]
+
+
+def test_an_unsaved_report_that_the_release_left_in_a_browser_can_be_saved(serve):
+    record = dict.fromkeys(("date", "block", "variety", "vines_checked", "follow_up")) | {
+        "findings": [],
+        "not_checked": [],
+    }
+    old = {
+        "id": "0123456789ab",
+        "written": "2026-06-12T10:00:00+00:00",
+        "template": "gone",
+        "note": "Fine.",
+        "record": record,
+    }
+    assert serve(draft="none").post("/page/save", {"content": old}).json()["view"]["note"] == "Fine."
 
 
 def test_with_no_usable_store_a_report_can_still_be_exported(serve, home, content):
     served = serve(draft="none")
     home.mkdir(exist_ok=True)
     (home / "reports").write_text("in the way")
-    assert refusal(served.post("/page/save", {"content": content, "revision": 0})) == (503, "store_unusable")
+    assert refusal(served.post("/page/save", {"content": content})) == (503, "store_unusable")
     assert served.post("/page/export", {"content": content, "format": "docx"}).content.startswith(b"PK")

@@ -144,6 +144,7 @@ class Batch:
             Report(key, note.text, self.settings.template, {}, {}, [], {}),
             note.saved,
             this_device(),
+            reader=READER_VERSION,
             setup=self.settings.setup,
             content=content_digest(note),
             cells=cells_digest(note),

@@ -1,6 +1,5 @@
 """From a file's bytes to its notes."""
 
-import codecs
 import io
 import logging
 import re
@@ -29,7 +28,6 @@ _DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab")
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _NOTE_SUFFIXES = (".txt", ".text", ".md", ".docx")
 SUFFIXES = (*_NOTE_SUFFIXES, *_DELIMITED_SUFFIXES, *_JSON_SUFFIXES, ".xlsx")
-_BINARY = re.compile(rb"[\x01-\x08\x0e-\x19]|\x1a.|\0[^\0]\0[^\0]\0|^\0", re.DOTALL)
 _FENCED = re.compile(r"```\w*(\n.*\n)```", re.DOTALL)  # as copied from a chat
 _OPENING_CHARACTERS = 20_000
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
@@ -124,12 +122,6 @@ def _word_text(data: bytes, source: str) -> str:
 
 
 def decoded(data: bytes, source: str) -> str:
-    """UTF-16 without its mark shows in the zero bytes of the first letters."""
-    even, odd = data[0:8:2], data[1:8:2]
-    if any(even) != any(odd) and len(data) > 3:
-        data = (codecs.BOM_UTF16_LE if any(even) else codecs.BOM_UTF16_BE) + data
-    elif b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not _BINARY.search(data):
-        data = data.replace(b"\0", b"")  # padding
     text = decode_text(data, source).removesuffix("\x1a")  # DOS's end of file
     fenced = _FENCED.fullmatch(text.strip())
     return fenced[1] if fenced else text

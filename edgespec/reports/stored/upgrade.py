@@ -50,5 +50,10 @@ def unkeyed(report: Report, written: str, seen: Counter[str], **known: Any) -> S
     key = row_key(str(report.id), report.note, sorted(given.items()))
     seen[key] += 1
     numbered = isinstance(report.id, int | None) or str(report.id).startswith("row-")
-    rest: dict[str, Any] = {"reader": 1, "given": given, "numbered": numbered, "day": given.get("date", ["", None])[1]} | known
+    rest: dict[str, Any] = {
+        "reader": 1,
+        "given": given,
+        "numbered": numbered,
+        "day": given.get("date", ["", None])[1],
+    } | known
     return StoredReport.of(Reading(row_key(key, seen[key]), report, written, UNKNOWN_DEVICE, **rest))

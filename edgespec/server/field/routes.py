@@ -15,9 +15,8 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from edgespec.errors import InputError
-from edgespec.power.monitor import Monitor
-from edgespec.power.policy import AutoMode
-from edgespec.power.sensors import SensorFinder
+from edgespec.power.policy.auto import AutoMode
+from edgespec.power.sensors.monitor import Monitor
 from edgespec.reports import wording
 from edgespec.reports.editing import Edit
 from edgespec.reports.record import Flag
@@ -97,7 +96,7 @@ class BatchExport(Body):
 
 
 def field_routes(service: Service, store: ReportStore) -> APIRouter:
-    router, monitor, auto = APIRouter(prefix="/page"), Monitor(SensorFinder(sysfs())), AutoMode()
+    router, monitor, auto = APIRouter(prefix="/page"), Monitor(sysfs()), AutoMode()
     rendering = asyncio.Lock()
 
     async def held(wanted: Holding) -> StoredReport:
