@@ -11,7 +11,7 @@ from released import holds, json_lines
 from edgespec.drafters.memory.store import MemoryStore
 from edgespec.power.trace import TracedRound, trace_text
 from edgespec.reports.render.formats import render_report
-from edgespec.reports.stored.store import ReportStore
+from edgespec.reports.stored.store import ReportStore, StoreError
 
 SAMPLES = Path(__file__).with_name("stored_formats") / "0.1.0"
 
@@ -48,12 +48,33 @@ def test_saved_reports_with_their_revisions_and_corrections(home):
 
 
 def test_a_new_save_keeps_the_earlier_revisions(home):
-    store, before = ReportStore(home), revisions(home)
-    incident, scouting = store.all()
-    edited = scouting.content.model_copy(update={"prose": {"summary": "Edited."}})
-    assert store.save(edited, store.template(edited.template), 3) == 4
-    assert [saved.content for saved in ReportStore(home).all()] == [edited, incident.content]
-    assert set(revisions(home)) > set(before)
+    store, before = ReportStore.of_home(home), revisions(home)
+    scouting, incident = store.all()
+    edited = store.save(scouting.corrected({(0, "prose", "summary"): "Edited."}, "2026-06-13", "a device"))
+    assert (edited.report.prose["summary"], edited.report.record) == ("Edited.", scouting.report.record)
+    assert (ReportStore.of_home(home).all(), revisions(home)) == ([incident, edited], before)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:5000], lambda data: b"", lambda data: data.replace(b"25 vines", b"95 vines"), None],
+    ids=["cut short", "emptied", "one digit", "gone"],
+)
+def test_the_spare_copy_of_saved_reports_stands_in_for_a_damaged_file(home, damage):
+    sound, path = ReportStore.of_home(home).all(), home / "reports/saved.sqlite"
+    damaged = damage and damage(path.read_bytes())
+    path.write_bytes(damaged) if damage else path.unlink()
+    assert ReportStore.of_home(home).all() == sound
+    ReportStore.of_home(home).save(sound[0])
+    kept = [one.read_bytes() for one in path.parent.glob("*.sqlite") if one != path]
+    assert (ReportStore.of_home(home).all(), kept) == (sound, [damaged] if damage else [])
+
+
+def test_saved_reports_that_are_damaged_in_both_copies_are_not_misread(home):
+    for path in home.glob("reports/*.sqlite"):
+        path.write_bytes(path.read_bytes().replace(b"25 vines", b"95 vines"))
+    with pytest.raises(StoreError, match="damaged"):
+        ReportStore.of_home(home).all()
 
 
 def test_a_trace_is_still_written_as_it_was():

@@ -41,10 +41,12 @@ def test_reading_writes_nothing_and_saving_is_private(home):
 
 def test_a_save_is_a_merge_and_a_deletion_needs_the_latest(home):
     store, first = ReportStore.of_home(home), report_of("first")
-    mine, rival = (first.corrected({(0, key): True}, "2026", key) for key in ("hospitalized", "fatal"))
+    mine = first.corrected({(0, "hospitalized"): True}, "2026", "one device")
+    rival = first.corrected({(0, "date"): "2026-06-12"}, "2026", "another")
     for version in (first, first, mine, rival, first):
         saved = store.save(version)
-    assert (saved.report.record["hospitalized"], saved.report.record["fatal"], store.all()) == (True, True, [saved])
+    assert (saved.report.record["hospitalized"], saved.report.record["date"]) == (True, "2026-06-12")
+    assert store.all() == [saved]
     assert (store.delete(mine), store.delete(saved), store.save(saved, only_if_there=True), notes(home)) == (
         False,
         True,

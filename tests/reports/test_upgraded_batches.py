@@ -1,5 +1,6 @@
 """A batch that version 0.1.0 wrote, under this version: its reports, its journal, and edits to its records."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -68,6 +69,6 @@ def test_its_home_and_exports_are_sources_and_are_not_written_to(office):
 
 
 def test_records_of_a_template_that_is_gone_open_whole(office):
-    line = '{"id": 1, "note": "n", "flags": [], "evidence": {}, "record": {"hive": "H2", "frames": 7, "day": "2026-06-01"}}'
-    Path("hives.jsonl").write_text(line)
+    record = {"hive": "H2", "frames": 7, "day": "2026-06-01"}
+    Path("hives.jsonl").write_text(json.dumps({"id": 1, "note": "n", "flags": [], "evidence": {}, "record": record}))
     assert office.one(1, "--from", "hives.jsonl", "--until", "2026-06-01")["record"]["frames"] == 7

@@ -14,15 +14,15 @@ from edgespec.reports.record import UNCHECKED
 from edgespec.reports.template import ACTIONS, FINDINGS, NOT_CHECKED, OTHER, REMARKS, Findings
 
 
-def line_edit(report: CorrectedReport, line: Mapping[str, Any], attempt: Attempt, with_flags: bool) -> Edit:
-    """A key that is missing changes nothing."""
+def line_edit(report: CorrectedReport, line: Mapping[str, Any], attempt: Attempt, is_exact: bool) -> Edit:
+    """A key that is missing changes nothing. Unless `report` is exactly what was exported, only values are compared."""
     edit = Edit(report)
     attempt("note", functools.partial(_check_source, report, line))
     for number, part in enumerate([line, *_shaped(line.get("parts", []), list)][: len(report.parts) + 1]):
         before, record = part_of(report, number), _shaped(_shaped(part, dict).get("record", {}), dict)
         for key in (key for key, value in record.items() if value != before.record.get(key)):
-            attempt(key, functools.partial(_take, edit, number, key, record))
-        if with_flags and "flags" in part:
+            attempt(key, functools.partial(_take, edit, number, key, record, is_exact))
+        if is_exact and "flags" in part:
             for flag in (flag for flag in before.flags if vars(flag) not in _shaped(part["flags"], list)):
                 edit.dismiss(number, flag)
     for name, before_texts in ((COLUMNS, report.columns), (PROSE, report.prose)):
@@ -51,7 +51,7 @@ def _check_source(report: CorrectedReport, line: Mapping[str, Any]) -> None:
         raise InputError("parts can't be added or removed")
 
 
-def _take(edit: Edit, number: int, key: str, record: Mapping[str, Any]) -> None:
+def _take(edit: Edit, number: int, key: str, record: Mapping[str, Any], is_exact: bool) -> None:
     template, before = edit.report.template, part_of(edit.report, number).record
     if template.findings and key in (FINDINGS, NOT_CHECKED):
         found, unchecked = (_shaped(record.get(name, before[name]), list) for name in (FINDINGS, NOT_CHECKED))
@@ -59,7 +59,12 @@ def _take(edit: Edit, number: int, key: str, record: Mapping[str, Any]) -> None:
         count = len(edit.values)
         edit.findings(number, [*wanted, *({"name": _text(name), "status": UNCHECKED} for name in unchecked)])
         derived = [[(one.get("percent"), one.get("threshold")) for one in each] for each in (found, before[FINDINGS])]
-        if key == FINDINGS and len(edit.values) == count and {*map(str, derived[0])} - {*map(str, derived[1])}:
+        if (
+            is_exact
+            and key == FINDINGS
+            and len(edit.values) == count
+            and {*map(str, derived[0])} - {*map(str, derived[1])}
+        ):
             raise InputError("a percent or a threshold follows from the count, so correct that")
     elif any(field.key == key for field in template.fields) or key not in (ACTIONS, REMARKS):
         edit.field(number, key, _text(record[key]))

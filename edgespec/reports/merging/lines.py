@@ -65,7 +65,7 @@ def read_lines(lines: Iterable[tuple[str, Any]], file: File) -> None:
 def _take(place: str, line: Line, history: Any, file: File) -> None:
     file.into.reports.add(stored := StoredReport.from_json(history, file.into.templates))
     if not stored.reading.left_out:
-        file.add(stored, line_edit(stored.report, line, file.attempt(place), with_flags=True).values)
+        file.add(stored, line_edit(stored.report, line, file.attempt(place), is_exact=True).values)
 
 
 def _take_known(place: str, line: Line, file: File) -> bool:
@@ -75,7 +75,7 @@ def _take_known(place: str, line: Line, file: File) -> bool:
         best = min(
             versions, key=lambda one: (one.report.record != line["record"], one.report.evidence != line["evidence"])
         )
-        file.add(best, line_edit(best.report, line, file.attempt(place), with_flags=False).values, whole)
+        file.add(best, line_edit(best.report, line, file.attempt(place), is_exact=False).values, whole)
     return bool(whole)
 
 

@@ -17,6 +17,7 @@ from edgespec.reports.merging.tables import header_score
 from edgespec.reports.render.formats import RECORD_FORMATS
 from edgespec.reports.sources.delimited import read_delimited
 from edgespec.reports.sources.notes import decoded, read_bytes
+from edgespec.reports.stored import spare
 from edgespec.reports.stored.journal import NAME, Journal, journal_beside
 from edgespec.reports.stored.report import digest_of, timestamp
 from edgespec.reports.stored.store import FILE, ReportStore
@@ -63,9 +64,9 @@ def gather(source: Path, into: Gathering) -> None:
 
 
 def _gather_folder(folder: Path, into: Gathering) -> None:
-    stores = [folder / FILE, folder / FILE.name, (folder / FILE).with_name("spare.sqlite")]
-    if store := next(filter(Path.is_file, stores), None):
-        return _gather_store(store, into)
+    for store in (folder / FILE, folder / FILE.name):
+        if store.is_file() or store.with_name(spare.NAME).is_file():
+            return _gather_store(store, into)
     files = [folder / name for name in RECORD_FILES if (folder / name).is_file()]
     if (folder / NAME).exists() or files:
         gather_batch(Journal(folder / NAME), files, into)

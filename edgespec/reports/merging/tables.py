@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edgespec.errors import InputError
-from edgespec.reports.correction import CORRECTED
+from edgespec.reports.correction import CORRECTED, Correction, corrected
 from edgespec.reports.merging.cells import order_shown, typed
 from edgespec.reports.merging.gathering import File
 from edgespec.reports.merging.row_edits import Cells, RowEdits
@@ -137,7 +137,10 @@ def _imported(place: str, cells: Cells, file: File) -> StoredReport:
         Report(typed(cells.get("id")) or None, typed(cells.get("note")), template, record, {}, [], {})
     )
     listed = {name: cell for name, cell in cells.items() if name in record}
-    filled = blank.corrected(_tried(blank, listed).edit.values, file.time, file.by).report
+    values = enumerate(_tried(blank, listed).edit.values.items())
+    filled = corrected(
+        blank.reading.report, {}, [Correction(path, new, None, (), f"{at:06}", "") for at, (path, new) in values]
+    )
     evidence = {path: words for path, words in filled.evidence.items() if not path.endswith(CORRECTED)}
     flags = [Flag("Earlier flags", text)] if (text := typed(cells.get("flags"))) else []
     report = Report(filled.id, filled.note, template, filled.record, evidence, flags, {})

@@ -30,7 +30,7 @@ _FORMULA = re.compile(r"[\s\ufeff]*[-=+@\uff0d\uff1d\uff0b\uff20]|\t")  # with t
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 # A reader with another list separator starts a cell at each of its own and at each line, whatever the quotes say.
 _LATER_FORMULA = re.compile(r"""([;\t|\n][ "]*)(?=[=\uff1d]|[-+@\uff0d\uff0b\uff20][^\s]*[(|!+*/^=&])""")
-_ESCAPE = re.compile(r"""(^|[;\t|\n][ "]*)'(?=\s*[-=+@\uff0d\uff1d\uff0b\uff20])""")
+_ESCAPE = re.compile(r"""(^|[;\t|\n][ "]*)'(?=[\s']*[-=+@\uff0d\uff1d\uff0b\uff20])""")
 _NEEDS_QUOTES = re.compile(r'[,;\t|"\n]')
 _LAST = ("alerts", "flags", "note", "error")
 _ABOUT = ("corrected", "template", "device", "written")
@@ -172,8 +172,9 @@ def inert(cell: object) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
     if not isinstance(cell, str):
         return typed_text(cell)
-    text = _LATER_FORMULA.sub(r"\1'", printable(cell))
-    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else text
+    text = printable(cell)
+    lead = "'" if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text) else ""
+    return lead + _LATER_FORMULA.sub(r"\1'", text)
 
 
 def unescaped(text: str) -> str:

@@ -115,7 +115,9 @@ def match_columns(headers: list[str], template: Template, chosen: Sequence[str])
 
 def _note_columns(known: _Headers, template: Template, chosen: Sequence[str]) -> list[list[int]]:
     choices = (chosen,) if chosen else (("note",), template.note_columns, ("notes",))
-    found = (dict.fromkeys(index for name in names for index in known.any_group(name)) for names in choices)
+    # JSON Lines may spell one key in several ways.
+    find = known.any_group if chosen else lambda name: known.whole(name) or known.any_group(name)
+    found = (dict.fromkeys(index for name in names for index in find(name)) for names in choices)
     return [list(columns) for columns in found if columns]
 
 

@@ -3,7 +3,6 @@
 Saving, opening or deleting one report, or listing the latest, costs the same however many there are.
 """
 
-import filecmp
 import itertools
 import json
 import sqlite3
@@ -15,6 +14,7 @@ from typing import NamedTuple
 from edgespec.errors import EdgespecError
 from edgespec.reports.stored.report import StoredReport, timestamp
 from edgespec.reports.stored.selection import days_of
+from edgespec.reports.stored.spare import retire_spare, sound_copy
 from edgespec.reports.stored.templates import Templates, parsed
 from edgespec.reports.stored.upgrade import from_revisions
 from edgespec.reports.template import Template
@@ -50,8 +50,7 @@ class ReportStore:
     """Safe from any thread or process. Nothing is written, not even an upgrade, until the first save."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._spare = path, path.with_name("spare.sqlite")  # version 1 kept a copy
-        self._is_checked = False
+        self.path, self._is_checked = path, False
 
     @classmethod
     def of_home(cls, home: Path) -> "ReportStore":
@@ -106,26 +105,21 @@ class ReportStore:
                 if writing and not self._is_checked and database.execute("PRAGMA quick_check").fetchone()[0] != "ok":
                     raise sqlite3.DatabaseError("it is damaged")
                 self._is_checked |= writing
-                is_copy = writing and self._spare.exists() and filecmp.cmp(self.path, self._spare, shallow=False)
                 yield _Reports(database)
-            if is_copy:  # deleted notes would live on in it; one that differs may be the sounder of the two
-                self._spare.unlink(missing_ok=True)
         except (sqlite3.Error, OSError, ValueError, LookupError) as error:
             cause = getattr(error, "strerror", None) or error
             raise StoreError(f"{self.path} can't be used: {cause}; what was saved before is unchanged") from error
 
     def _connect(self, writing: bool) -> sqlite3.Connection:
-        path = self._spare if self._spare.exists() and not self.path.exists() else self.path
         if writing:
-            if path == self._spare:
-                path.rename(self.path)
-            elif not path.exists():
+            retire_spare(path := self.path)
+            if not path.exists():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
                 for folder in path.parents[:3]:  # the store's folder may be new, and so may the home
                     sync_folder(folder)
-            return _connect(self.path)
-        database = _connect(path if path.exists() else ":memory:")
+            return _connect(path)
+        database = _connect(path if (path := sound_copy(self.path)).exists() else ":memory:")
         if _version(database) >= FORMAT_VERSION:
             return database
         with closing(database):  # an older file is upgraded in a copy
