@@ -3,6 +3,7 @@
 import codecs
 import dataclasses
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,13 @@ from edgespec.cli.options import engine_options, json_option, take_load_options
 from edgespec.errors import InputError
 from edgespec.text.files import decode
 
+# One word, a path, or a few words, with a document's suffix. Neither an e-mail address nor a URL is one.
+_FILE_NAME = re.compile(
+    r"(?!.*(?:://|@))(?:(?:[.~]{0,2}[/\\]|\w:\\).*|\S+(?: \S+){0,2})"
+    r"\.(?:te?xt|md|log|csv|tsv|jsonl?|ndjson|xml|html?|ya?ml|toml|eml|rtf|docx?|xlsx?|pdf)",
+    re.I,
+)
+
 
 @click.command()
 @click.argument("text", required=False)
@@ -25,12 +33,15 @@ from edgespec.text.files import decode
 def redact(text: str | None, path: Path | None, as_json: bool, **options: Any) -> None:
     """Replace names, phone numbers, e-mail and street addresses and ID numbers in TEXT, a file or piped input.
 
-    Nothing of the text is stored. The text is its own draft, so --draft, --k and --remember change nothing.
+    TEXT may be a file's name. Nothing of the text is stored. The text is its own draft, so --draft, --k and
+    --remember change nothing.
     """
     from edgespec import redaction
 
     if text is not None and path is not None:
         raise InputError("give the text as an argument or with --input, not both")
+    if text is not None and _names_a_file(text):
+        text, path = None, Path(text)
     file = None if text is not None else _read(path, redaction.MAX_CHARACTERS)
     source = redaction.check_source(text if file is None else str(file))  # before a load that may take minutes
     options.update(draft="none", k="auto")
@@ -44,6 +55,13 @@ def redact(text: str | None, path: Path | None, as_json: bool, **options: Any) -
         click.echo(_encoded_like(file, result.text), nl=False)
     else:
         click.echo(result.text, nl=not source.endswith("\n"), color=True)  # or click would strip escape codes
+
+
+def _names_a_file(text: str) -> bool:
+    try:
+        return bool(_FILE_NAME.fullmatch(text)) or (Path(text).stem != text and Path(text).is_file())
+    except OSError:  # too long for a name
+        return False
 
 
 def _read(path: Path | None, max_characters: int) -> CharsetMatch:

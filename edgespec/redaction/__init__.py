@@ -2,15 +2,19 @@
 
 import functools
 import threading
+from collections.abc import Callable, Iterator
 
 from edgespec.engine.engine import Engine
+from edgespec.engine.scorer import Scorer
 from edgespec.errors import InputError
-from edgespec.redaction.addresses import find_addresses
+from edgespec.redaction.address_parts import AddressParts, Outline, joined_corners
+from edgespec.redaction.addresses import find_emails, find_streets
 from edgespec.redaction.chunks import chunks
-from edgespec.redaction.names import joined, repeats
+from edgespec.redaction.names import joined, profile_names, repeats, whole_name
 from edgespec.redaction.numbers import find_numbers
+from edgespec.redaction.plain_text import PlainText
 from edgespec.redaction.search import Search
-from edgespec.redaction.spans import Redaction, Span, merged, replace_spans
+from edgespec.redaction.spans import Redaction, Span, merged, touches
 from edgespec.redaction.words import is_rare
 from edgespec.system.validation import valid_text
 
@@ -29,24 +33,34 @@ def check_source(text: object) -> str:
     return source
 
 
-def find_by_patterns(text: str) -> list[Span]:
-    return merged([*find_addresses(text), *find_numbers(text)])
-
-
 def redact(engine: Engine, text: str, *, cancel: threading.Event | None = None) -> Redaction:
     """Nothing of `text` is stored. Setting `cancel` stops the work with an error, never with a partial result."""
-    check_source(text)
-    scorer = engine.scorer(cancel)
-    known = find_by_patterns(text)
-    spans = list(known)
-    for start, end in chunks(text):
-        inside = [
-            Span(max(span.start, start) - start, min(span.end, end) - start, span.kind)
-            for span in known
-            if span.start < end and start < span.end
-        ]
-        found = Search(scorer, text[start:end], inside).run()
-        spans += [Span(span.start + start, span.end + start, span.kind) for span in found]
-    spans = merged(spans)
-    spans += repeats(text, spans, functools.partial(is_rare, scorer))
-    return replace_spans(text, joined(text, spans))
+    plain, scorer = PlainText(check_source(text)), engine.scorer(cancel)
+    scorer.raise_if_cancelled()
+    rare = functools.cache(functools.partial(is_rare, scorer))
+    known, outlines = find_by_patterns(plain, rare)
+    spans = merged([*known, *_find_by_asking(scorer, plain, known, outlines)])
+    spans = joined(plain.text, [whole_name(plain.text, span, rare) if span.kind == "name" else span for span in spans])
+    spans = merged([*spans, *plain.known_by_column(spans), *joined_corners(plain.text, spans)])
+    spans += plain.sparing_labels(repeats(plain.text, spans, rare), rare)
+    return plain.redaction(joined(plain.text, spans))
+
+
+def find_by_patterns(plain: PlainText, rare: Callable[[str], bool]) -> tuple[list[Span], list[Outline]]:
+    """What is certain without the verifier, and what may be an address."""
+    text = plain.text
+    spans = merged([*plain.known_by_label(), *find_emails(text), *find_numbers(text), *profile_names(text)])
+    parts = AddressParts(text, spans, rare)
+    streets = [parts.whole(*street) for street in find_streets(text)]
+    outlines = list(parts.outlines(streets))
+    spans += [*streets, *(outline.whole for outline in outlines if outline.is_certain)]
+    return merged(spans), [outline for outline in outlines if not touches(spans, outline.start, outline.end)]
+
+
+def _find_by_asking(scorer: Scorer, plain: PlainText, known: list[Span], outlines: list[Outline]) -> Iterator[Span]:
+    for start, end in chunks(plain.text):
+        inside = [span.moved(-start) for span in known if span.start < end and start < span.end]
+        labels = [(first - start, last - start) for first, last in plain.labels if first < end and start < last]
+        search = Search(scorer, plain.text[start:end], inside, labels)
+        found = search.run([outline.moved(-start) for outline in outlines if start <= outline.start < end])
+        yield from (span.moved(start) for span in found)

@@ -1,4 +1,4 @@
-"""E-mail and street addresses that are known by their form."""
+"""E-mail addresses, streets and post boxes that are known by their form."""
 
 import re
 
@@ -37,21 +37,10 @@ _LEADING_STREET = (
     r"|Estrada|Travessa|Via|Viale|Piazza|Corso|Strada|Jalan|Jl\.|ul\.|Ulica"
 )
 _JOINED_STREET = r"stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|straat|laan|gracht|gatan|vägen|gata|veien|vej|gade|katu"
+_DOT = r"\."
 _COMPASS = r"(?:[NSEW]|[NS][EW])\b"
-_FLAT = (
-    rf"(?:\b(?i:apartment|apt|flat|unit|suite|ste|house|plot|lot|floor)\b\.? ?#?|#)"
-    rf"(?:\d{{1,5}}[A-Za-z]?\b|[A-Z]\d{{0,3}}\b|{NUMBER_WORD})"
-)
-_POSTCODE = (
-    r"(?:(?i:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2})|[A-Z]\d[A-Z] ?\d[A-Z]\d|[A-Z]\d\d [A-Z\d]{4}|\d{4} [A-Z]{2}"
-    r"|\d{3} \d{2,3}|\d{2,5}-\d{3,4}|\d{4,6})(?![\w/]|[-.:]\d)"
-)
-_TOWN = rf"(?!{_PLAIN}|(?i:tel|phone|ph|mobile|fax|email|\w+day)\b)(?:St\.? )?{_NAME}"
-_BREAK = r"(?:\.?,? {0,2}\r?\n {0,8}|\.?, ?| )"
-_LOCALITY = (
-    rf"(?:\.?,? {_FLAT})?(?:(?:{_BREAK}{_TOWN}){{1,3}}{_BREAK}{_POSTCODE}|{_BREAK}{_POSTCODE} {_TOWN}"
-    rf"|(?:\.?, {_TOWN}){{1,2}}(?= ?[.,;)|\r\n]| \(| {_PLAIN}|$)| (?i:[A-Z]{{1,2}}\d[A-Z\d]? \d[A-Z]{{2}})\b)?"
-)
+STREET_WORD = re.compile(rf"{_STREET}|{_VAGUE_STREET}|{_LEADING_STREET.replace(_DOT, '')}", re.I)
+UNIT_WORD = re.compile(r"apartment|apt|flat|unit|suite|ste|house|plot|lot|floor|fl|room|building|bldg|box|no", re.I)
 _LOWER_WORDS = rf"(?:(?!{_PLAIN}|(?:miles?|km|m|feet|ft|metres|meters|rows?|vines?)\b)[a-z\d][a-z']{{1,20}} ){{1,3}}"
 _LOWER_HOUSE = rf"(?:{_HOUSE}|\b{NUMBER_WORD}(?:[ -]{NUMBER_WORD}){{0,4}})"
 _AFTER_AT = r"(?:(?<=\b(?:at|to|is|of) )|(?<=[Aa]ddress )|(?<=[Aa]ddress: ))"
@@ -70,29 +59,21 @@ _STREET_FORMS = (
     rf"{_HOUSE},? (?i:{_LEADING_STREET})(?<!via)(?<!route) {_NAME}",
     rf"\b(?:{_LEADING_STREET}) (?:{_NAME},? |\d{{1,3}} ){_HOUSE}\b",
     rf"\b(?:{_WORD}(?:{_JOINED_STREET})|{_WORD}[ -](?:Stra(?:ß|ss)e|Str\.|Weg|Platz|Allee)) {_HOUSE}\b",
-    # 350 Broadway, if a town and a postcode follow
-    rf"{_HOUSE},? (?:The )?{_TOWN}"
-    rf"(?=(?:, {_TOWN}){{1,2}},? (?:[A-Z]{{2,3}} \d{{4,5}}|[A-Z]{{1,2}}\d[A-Z\d]? \d[A-Z]{{2}})\b)",
-    r"\b(?i:p\.? ?o\.? box|post office box|private bag|postfach) \d{1,6}\b",
+    r"\b(?i:p\.? ?o\.? box|post office box|private bag|postfach|postbus|apartado|caixa postal) \d{1,6}\b",
     # House 12, Gandhi Nagar
-    rf"{_FLAT},? (?:{_WORD} ){{1,3}}(?={_CAPITAL})(?i:{_STREET}|{_VAGUE_STREET})\b",
+    rf"\b(?i:{UNIT_WORD.pattern}) \d{{1,5}},? (?:{_WORD} ){{1,3}}(?={_CAPITAL})(?i:{_STREET}|{_VAGUE_STREET})\b",
+    # Forces' mail: a unit or a ship, and then its post office
+    r"(?i:\b(?:(?:psc|cmr|unit) \d{1,5},? box \d{1,5}|(?:uss|usns|usnv|uscgc|hms)(?: [\w'-]{1,30}){1,3})[,\s]{1,12})?"
+    r"\b(?i:[adf]po,? a[aep],? \d{5}(?:-\d{4})?|bfpo \d{1,4})\b",
+    r"\b(?i:(?:psc|cmr) \d{1,5},? box \d{1,5})\b",
+    rf"\b(?i:(?:the )?(?:corner|intersection|junction) of) (?:\d+ )?{_NAME}(?: \d+)?\.? (?:and|&) (?:\d+ )?{_NAME}",
 )
-_POSSIBLE_FORMS = (
-    rf"{_HOUSE},? {_TOWN}(?=, {_CAPITAL}|,? {_POSTCODE})",
-    rf"\b{_TOWN},? {_HOUSE}(?=,? {_POSTCODE} {_CAPITAL})",
-    rf"{_AFTER_AT}(?:{_HOUSE},? {_TOWN}|{_TOWN} {_HOUSE}\b|{_LOWER_HOUSE} {_LOWER_WORDS}(?:{_VAGUE_STREET})\b)",
-    rf"\b(?:(?!{_PLAIN}){_WORD} ){{1,3}}(?={_CAPITAL})(?i:{_STREET})\b",
-)
-_ADDRESS, _POSSIBLE_ADDRESS = (
-    re.compile(rf"(?:{_FLAT}(?:,? |/))?(?:{'|'.join(forms)}){_LOCALITY}") for forms in (_STREET_FORMS, _POSSIBLE_FORMS)
-)
+_ADDRESS = re.compile("|".join(_STREET_FORMS))
 
 
-def possible_addresses(text: str) -> list[tuple[int, int]]:
-    """What has an address's outline, but might be a block or a machine. It is for the verifier to judge."""
-    return [found.span() for found in _POSSIBLE_ADDRESS.finditer(text)]
+def find_emails(text: str) -> list[Span]:
+    return [Span(*found.span(), "email") for form in (_EMAIL, _SPOKEN_EMAIL) for found in form.finditer(text)]
 
 
-def find_addresses(text: str) -> list[Span]:
-    emails = [Span(*found.span(), "email") for form in (_EMAIL, _SPOKEN_EMAIL) for found in form.finditer(text)]
-    return emails + [Span(*found.span(), "address") for found in _ADDRESS.finditer(text)]
+def find_streets(text: str) -> list[tuple[int, int]]:
+    return [found.span() for found in _ADDRESS.finditer(text)]

@@ -1,39 +1,102 @@
 """Work on names across the whole text: one found once is replaced everywhere, and its parts are joined."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
+from edgespec.redaction.numbers import is_label_word
 from edgespec.redaction.spans import Span, merged
-from edgespec.redaction.words import FUNCTION_WORDS, PARTICLES, WORD
+from edgespec.redaction.words import FUNCTION_WORDS, LETTERS, NEVER_NAMES, PARTICLES, WORD
 
 _TOO_COMMON = PARTICLES | FUNCTION_WORDS
 _DATE = re.compile(r"(?<=\d )(?:April|May|June|August)|(?:April|May|June|August) \d", re.I)
-_TAIL = re.compile(r",? (?:[A-Z]\. ?){0,2}[A-Z](?=\.)|,? (?:Jr|Sr|II|III)\b")
-_BETWEEN_PARTS = re.compile(rf"[ \u00a0](?:(?:{'|'.join(sorted(PARTICLES))}) ){{0,2}}|(?<=\b\w)\. ?", re.I)
+_PARTICLE = rf"(?i:{'|'.join(sorted(PARTICLES))}|'t)"
+_TAIL = re.compile(
+    r",? (?:[A-Z]\. ?){0,2}[A-Z](?=\.)|,? (?:Jr|Sr|II|III|IV)\b| (?:MD|PhD|DDS|DVM|Esq)\b"
+    r"| [B-HJ-Z](?![\w'\u2019/-])"
+)
+_NEXT_PART = re.compile(rf"[ \u00a0](?:[B-HJ-Z] )?(?:{_PARTICLE}[ -]){{0,3}}({WORD.pattern})")
+_PARTICLES_BEFORE = re.compile(rf"(?<![\w'-])(?:(?!do |y |e |af |ap ){_PARTICLE} ){{1,3}}$")
+_BETWEEN_PARTS = re.compile(rf"[ \u00a0](?:{_PARTICLE} ){{0,3}}|-|(?<=\b\w)\. ?")
+# A web address, path, file name, user name or tag: there, names lose their capitals, accents and spaces.
+_HANDLE = re.compile(r"(?<!\S)(?=\S*?(?:\w[/\\_.=+]\w|[@#~]\w|[^\W\d]\d|[a-z][A-Z]))\S+")
+_PROFILE = re.compile(r"(?:(?<=\w)/(?:in/|users?/|u/|people/|profiles?/|~|@)|(?<![\w/])@)([^\W\d][\w.-]+\w)", re.I)
+_PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "\u0131": "i"})
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
+_MOST_PARTS = 4
+_LONG_PART = 4  # a shorter one turns up within other words by chance
+
+
+def _folded(word: str) -> str:
+    return "".join(filter(str.isalpha, unicodedata.normalize("NFKD", word.casefold().translate(_PLAIN_LETTERS))))
+
+
+def profile_names(text: str) -> list[Span]:
+    return [Span(*found.span(1), "name") for found in _PROFILE.finditer(text)]
 
 
 def repeats(text: str, spans: Sequence[Span], is_rare: Callable[[str], bool]) -> Iterator[Span]:
-    """An everyday word must match in case too, so that a Mark doesn't take "mark the rows" with him."""
-    parts = {part for span in spans if span.kind == "name" for part in WORD.findall(text[span.start : span.end])}
-    parts = {part for part in parts if len(part) > 1 and part.lower() not in _TOO_COMMON}
-    in_any_case = {part.casefold() for part in parts if is_rare(part)}
-    for word in WORD.finditer(text):
-        if (word[0] in parts or word[0].casefold() in in_any_case) and not _DATE.match(text, word.start()):
-            yield Span(*word.span(), "name")
+    names = [text[span.start : span.end] for span in spans if span.kind == "name"]
+    yield from _repeated_names(text, names, is_rare)
     for value, kind in {text[span.start : span.end]: span.kind for span in spans if span.kind != "name"}.items():
-        for found in re.finditer(rf"(?<!\w)(?<!\d[.,]){re.escape(value)}(?!\w|[.,]\d)", text):
-            yield Span(*found.span(), kind)
+        if len(value) > 3:  # or staff number 12 would take every 12 with it
+            for found in re.finditer(rf"{re.escape(value)}(?!\w|\.\d|,\d{{3}}\b)", text):
+                if not re.search(r"(?:\w|\d[.,])\Z", text[max(0, found.start() - 2) : found.start()]):
+                    yield Span(*found.span(), kind)
 
 
-def with_initials(text: str, span: Span) -> Span:
-    """Take in what follows in "Ana K.", "Ortega, L." and "Ortega Jr.", but for the last full stop."""
-    tail = _TAIL.match(text, span.end) if span.kind == "name" else None
-    return Span(span.start, tail.end(), "name") if tail else span
+def _repeated_names(text: str, names: Sequence[str], is_rare: Callable[[str], bool]) -> Iterator[Span]:
+    """In prose, an everyday word must have a capital too, so that a Mark doesn't take "mark the rows" with him."""
+    parts = {part for name in names for part in LETTERS.findall(name)}
+    parts = {part for part in parts if len(part) > 1 and part.lower() not in _TOO_COMMON}
+    spellings = {_folded(form): part for part in sorted(parts) for form in (part, part.lower().translate(_UMLAUTS))}
+    rare = {spelling for spelling, part in spellings.items() if is_rare(part)}
+    run_together = {_folded(name) for name in names} - _TOO_COMMON
+    in_handles = {place for handle in _HANDLE.finditer(text) for place in range(*handle.span())}
+    for word in LETTERS.finditer(text):
+        folded = _folded(word[0])
+        if word.start() in in_handles:
+            is_name = folded in spellings or folded in run_together or _holds_name(folded, spellings, rare)
+        else:
+            is_plural = word[0][0].isupper() and not rare.isdisjoint({folded.removesuffix(end) for end in ("s", "es")})
+            is_name = word[0] in parts or folded in rare or (folded in spellings and word[0].istitle()) or is_plural
+            is_name |= folded in run_together and folded not in spellings and len(folded) > _LONG_PART
+        if is_name and not _DATE.match(text, word.start()):
+            yield Span(*word.span(), "name")
+
+
+def _holds_name(word: str, spellings: dict[str, str], rare: set[str]) -> bool:
+    """As do "aruiz", "ruizana" and "teamruiz", but not "banana"."""
+    for cut in range(1, min(len(word), 40)):
+        for part, rest in ((word[:cut], word[cut:]), (word[cut:], word[:cut])):
+            is_long = len(part) >= _LONG_PART
+            if part in spellings and (rest in spellings or (is_long and (len(rest) == 1 or part in rare))):
+                return True
+    return False
+
+
+def whole_name(text: str, span: Span, is_rare: Callable[[str], bool]) -> Span:
+    """Take in particles, further capitalised words, and what follows in "Ortega, L." but for the last full stop."""
+    start, end = span.start, span.end
+    if before := _PARTICLES_BEFORE.search(text, max(0, start - 20), start):
+        start = before.start()
+    for _ in range(_MOST_PARTS):
+        part = _NEXT_PART.match(text, end)
+        word = part[1] if part else ""
+        is_proper = word[:1].isupper() and (not word.isupper() or (text[start:end].isupper() and is_rare(word)))
+        if not part or not is_proper or word.lower() in NEVER_NAMES or _DATE.match(text, part.start(1)):
+            break
+        if is_label_word(word) and text.startswith(":", part.end()):
+            break
+        end = part.end()
+    if tail := _TAIL.match(text, end):
+        end = tail.end()
+    return Span(start, end, "name")
 
 
 def joined(text: str, spans: Sequence[Span]) -> list[Span]:
     result: list[Span] = []
-    for span in merged(with_initials(text, span) for span in spans):
+    for span in merged(spans):
         last = result[-1] if result else None
         if last and last.kind == span.kind == "name" and _BETWEEN_PARTS.fullmatch(text, last.end, span.start):
             result[-1] = Span(last.start, span.end, "name")

@@ -30,11 +30,13 @@ _THING_CUE = (
     r"|site|unit|device|sensor|meter|product|equipment|machine|tag|epa|isbn|waybill|tracking|firmware|version"
     r"|counts?|counted|readings?|rows?|odometer|job|report"
 )
-_LINK = r"(?:[\s.:#=*|\"'(-]|\b(?:number|num|no|nr|id|code|ref|reg|is|was|are|were|of|as)\b){0,12}"
+_LINK = r"(?:[\s.:#=*|>\"'(-]|\b(?:number|num|no|nr|id|code|ref|reg|is|was|are|were|of|as)\b){0,12}"
 _NAMES_AN_ID = re.compile(rf"\b(?:{_ID_CUE})(?:(?<=#)|(?![^\W\d])){_LINK}", re.I)
 _AFTER_AN_ID_CUE = re.compile(rf"{_NAMES_AN_ID.pattern}$", re.I)
-_AFTER_A_THING = re.compile(rf"\b(?:{_THING_CUE})\b{_LINK}$", re.I)
-_AFTER_A_PHONE_CUE = re.compile(rf"\b(?:(?:{_PHONE_CUE})\b[^\d\n]{{0,30}}|[mtpf]: ?)$", re.I)
+_AFTER_A_THING = re.compile(rf"\b(?:{_THING_CUE})s?\b{_LINK}$", re.I)
+_AFTER_A_PHONE_CUE = re.compile(rf"\b(?:(?:{_PHONE_CUE})\b[^\d\n]{{0,30}}(?::\s+)?|[mtpf]: ?)$", re.I)
+_BEFORE_A_PHONE_CUE = re.compile(r"[ (-]{1,3}(?:office|home|work|mobile|cell|fax)\)?[ \t]*(?:[,;.\r\n]|\Z)", re.I)
+_LABEL_WORD = re.compile(rf"{_PHONE_CUE}|{_ID_CUE}|{_THING_CUE}|e-?mail|address", re.I)
 
 _UNIT = r"(?:kg|g|mg|lbs?|t|l|ml|gal|m|km|ft|ha|acres?|h|hrs?|hours?|days?|min|v|kwh?|rpm|psi|bar|vines|times)\b"
 _DATE_OR_AMOUNT = re.compile(
@@ -63,15 +65,17 @@ _PHONE_FORM = re.compile(
     rf"\(?\+.*|(?:1\D)?(?:\(\d{{3}}\)\D?|\d{{3}}\D)\d{{3}}\D\d{{4}}|\(\d{{2,5}}\).{{7,}}|\(?0\d{{1,4}}\D.{{6,}}"
     rf"|0[1-9]\d{{8,9}}|[2-9]\d\d[{_DASH}](?!\d\d00)\d{{4}}"
 )
+_GROUPED = re.compile(rf"{_START}(?:\(\d{{1,5}}\)|\d{{1,5}})(?:[ -]\d{{2,8}}\b(?! ?{_UNIT})){{1,4}}{_END}")
 _AMONG_NUMBERS = re.compile(r"(?<![\d.-])(?:\(\d{3}\) ?|\d{3}[-.])?\d{3}[-.]\d{4}(?![-.]?\d)")
 _SOCIAL_SECURITY = re.compile(rf"{_START}\d{{3}}-\d\d-\d{{4}}{_END}")
-_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b")
-_CARD = re.compile(rf"{_START}[3-6]\d{{3}}([ -]?)\d{{4,6}}\1\d{{4,5}}(?:\1\d{{4}})?{_END}")
+_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b|\b[a-z]{2}\d\d[a-z\d]{11,30}\b")
+_CARD = re.compile(rf"{_START}(?:\d{{12,19}}|[2-6]\d{{3}}([ -])\d{{4,6}}\1\d{{4,5}}(?:\1\d{{4}})?){_END}")
 # How far back a cue is looked for.
 _CUE_CHARACTERS = 48
 
 
 def find_numbers(text: str) -> list[Span]:
+    text = text.replace("_", " ")  # as in staff_id=4471
     ids = [*_named_ids(text), *_self_evident_ids(text)]
     phones = [span for span in _phones(text) if not touches(ids, span.start, span.end)]
     return [*ids, *phones, *_spoken_numbers(text)]
@@ -79,10 +83,21 @@ def find_numbers(text: str) -> list[Span]:
 
 def unexplained_codes(text: str) -> Iterator[tuple[int, int]]:
     """Long numbers that no date, unit or word such as "part" accounts for. They are for the verifier to judge."""
-    for found in _CODE.finditer(text):
-        is_explained = _is_date_or_amount(text, *found.span()) or _follows(_AFTER_A_THING, text, found.start())
+    grouped = [found for found in _GROUPED.finditer(text) if _digits(found[0]) >= 7]
+    within = {place for found in grouped for place in range(*found.span())}
+    for found in (*grouped, *(code for code in _CODE.finditer(text) if code.start() not in within)):
+        is_explained = is_date_or_amount(text, *found.span()) or _follows(_AFTER_A_THING, text, found.start())
         if _digits(found[0]) >= 4 and not is_explained:
             yield found.span()
+
+
+def names_an_id(label: str) -> bool:
+    cue = _AFTER_AN_ID_CUE.search(label)
+    return cue is not None and not _follows(_AFTER_A_THING, label, cue.start())
+
+
+def is_label_word(word: str) -> bool:
+    return bool(_LABEL_WORD.fullmatch(word))
 
 
 def _digits(text: str) -> int:
@@ -93,7 +108,7 @@ def _follows(cue: re.Pattern[str], text: str, position: int) -> bool:
     return bool(cue.search(text, max(0, position - _CUE_CHARACTERS), position))
 
 
-def _is_date_or_amount(text: str, start: int, end: int) -> bool:
+def is_date_or_amount(text: str, start: int, end: int) -> bool:
     found = _DATE_OR_AMOUNT.match(text, start)
     return found is not None and found.end() >= end
 
@@ -105,26 +120,17 @@ def _named_ids(text: str) -> Iterator[Span]:
         if spoken := _SPOKEN_ID.match(text, cue.end()):
             yield Span(*spoken.span(), "id")
         elif value := _ID_VALUE.match(text, cue.end()):
-            is_date = _is_date_or_amount(text, *value.span()) and "sort" not in cue[0].lower()  # as in 20-11-09
+            is_date = is_date_or_amount(text, *value.span()) and "sort" not in cue[0].lower()  # as in 20-11-09
             if _digits(value[0]) >= 2 and len(value[0]) >= 4 and not is_date:
                 yield Span(*value.span(), "id")
 
 
 def _self_evident_ids(text: str) -> Iterator[Span]:
-    for pattern, is_valid in ((_SOCIAL_SECURITY, bool), (_IBAN, _passes_mod_97), (_CARD, _passes_luhn)):
+    """Check digits aren't tested: a mistyped card number gives nearly as much away."""
+    for pattern in (_SOCIAL_SECURITY, _IBAN, _CARD):
         for found in pattern.finditer(text):
-            if is_valid(found[0]) and not _follows(_AFTER_A_THING, text, found.start()):
+            if _digits(found[0]) >= 9 and not _follows(_AFTER_A_THING, text, found.start()):
                 yield Span(*found.span(), "id")
-
-
-def _passes_mod_97(iban: str) -> bool:
-    compact = iban.replace(" ", "")
-    return int("".join(str(int(character, 36)) for character in compact[4:] + compact[:4])) % 97 == 1
-
-
-def _passes_luhn(card: str) -> bool:
-    digits = [int(character) for character in reversed(card) if character.isdecimal()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
 
 
 def _phones(text: str) -> Iterator[Span]:
@@ -143,12 +149,12 @@ def _phones(text: str) -> Iterator[Span]:
 
 
 def _is_phone(text: str, start: int, end: int, number: str) -> bool:
-    if _digits(number) < 7 or _is_date_or_amount(text, start, end):
+    if _digits(number) < 7 or is_date_or_amount(text, start, end):
         return False
     has_form, is_cued = bool(_PHONE_FORM.fullmatch(number)), _follows(_AFTER_A_PHONE_CUE, text, start)
     if _follows(_AFTER_A_THING, text, start):  # a part number, unless as in "call the site: 555-0133"
         return has_form and (is_cued or number[0] in "+(")
-    return has_form or is_cued
+    return has_form or is_cued or bool(_BEFORE_A_PHONE_CUE.match(text, end))
 
 
 def _spoken_numbers(text: str) -> Iterator[Span]:

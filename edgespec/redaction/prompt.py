@@ -29,6 +29,14 @@ _EXAMPLES = {
         "aphids": "animal",
         "two oak rise": "address",
     },
+    "Viljo is now at Kalda põik 14, on 604 11 872. He ran the Valtra 6400 in Shed 3 and got 14 22 31 18 bales.": {
+        "Valtra 6400": "product",
+        "Kalda põik 14": "address",
+        "14 22 31 18": "amount",
+        "Viljo": "person",
+        "604 11 872": "phone",
+        "Shed 3": "place",
+    },
     "Auditor: LEE, K. Asked Dawn to send the Makita from Leeds to Kirkegata 9.": {
         "Asked": "word",
         "Dawn": "person",

@@ -8,7 +8,7 @@ from edgespec.backends.base import MAX_WIDTH, Logits
 from edgespec.engine.scorer import Path, Scorer, log_softmax
 from edgespec.redaction.prompt import COLON
 
-_LABELS = ("person", "address", "ID", "phone", "job", "word")
+_LABELS = ("person", "address", "ID", "phone", "job", "word", "place")
 
 # A term, and the next word with the gap before it if that could belong to the term.
 Question = tuple[str, str]

@@ -1,9 +1,11 @@
 """Finding what patterns can't in one chunk: what to ask the verifier, and what its answers mean."""
 
+import functools
+import re
 from collections.abc import Iterator, Sequence
 
 from edgespec.engine.scorer import Scorer
-from edgespec.redaction.addresses import possible_addresses
+from edgespec.redaction.address_parts import Outline
 from edgespec.redaction.checking import Doubt, check_words
 from edgespec.redaction.numbers import unexplained_codes
 from edgespec.redaction.prompt import BULLET, HEADING, messages_for
@@ -19,30 +21,43 @@ _CUE = 2.0  # added for standing where a person's name would
 _NOT_A_NAME = -0.5
 _ID = -1.5
 _ADDRESS = -1.5
+_HINT = 2.0  # added for each hint that an outline is an address
 
 _MOST_WORDS = 6
+_BEFORE_ADDRESS = re.compile(r",? ?|,?\s*\n\s*")
 # Each stand-in is one character, so offsets still hold.
 _AS_SHOWN = str.maketrans("\r\u00a0", "  ")
 
 
 class Search:
-    def __init__(self, scorer: Scorer, note: str, known: Sequence[Span]) -> None:
+    def __init__(self, scorer: Scorer, note: str, known: Sequence[Span], labels: Sequence[tuple[int, int]]) -> None:
+        """`labels` are only there to be read."""
         self._scorer, self._note, self._spans = scorer, note.translate(_AS_SHOWN), list(known)
         opening = scorer.encode(HEADING + BULLET)
-        tokens, prefix = scorer.begin(messages_for(self._note), len(opening))
-        self._doubts = check_words(scorer, tokens + opening, len(prefix), self._note)
-        self._questions = Questions(scorer, tokens + opening)
+        tokens, self._prefix = scorer.begin(messages_for(self._note), len(opening))
+        self._context = tokens + opening
+        self._questions = Questions(scorer, self._context)
         self._words = read_words(self._note)
-        self._settled: set[int] = set()
+        self._in_labels = {place for label in labels for place in range(*label)}
+        self._settled = {index for index, word in enumerate(self._words) if word.start in self._in_labels}
 
-    def run(self) -> list[Span]:
-        """The known spans and the new ones."""
+    @functools.cached_property
+    def _doubts(self) -> dict[int, Doubt]:
+        return check_words(self._scorer, self._context, len(self._prefix), self._note)
+
+    def run(self, outlines: Sequence[Outline]) -> list[Span]:
+        """The known spans and the new ones. An address may run on past the note's end."""
         doubtful = [index for index, word in enumerate(self._words) if self._is_open(index) and self._is_doubtful(word)]
-        places = [place for place in possible_addresses(self._note) if not touches(self._spans, *place)]
+        self._questions.prepare((self._note[outline.start : outline.end], "") for outline in outlines)
+        for outline in outlines:
+            if self._odds(outline.start, outline.end)["address"] + _HINT * outline.hints > _ADDRESS:
+                self._spans.append(outline.whole)
+        doubtful = list(filter(self._is_open, doubtful))
         codes = [code for code in unexplained_codes(self._note) if not touches(self._spans, *code)]
-        others = [(self._note[start:end], "") for start, end in places + codes]
-        self._questions.prepare([*self._likely_questions(doubtful), *others])
-        self._spans += [Span(*place, "address") for place in places if self._odds(*place)["address"] > _ADDRESS]
+        codes = [code for code in codes if code[0] not in self._in_labels]
+        self._questions.prepare(
+            [*self._likely_questions(doubtful), *((self._note[slice(*code)], "") for code in codes)]
+        )
         for code in codes:
             odds = self._odds(*code)
             # A number that the verifier takes for a person stands for one.
@@ -51,7 +66,7 @@ class Search:
         for index in doubtful:
             self._judge_term(index)
         for index, word in enumerate(self._words):
-            if self._doubt(word).surprise > _SURPRISE and self._is_beside_name(word):
+            if self._is_open(index) and self._is_beside_name(word) and self._doubt(word).surprise > _SURPRISE:
                 self._judge_term(index)
         return self._spans
 
@@ -81,10 +96,15 @@ class Search:
     def _is_beside_name(self, word: Word) -> bool:
         return any(
             span.kind == "name"
-            and self._note[span.start].isupper() == word.is_capitalised
+            and self._note[max(span.start, 0)].isupper() == word.is_capitalised
             and (span.end + 1 == word.start or word.end + 1 == span.start)
             for span in self._spans
         )
+
+    def _address_after(self, index: int) -> Span | None:
+        end = self._words[index].end
+        addresses = (span for span in self._spans if span.kind == "address" and span.start >= end)
+        return next((span for span in addresses if _BEFORE_ADDRESS.fullmatch(self._note, end, span.start)), None)
 
     def _likely_questions(self, doubtful: Sequence[int]) -> Iterator[Question]:
         """A run of capitalised words usually turns out to be one term."""
@@ -114,6 +134,8 @@ class Search:
                 answer = self._questions.ask(*self._question(first, last))
             if word.after_honorific or answer.odds["person"] + lead > _PERSON:
                 self._spans.append(Span(word.start, self._words[last].end, "name"))
+            elif max(answer.odds["address"], answer.odds["place"]) > _ADDRESS and (after := self._address_after(last)):
+                self._spans.append(Span(word.start, after.end, "address"))  # a house's name
             elif word.is_initial:  # it may have ended a sentence, as in "Bay C. Ana said"
                 last = first
         self._settled.update(range(first, last + 1))

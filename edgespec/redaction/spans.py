@@ -1,6 +1,6 @@
 """What redaction finds, and the text that results."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +14,9 @@ class Span:
     start: int
     end: int
     kind: Kind
+
+    def moved(self, by: int) -> "Span":
+        return Span(self.start + by, self.end + by, self.kind)
 
     @property
     def placeholder(self) -> str:
@@ -43,10 +46,13 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
-def replace_spans(source: str, spans: Iterable[Span]) -> Redaction:
-    """The text is cut from the source and never decoded from tokens, so the model can't alter it."""
+def replace_spans(source: str, spans: Iterable[Span], quoted: Container[int] = ()) -> Redaction:
+    """The text is cut from the source and never decoded from tokens, so the model can't alter it.
+
+    A placeholder that starts at one of `quoted` stands for a number in JSON, and gets quotes.
+    """
     ordered, pieces, position = merged(spans), [], 0
     for span in ordered:
-        pieces += [source[position : span.start], span.placeholder]
+        pieces += [source[position : span.start], f'"{span.placeholder}"' if span.start in quoted else span.placeholder]
         position = span.end
     return Redaction("".join([*pieces, source[position:]]), tuple(ordered))

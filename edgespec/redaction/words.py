@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from edgespec.engine.scorer import Scorer
 
 _LETTERS = r"[^\W\d_](?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0980-\u0dff])*"  # with accents and vowel signs
+LETTERS = re.compile(_LETTERS)
 # "O'Brien" and "Ji-woo" are one word each, and the ending of "Jorge's" is none.
 WORD = re.compile(
     rf"(?<![^\W_])(?<!\w['\u2019]){_LETTERS}(?:(?:-|['\u2019](?=[^\W\d_]{{2}})(?!(?i:ll|re|ve)\b)){_LETTERS})*(?![^\W_])"
@@ -40,8 +41,11 @@ CALENDAR = _words("""
     tomorrow january february march july september october november december feb apr aug sep sept oct nov dec
 """)
 # These join the parts of a name, as in "Ahmed bin Rashid".
-PARTICLES = _words("al el bin binti bint ibn ben da das de del della den der di do dos du la le ten ter van von y")
-_NEVER_NAMES = FUNCTION_WORDS | ROLES | CALENDAR
+PARTICLES = _words("""
+    abu af al ap ben bin bint binti da dal dalla das de degli dei del della den der des di do dos du el ibn la le les
+    lo mac nic ní ó te ten ter van vom von y zu zum zur
+""")
+NEVER_NAMES = FUNCTION_WORDS | ROLES | CALENDAR
 _ALSO_GIVEN_NAMES = _words("An Can He Per So")
 _ARTICLES = _words("a an the")
 _BEFORE_PEOPLE = ROLES | _words("""
@@ -77,7 +81,7 @@ def read_words(note: str) -> list[Word]:
         capital, near = text[0].isupper(), texts[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 2]
         initial = capital and len(text) == 1 and gap_after.startswith(".")
         titled = _is_honorific(before, gap_before, text)
-        plain = text.lower() in _NEVER_NAMES and not (text in _ALSO_GIVEN_NAMES and after.istitle())
+        plain = text.lower() in NEVER_NAMES and not (text in _ALSO_GIVEN_NAMES and after.istitle())
         plain |= len(text) == 1 and gap_before.rstrip()[-1:].isdigit()  # a unit, as in "3 L oil"
         parted_as_in_name = gap_after == " " or (gap_after in (".", ". ") and (initial or text == "St"))
         words.append(
@@ -111,7 +115,7 @@ def _may_follow(word: str, following: str) -> bool:
         return False
     if (word[0].isupper() or word in PARTICLES) and (following[0].isupper() or following.split("-")[0] in PARTICLES):
         return following.lower() not in CALENDAR or following == "March"  # nearly any word can be a surname
-    return not word[0].isupper() and following.lower() not in _NEVER_NAMES
+    return not word[0].isupper() and following.lower() not in NEVER_NAMES
 
 
 def is_rare(scorer: Scorer, word: str) -> bool:

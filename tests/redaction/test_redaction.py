@@ -192,6 +192,27 @@ def test_a_file_keeps_its_encoding_and_line_ends(tiny, tmp_path, capsysbinary, m
     assert capsysbinary.readouterr().out == mark + layout.format("[PHONE]").encode(encoding)
 
 
+@pytest.mark.parametrize("name", ["visit.txt", "a long name for a visit.note", "./visit"])
+def test_an_argument_that_names_a_file_is_read(run, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(b"12; 415-555-0133\r\n")
+    assert run(name)[:2] == (0, "12; [PHONE]\r\n")
+
+
+@pytest.mark.parametrize(
+    "name", ["visit.txt", "site visit.CSV", "notes/june.json", "/no such/folder of my/own notes.md"]
+)
+def test_an_argument_that_looks_like_a_missing_file_is_refused(run, name):
+    result = run(name)
+    assert result.is_refusal()
+    assert f"can't read {name}" in result.err
+
+
+@pytest.mark.parametrize("text", ["ana@farm.md", "https://farm.example/a.html", "1 2 3 4.txt", "1" * 300 + ".5"])
+def test_other_arguments_are_text(run, text):
+    assert run(text).status == 0
+
+
 def test_a_pipe_keeps_its_bytes(run):
     assert run(piped=b"\xef\xbb\xbf1\r\n415-555-0133").out == "\ufeff1\r\n[PHONE]"
 
@@ -231,7 +252,17 @@ def test_a_real_verifier_scores_well_on_a_sample_of_the_held_out_set(real_model)
 
 
 @pytest.mark.real_models
-def test_a_real_verifier_tells_people_from_look_alikes(load, real_model):
+def test_a_real_verifier_finds_what_no_pattern_can(load, real_model):
     engine = load(real_model("smollm2-360m"), draft="none")
-    result = redact(engine, "Maria Okafor found mites on the Chardonnay in block 7. Okafor will tell David.")
-    assert result.text == "[NAME] found mites on the Chardonnay in block 7. [NAME] will tell [NAME]."
+    for source, expected in {
+        "Maria Okafor found mites on the Chardonnay in block 7. Okafor will tell David.": (
+            "[NAME] found mites on the Chardonnay in block 7. [NAME] will tell [NAME]."
+        ),
+        "Ana Ruiz met Tom Weller. The Ruiz-Weller dispute is at https://people.example/ana-ruiz": (
+            "[NAME] met [NAME]. The [NAME] dispute is at https://people.example/[NAME]"
+        ),
+        "We met Joost ten Brinke and Le Thi Hoa.": "We met [NAME] and [NAME].",
+        r'{"note": "We met \u015eahin.\nPriya signed."}': r'{"note": "We met [NAME].\n[NAME] signed."}',
+        "She lives at Vestre Havnevej 12, Aalborg, with a dog.": "She lives at [ADDRESS], with a dog.",
+    }.items():
+        assert redact(engine, source).text == expected

@@ -6,10 +6,38 @@ from hypothesis import strategies as st
 
 from edgespec.redaction import Span, find_by_patterns
 from edgespec.redaction.chunks import CHUNK_CHARACTERS, chunks
-from edgespec.redaction.names import joined, repeats
+from edgespec.redaction.names import joined, repeats, whole_name
 from edgespec.redaction.numbers import unexplained_codes
+from edgespec.redaction.plain_text import PlainText
 from edgespec.redaction.spans import replace_spans
 from edgespec.redaction.words import read_words
+
+
+def is_rare(word):
+    """A stand-in for the verifier's vocabulary."""
+    return word.lower() in {
+        "okafor",
+        "ruiz",
+        "weller",
+        "şahin",
+        "müller",
+        "parmova",
+        "utca",
+        "kossuth",
+        "kubota",
+        "lille",
+    }
+
+
+def found(text):
+    plain = PlainText(text)
+    return list(plain.redaction(find_by_patterns(plain, is_rare)[0]).spans)
+
+
+def with_names(text, *names):
+    """The result, once the verifier has found the first mention of each of these."""
+    spans = [whole_name(text, Span(text.index(name), text.index(name) + len(name), "name"), is_rare) for name in names]
+    return replace_spans(text, joined(text, [*spans, *repeats(text, spans, is_rare)])).text
 
 
 @pytest.mark.parametrize(
@@ -36,6 +64,26 @@ from edgespec.redaction.words import read_words
         ("in ", "Bahnhofstraße 3a", " today", "address"),
         ("he lives at ", "two hundred ten pine road", " near us", "address"),
         ("", "P.O. Box 12", "", "address"),
+        ("Ana\n", "Flat 2\n18 Kiln Road\nSouth Mill\nYork\nYO1 7HH\nUnited Kingdom", "\nTel: none", "address"),
+        ("> ", "40 Elm St\n> Suite 300\n> Gary, IN 46402", "\n> Thanks", "address"),
+        ("", "7 Ash Ave.\n\n Apt. 12\n\n Perth\n\n Australia 6000", "\n\nDear Ana", "address"),
+        ("at ", "12 Main Street", "\n3 vines had mildew", "address"),
+        ("at ", "12 Main St", ". Mealybug was found", "address"),
+        ("at ", "12 Main Street", ", Block 4", "address"),
+        ("to ", "Kossuth Lajos utca 9. Apt. 4, Győr (Hungary)", " by noon", "address"),
+        ("he lives at ", "Parmova 53\n1000 Ljubljana", "", "address"),
+        ("to ", "Ely, CB7 4PL", " today", "address"),
+        ("at ", "9 oak street apt. 4, lille 59000", " since june", "address"),
+        ("", "4 Oak St\nNagoya 460-0008\nJapan", "", "address"),
+        ("to ", "PSC 1234, Box 5678\nAPO AE 09012", " by air", "address"),
+        ("to ", "Unit 2050 Box 4190\nDPO AP 96278", "", "address"),
+        ("to ", "USS Cole\nFPO AE 09566-1285", ".", "address"),
+        ("at ", "the corner of Elm Street and Vestergade", " at noon", "address"),
+        ("Phone:\n", "358 0199", "\n", "phone"),
+        ("", "416 55 019", " office\n", "phone"),
+        ("see linkedin.example/in/", "aruiz-77", ".", "name"),
+        ("staff_id=", "E4471", "&page=2", "id"),
+        ("mistyped as ", "5555 5555 5555 4445", "", "id"),
         ("It is ", "078-05-1120", ".", "id"),
         ("to ", "DE89 3704 0044 0532 0130 00", " today", "id"),
         ("paid by ", "5555 5555 5555 4444", "", "id"),
@@ -45,7 +93,7 @@ from edgespec.redaction.words import read_words
     ],
 )
 def test_a_known_form_is_found_whole(before, secret, after, kind):
-    assert find_by_patterns(before + secret + after) == [Span(len(before), len(before + secret), kind)]
+    assert found(before + secret + after) == [Span(len(before), len(before + secret), kind)]
 
 
 @pytest.mark.parametrize(
@@ -58,13 +106,19 @@ def test_a_known_form_is_found_whole(before, secret, after, kind):
         "3 vines near the road, 2 miles down county road, 12 Merlot Row 4.",
         "Licence expires 2027. Permit 12/06/2026. Card 20 kg.",
         "12 cases@4.50 each, 5 @ 10, meet at the dot on the map.",
-        "5555 5555 5555 4445 fails its check digit.",
         "At 10:30 Dr Ames came, and at 4 Dr. Ruiz left.",
         "rows one two three four five six seven",
     ],
 )
 def test_look_alikes_stay(text):
-    assert find_by_patterns(text) == []
+    assert found(text) == []
+
+
+def test_what_may_be_an_address_is_left_to_the_verifier_with_all_that_would_belong_to_it():
+    text = "We saw Parmova 53, Kranj, and then a Kubota 40. Tested 45 times."
+    _, outlines = find_by_patterns(PlainText(text), is_rare)
+    asked = [(text[each.start : each.end], text[each.whole.start : each.whole.end]) for each in outlines]
+    assert asked == [("Parmova 53", "Parmova 53, Kranj"), ("Kubota 40", "Kubota 40")]
 
 
 def test_only_numbers_that_nothing_explains_are_left_to_the_verifier():
@@ -82,14 +136,27 @@ def test_a_name_is_replaced_everywhere_but_not_as_an_everyday_word_or_a_date():
 
 def test_a_number_is_replaced_everywhere_but_not_inside_another():
     text = "Badge 4471. 4471 left; 44710 and 0.4471 stay."
-    spans = find_by_patterns(text)
+    spans = found(text)
     assert replace_spans(text, repeats(text, spans, bool)).text == "Badge [ID]. [ID] left; 44710 and 0.4471 stay."
 
 
-def test_the_parts_of_a_name_are_joined():
-    text = "Ana van der Berg Jr. and Ruiz, L. M."
-    spans = [Span(0, 3, "name"), Span(12, 16, "name"), Span(25, 29, "name")]
-    assert replace_spans(text, joined(text, spans)).text == "[NAME]. and [NAME]."
+@pytest.mark.parametrize(
+    ("text", "names", "expected"),
+    [
+        ("Ana van der Berg Jr. and Ruiz, L. M.", ["Ana", "Ruiz"], "[NAME]. and [NAME]."),
+        ("Joost ten Brink came on Monday", ["Joost"], "[NAME] came on Monday"),
+        ("Ask Le Hoa, or de la Tour.", ["Hoa", "Tour"], "Ask [NAME], or [NAME]."),
+        ("Ana K Ruiz MD saw Tom Monday", ["Ana", "Tom"], "[NAME] saw [NAME] Monday"),
+        ("Ana Ruiz met Tom Weller. The Ruiz-Weller dispute", ["Ana", "Tom"], "[NAME] met [NAME]. The [NAME] dispute"),
+        ("Ana Ruiz-Weller, a Ruiz-led firm, the Wellers", ["Ana"], "[NAME], a [NAME]-led firm, the [NAME]"),
+        ("Ana Ruiz: x.example/ana-ruiz-7?a=banana", ["Ana"], "[NAME]: x.example/[NAME]-7?a=banana"),
+        ("Ana Ruiz, aruiz7, #TeamRuiz, ruiz_cv.pdf", ["Ana"], "[NAME], [NAME]7, #[NAME], [NAME]_cv.pdf"),
+        ("Şahin Müller, x.example/sahin.mueller", ["Şahin"], "[NAME], x.example/[NAME].[NAME]"),
+        ("Mark Hill, x.example/markhill, x.example/market", ["Mark"], "[NAME], x.example/[NAME], x.example/market"),
+    ],
+)
+def test_a_name_is_replaced_whole_wherever_it_recurs(text, names, expected):
+    assert with_names(text, *names) == expected
 
 
 def test_only_a_real_title_vouches_for_a_name():
