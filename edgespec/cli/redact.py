@@ -41,7 +41,7 @@ def redact(text: str | None, path: Path | None, as_json: bool, **options: Any) -
     if text is not None and path is not None:
         raise InputError("give the text as an argument or with --input, not both")
     if text is not None and _names_a_file(text):
-        text, path = None, Path(text)
+        path, text = Path(text), None
     file = None if text is not None else _read(path, redaction.MAX_CHARACTERS)
     source = redaction.check_source(text if file is None else str(file))  # before a load that may take minutes
     options.update(draft="none", k="auto")

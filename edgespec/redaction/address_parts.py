@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from edgespec.redaction.addresses import STREET_WORD, UNIT_WORD
-from edgespec.redaction.numbers import NUMBER_WORD, is_date_or_amount, is_label_word
+from edgespec.redaction.numbers import NUMBER_WORD, is_date_or_amount, is_label_word, is_thing
 from edgespec.redaction.spans import Span, touches
 from edgespec.redaction.words import CALENDAR, FUNCTION_WORDS, HONORIFICS, PARTICLES
 
@@ -23,7 +23,7 @@ _TOKEN = re.compile(
     rf"(?i:{_LETTERED_POSTCODE.pattern})|\d{{3}} \d\d\b(?! ?\d)"
     r"|(?:(?<=, )St\. )?[^\W_](?:[\w\u0300-\u036f\u00b0]|['\u2019/-](?=\w)|(?<=\d)[.:](?=\d))*"
 )
-_SPACE = re.compile(r"[ \u00a0]{1,3}#?|\.? ?#")
+_SPACE = re.compile(r"[ \u00a0]{1,3}|\.? ?# ?|/ ")
 _COMMA = re.compile(r"[.)]? ?[,|] {0,3}#?| ?[()] ?| [-\u2013] ")
 _LINE = re.compile(r"[.,) \t]{0,4}(?P<breaks>(?:\r?\n[^\w\n]{0,16}){1,2})")
 _STOP = re.compile(r"\. {0,2}")
@@ -78,7 +78,7 @@ class AddressParts:
         if any(map(str.isdecimal, word)):
             # An hour or a weight is no house number, though a year may be a postcode.
             is_amount = ":" in word or (is_date_or_amount(self._text, start, end + 1 if word.isdecimal() else end))
-            role = "other" if is_amount else "number"
+            role = "other" if is_amount or self._numbers_a_thing(start) else "number"
         elif self._text[end : end + 1] == ":":
             role = "other"
         elif UNIT_WORD.fullmatch(word) or lower in _LINKS or word == "The" or self._is_initial(found):
@@ -96,6 +96,11 @@ class AddressParts:
         elif self._is_rare(word) or len(word) == 1 or not word.isascii():  # such as "utca" or "rue"
             role = "link"
         return _Token(word, start, end, role)
+
+    def _numbers_a_thing(self, start: int) -> bool:
+        """As in "block 7"."""
+        word = re.split(r"\W", self._text[max(0, start - 16) : start].removesuffix(" "))[-1]
+        return is_thing(word) and not (UNIT_WORD.fullmatch(word) or STREET_WORD.fullmatch(word))
 
     def _is_initial(self, found: re.Match[str]) -> bool:
         return len(found[0]) == 1 and self._text.startswith(". ", found.end())
@@ -169,9 +174,9 @@ class AddressParts:
         for phrase in self._phrases():
             start, end = phrase[0].start, phrase[-1].end
             proper = [token.text for token in phrase if token.role == "proper"]
-            has_street = len(phrase) > 1 and any(STREET_WORD.fullmatch(word) for word in proper if word != "Dr")
+            has_street = any(STREET_WORD.fullmatch(word) for word in proper if word != "Dr")
             has_number = any(token.role == "number" for token in phrase)
-            if not proper or not (has_street or has_number) or touches(known, start, end):
+            if len(phrase) < (2 if proper else 3) or not (has_street or has_number) or touches(known, start, end):
                 continue
             whole = self.whole(start, end)
             rest = self._tokens[bisect.bisect_left(self._starts, end) : bisect.bisect_left(self._starts, whole.end)]
@@ -179,7 +184,7 @@ class AddressParts:
             hints = is_cued + any(map(self._is_postcode, rest))
             marks = (mark.search(self._text, whole.start, whole.end) for mark in (_DWELLING, _LETTERED_POSTCODE))
             is_certain = hints == 2 or any(marks)
-            is_unusual = (len(proper) > 1 or self._is_rare(proper[0])) and not self._in_lower_case(start)
+            is_unusual = (len(proper) > 1 or any(map(self._is_rare, proper))) and not self._in_lower_case(start)
             if hints or is_certain or is_unusual:
                 yield Outline(start, end, whole, hints, is_certain)
 
@@ -193,14 +198,20 @@ class AddressParts:
                 if phrase:
                     yield phrase
                 phrase = []
-            if token.role != "other" and (phrase or token.role != "link" or STREET_WORD.fullmatch(token.text)):
+            if token.role != "other" and (phrase or token.role != "link" or self._may_lead(token)):
                 phrase.append(token)
+
+    def _may_lead(self, link: _Token) -> bool:
+        """A street's word, or an abbreviation in any language."""
+        is_abbreviation = len(link.text) <= 3 and self._text.startswith(". ", link.end)
+        return is_abbreviation or bool(STREET_WORD.fullmatch(link.text))
 
     def _continues(self, phrase: list[_Token], index: int) -> bool:
         gap, token = self._gap(index), self._tokens[index]
         if gap == "comma" and self._text[phrase[-1].end] == ",":
             numbers = [part.role == "number" for part in phrase]
-            return all(numbers) if token.role != "number" else not any(numbers)
+            leads_to_number = token.role == "number" or (token.role == "link" and self._may_lead(token))
+            return (all(numbers) and token.role != "number") or (leads_to_number and not any(numbers))
         is_abbreviation = len(phrase[-1].text) <= 2 or phrase[-1].role == "link" or len(phrase) == 1
         return len(phrase) < _MOST_TOKENS // 2 and (gap == "space" or (gap == "stop" and is_abbreviation))
 

@@ -40,7 +40,10 @@ _JOINED_STREET = r"stra(?:ß|ss)e|str\.|weg|gasse|platz|allee|straat|laan|gracht
 _DOT = r"\."
 _COMPASS = r"(?:[NSEW]|[NS][EW])\b"
 STREET_WORD = re.compile(rf"{_STREET}|{_VAGUE_STREET}|{_LEADING_STREET.replace(_DOT, '')}", re.I)
-UNIT_WORD = re.compile(r"apartment|apt|flat|unit|suite|ste|house|plot|lot|floor|fl|room|building|bldg|box|no", re.I)
+UNIT_WORD = re.compile(
+    r"apartment|apt|apto|flat|unit|suite|ste|house|plot|lot|floor|fl|piso|level|room|building|bldg|tower|box|no", re.I
+)
+_CROSS_STREET = rf"(?:\d+(?:st|nd|rd|th)? )?{_NAME}"
 _LOWER_WORDS = rf"(?:(?!{_PLAIN}|(?:miles?|km|m|feet|ft|metres|meters|rows?|vines?)\b)[a-z\d][a-z']{{1,20}} ){{1,3}}"
 _LOWER_HOUSE = rf"(?:{_HOUSE}|\b{NUMBER_WORD}(?:[ -]{NUMBER_WORD}){{0,4}})"
 _AFTER_AT = r"(?:(?<=\b(?:at|to|is|of) )|(?<=[Aa]ddress )|(?<=[Aa]ddress: ))"
@@ -66,7 +69,7 @@ _STREET_FORMS = (
     r"(?i:\b(?:(?:psc|cmr|unit) \d{1,5},? box \d{1,5}|(?:uss|usns|usnv|uscgc|hms)(?: [\w'-]{1,30}){1,3})[,\s]{1,12})?"
     r"\b(?i:[adf]po,? a[aep],? \d{5}(?:-\d{4})?|bfpo \d{1,4})\b",
     r"\b(?i:(?:psc|cmr) \d{1,5},? box \d{1,5})\b",
-    rf"\b(?i:(?:the )?(?:corner|intersection|junction) of) (?:\d+ )?{_NAME}(?: \d+)?\.? (?:and|&) (?:\d+ )?{_NAME}",
+    rf"\b(?i:(?:the )?(?:corner|intersection|junction) of) {_CROSS_STREET}(?: \d+)?\.? (?:and|&) {_CROSS_STREET}",
 )
 _ADDRESS = re.compile("|".join(_STREET_FORMS))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from edgespec.redaction.numbers import is_label_word
 from edgespec.redaction.spans import Span, merged
-from edgespec.redaction.words import FUNCTION_WORDS, LETTERS, NEVER_NAMES, PARTICLES, WORD
+from edgespec.redaction.words import ALSO_NAMES, FUNCTION_WORDS, LETTERS, NEVER_NAMES, PARTICLES, WORD
 
 _TOO_COMMON = PARTICLES | FUNCTION_WORDS
 _DATE = re.compile(r"(?<=\d )(?:April|May|June|August)|(?:April|May|June|August) \d", re.I)
@@ -17,6 +17,7 @@ _TAIL = re.compile(
 )
 _NEXT_PART = re.compile(rf"[ \u00a0](?:[B-HJ-Z] )?(?:{_PARTICLE}[ -]){{0,3}}({WORD.pattern})")
 _PARTICLES_BEFORE = re.compile(rf"(?<![\w'-])(?:(?!do |y |e |af |ap ){_PARTICLE} ){{1,3}}$")
+_SURNAME_BEFORE = re.compile(r"\b[A-Z]\w+, $")
 _BETWEEN_PARTS = re.compile(rf"[ \u00a0](?:{_PARTICLE} ){{0,3}}|-|(?<=\b\w)\. ?")
 # A web address, path, file name, user name or tag: there, names lose their capitals, accents and spaces.
 _HANDLE = re.compile(r"(?<!\S)(?=\S*?(?:\w[/\\_.=+]\w|[@#~]\w|[^\W\d]\d|[a-z][A-Z]))\S+")
@@ -78,13 +79,15 @@ def _holds_name(word: str, spellings: dict[str, str], rare: set[str]) -> bool:
 def whole_name(text: str, span: Span, is_rare: Callable[[str], bool]) -> Span:
     """Take in particles, further capitalised words, and what follows in "Ortega, L." but for the last full stop."""
     start, end = span.start, span.end
-    if before := _PARTICLES_BEFORE.search(text, max(0, start - 20), start):
+    leading = _SURNAME_BEFORE if end - start == 1 else _PARTICLES_BEFORE
+    if before := leading.search(text, max(0, start - 20), start):
         start = before.start()
     for _ in range(_MOST_PARTS):
         part = _NEXT_PART.match(text, end)
         word = part[1] if part else ""
         is_proper = word[:1].isupper() and (not word.isupper() or (text[start:end].isupper() and is_rare(word)))
-        if not part or not is_proper or word.lower() in NEVER_NAMES or _DATE.match(text, part.start(1)):
+        is_plain = word.lower() in NEVER_NAMES and word not in ALSO_NAMES
+        if not part or not is_proper or is_plain or _DATE.match(text, part.start(1)):
             break
         if is_label_word(word) and text.startswith(":", part.end()):
             break

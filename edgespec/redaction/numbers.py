@@ -31,8 +31,9 @@ _THING_CUE = (
     r"|counts?|counted|readings?|rows?|odometer|job|report"
 )
 _LINK = r"(?:[\s.:#=*|>\"'(-]|\b(?:number|num|no|nr|id|code|ref|reg|is|was|are|were|of|as)\b){0,12}"
-_NAMES_AN_ID = re.compile(rf"\b(?:{_ID_CUE})(?:(?<=#)|(?![^\W\d])){_LINK}", re.I)
+_NAMES_AN_ID = re.compile(rf"(?:\b|(?-i:(?<=[a-z])(?=[A-Z])))(?:{_ID_CUE})(?:(?<=#)|(?![^\W\d])){_LINK}", re.I)
 _AFTER_AN_ID_CUE = re.compile(rf"{_NAMES_AN_ID.pattern}$", re.I)
+_ID_KEY = re.compile(r"(?:id|no|number)\W{0,2}[:=]", re.I)
 _AFTER_A_THING = re.compile(rf"\b(?:{_THING_CUE})s?\b{_LINK}$", re.I)
 _AFTER_A_PHONE_CUE = re.compile(rf"\b(?:(?:{_PHONE_CUE})\b[^\d\n]{{0,30}}(?::\s+)?|[mtpf]: ?)$", re.I)
 _BEFORE_A_PHONE_CUE = re.compile(r"[ (-]{1,3}(?:office|home|work|mobile|cell|fax)\)?[ \t]*(?:[,;.\r\n]|\Z)", re.I)
@@ -96,6 +97,10 @@ def names_an_id(label: str) -> bool:
     return cue is not None and not _follows(_AFTER_A_THING, label, cue.start())
 
 
+def is_thing(word: str) -> bool:
+    return bool(re.fullmatch(_THING_CUE, word, re.I))
+
+
 def is_label_word(word: str) -> bool:
     return bool(_LABEL_WORD.fullmatch(word))
 
@@ -121,7 +126,8 @@ def _named_ids(text: str) -> Iterator[Span]:
             yield Span(*spoken.span(), "id")
         elif value := _ID_VALUE.match(text, cue.end()):
             is_date = is_date_or_amount(text, *value.span()) and "sort" not in cue[0].lower()  # as in 20-11-09
-            if _digits(value[0]) >= 2 and len(value[0]) >= 4 and not is_date:
+            is_long = _digits(value[0]) >= 2 and len(value[0]) >= 4
+            if (is_long or _ID_KEY.search(cue[0])) and not is_date:
                 yield Span(*value.span(), "id")
 
 

@@ -118,7 +118,7 @@ def _whole(values: Sequence[_Value], kind: Kind) -> Iterator[Span]:
 
 
 def _unescaped(written: str, syntax: Syntax) -> tuple[str, list[int]]:
-    characters, edges = [], []
+    characters, edges = [], list[int]()
     for found in _CHARACTER[syntax].finditer(written):
         meaning = found[0] if len(found[0]) == 1 else _meaning(found[0])
         characters.append(meaning)

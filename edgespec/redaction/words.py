@@ -46,12 +46,13 @@ PARTICLES = _words("""
     lo mac nic ní ó te ten ter van vom von y zu zum zur
 """)
 NEVER_NAMES = FUNCTION_WORDS | ROLES | CALENDAR
-_ALSO_GIVEN_NAMES = _words("An Can He Per So")
+ALSO_NAMES = _words("An Can He Per So")
 _ARTICLES = _words("a an the")
 _BEFORE_PEOPLE = ROLES | _words("""
     ask asked tell told call called phoned rang met thank thanks hi hey hello dear named cc signed regards cheers
 """)
 _AFTER_PEOPLE = _words("says said told asked thinks reckons wants reports reported saw will has")
+_INTRODUCES = re.compile(r"\b(?:this is|name(?: is| was|['\u2019]s)|call me|named (?:him|her)) $", re.I)
 # Dictation is recognised by this many words on each side having one capital at most.
 _NEIGHBOURS = 10
 
@@ -81,7 +82,7 @@ def read_words(note: str) -> list[Word]:
         capital, near = text[0].isupper(), texts[max(0, index - _NEIGHBOURS) : index + _NEIGHBOURS + 2]
         initial = capital and len(text) == 1 and gap_after.startswith(".")
         titled = _is_honorific(before, gap_before, text)
-        plain = text.lower() in NEVER_NAMES and not (text in _ALSO_GIVEN_NAMES and after.istitle())
+        plain = text.lower() in NEVER_NAMES and not (text in ALSO_NAMES and after.istitle())
         plain |= len(text) == 1 and gap_before.rstrip()[-1:].isdigit()  # a unit, as in "3 L oil"
         parted_as_in_name = gap_after == " " or (gap_after in (".", ". ") and (initial or text == "St"))
         words.append(
@@ -90,7 +91,8 @@ def read_words(note: str) -> list[Word]:
                 *word.span(),
                 is_capitalised=capital,
                 is_initial=initial,
-                is_cued=(before.lower() in _BEFORE_PEOPLE and gap_before.strip("*:, ") == "")
+                is_cued=(before.lower() in _BEFORE_PEOPLE and gap_before.strip("*:,=>'\" ") == "")
+                or bool(_INTRODUCES.search(note, max(0, word.start() - 12), word.start()))
                 or (after in _AFTER_PEOPLE and gap_after == " " and before.lower() not in _ARTICLES),
                 after_honorific=titled,
                 after_article=before in _ARTICLES and gap_before == " ",

@@ -242,6 +242,16 @@ def test_the_score_counts_a_half_hidden_span_as_missed(tiny, tmp_path):
     assert score(tiny(), path) == {"phone": (1, 1), "id": (0, 1), "recall": (1, 2), "precision": (2, 3)}
 
 
+def test_the_score_of_json_lines_counts_other_types_only_when_asked(tiny, tmp_path):
+    path = tmp_path / "texts.jsonl"
+    spans, others = (
+        [{"start": 0, "end": 12, "kind": "phone"}],
+        [{"start": 14, "end": 16, "kind": None, "source_type": "AGE"}],
+    )
+    path.write_text(json.dumps({"text": "415-555-0133; 34", "spans": spans, "other_spans": others}))
+    assert [score(tiny(), path, *option)["recall"] for option in ([], ["--all-types"])] == [(1, 1), (1, 2)]
+
+
 @pytest.mark.real_models
 def test_a_real_verifier_scores_well_on_a_sample_of_the_held_out_set(real_model):
     scores = score(real_model("smollm2-360m"), "--every", 8)

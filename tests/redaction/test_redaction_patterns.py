@@ -115,7 +115,7 @@ def test_look_alikes_stay(text):
 
 
 def test_what_may_be_an_address_is_left_to_the_verifier_with_all_that_would_belong_to_it():
-    text = "We saw Parmova 53, Kranj, and then a Kubota 40. Tested 45 times."
+    text = "We saw Parmova 53, Kranj, and then a Kubota 40. Tested 45 times in block 7, Kubota."
     _, outlines = find_by_patterns(PlainText(text), is_rare)
     asked = [(text[each.start : each.end], text[each.whole.start : each.whole.end]) for each in outlines]
     assert asked == [("Parmova 53", "Parmova 53, Kranj"), ("Kubota 40", "Kubota 40")]
@@ -144,6 +144,7 @@ def test_a_number_is_replaced_everywhere_but_not_inside_another():
     ("text", "names", "expected"),
     [
         ("Ana van der Berg Jr. and Ruiz, L. M.", ["Ana", "Ruiz"], "[NAME]. and [NAME]."),
+        ("Li He and Foreman, G.", ["Li", "G"], "[NAME] and [NAME]."),
         ("Joost ten Brink came on Monday", ["Joost"], "[NAME] came on Monday"),
         ("Ask Le Hoa, or de la Tour.", ["Hoa", "Tour"], "Ask [NAME], or [NAME]."),
         ("Ana K Ruiz MD saw Tom Monday", ["Ana", "Tom"], "[NAME] saw [NAME] Monday"),

@@ -3,6 +3,7 @@
 A label is removed only if none of its letters or digits is left. A replacement is right if most of it is labelled.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -29,6 +30,13 @@ def read_labelled(path: Path) -> Iterator[tuple[str, list[Label]]]:
         yield text, labels
 
 
+def read_json_lines(path: Path, keys: list[str]) -> Iterator[tuple[str, list[Label]]]:
+    """Each line has a `text`, and lists of spans with `start`, `end`, and `kind` or `source_type`."""
+    for row in map(json.loads, path.read_bytes().splitlines()):
+        spans = [span for key in keys for span in row[key]]
+        yield row["text"], [(span["start"], span["end"], span["kind"] or span["source_type"]) for span in spans]
+
+
 def covered(text: str, span: Label, others: list[Label]) -> float:
     """The share of the span's letters and digits that lie within the others."""
     places = [place for place in range(span[0], span[1]) if text[place].isalnum()]
@@ -43,12 +51,15 @@ def share(name: str, part: int, whole: int) -> str:
 @click.argument("labelled", type=click.Path(exists=True, dir_okay=False, path_type=Path), default=HELD_OUT)
 @click.option("-m", "--model")
 @click.option("--threads", type=int)
-@click.option("--every", type=click.IntRange(1), default=1, metavar="N", help="Use only every Nth text.")
-def main(labelled: Path, every: int, **options: Any) -> None:
+@click.option("--every", type=click.IntRange(1), default=1, metavar="N", help="Use every Nth text, from the first.")
+@click.option("--all-types", is_flag=True, help="In JSON Lines, count `other_spans` as well as `spans`.")
+def main(labelled: Path, every: int, all_types: bool, **options: Any) -> None:
+    keys = ["spans", "other_spans"] if all_types else ["spans"]
+    texts = read_json_lines(labelled, keys) if labelled.suffix == ".jsonl" else read_labelled(labelled)
     total, removed = Counter[str](), Counter[str]()
     replaced = right = 0
     with edgespec.load(**{name: value for name, value in options.items() if value}, draft="none") as engine:
-        for text, labels in list(read_labelled(labelled))[::every]:
+        for text, labels in list(texts)[::every]:
             spans: list[Label] = [(span.start, span.end, span.kind) for span in edgespec.redact(engine, text).spans]
             for label in labels:
                 total[label[2]] += 1
