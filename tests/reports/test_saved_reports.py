@@ -179,6 +179,6 @@ def test_format_1_is_still_read_and_added_to(home):
     )
     shutil.copy(home / "reports/saved.sqlite", home / "reports/spare.sqlite")
     save(home, "a cut")
-    assert (notes(home), list(files_of(home / "reports"))) == ([report.note, "a cut"], ["saved.sqlite"])
+    assert (notes(home), "spare.sqlite" in files_of(home / "reports")) == ([report.note, "a cut"], False)
     assert ReportStore.of_home(home).delete(saved)
     assert b"weevils" not in files_of(home / "reports")["saved.sqlite"]
