@@ -94,8 +94,19 @@ def _check_writable(path: Path) -> None:
             path.open("ab").close()
         if is_new:
             path.unlink()
+        elif path.is_file() and path.stat().st_size and not _is_trace(path):
+            raise InputError(f"can't write the trace to {path}: it is there already, and is no trace")
     except OSError as error:
         raise InputError(f"can't write the trace to {path}: {error.strerror}") from None
+
+
+def _is_trace(path: Path) -> bool:
+    from edgespec.power.trace import FORMAT
+
+    with path.open("rb") as file:
+        if path.suffix.lower() in _PICTURES:
+            return FORMAT.encode() in file.read()
+        return file.read(100).startswith(f'{{"format": "{FORMAT}"'.encode())
 
 
 def _write_trace(rounds: "list[TracedRound]", path: Path) -> None:

@@ -9,9 +9,9 @@ import pytest
 from released import holds, json_lines
 
 from edgespec.drafters.memory.store import MemoryStore
-from edgespec.power.trace import read_trace
+from edgespec.power.trace import TracedRound, trace_text
 from edgespec.reports.render.formats import render_report
-from edgespec.server.field.store import ReportStore
+from edgespec.reports.stored.store import ReportStore, StoreError
 
 SAMPLES = Path(__file__).with_name("stored_formats") / "0.1.0"
 
@@ -35,28 +35,49 @@ def test_both_kinds_of_text_in_draft_memory(home):
 
 def test_saved_reports_with_their_revisions_and_corrections(home):
     before = revisions(home)
-    incident, scouting = ReportStore(home).all()
-    assert (incident.revision, incident.content.record["date"], scouting.revision) == (1, "2026-03-03", 3)
+    scouting, incident = ReportStore.of_home(home).all()
+    assert (incident.report.record["date"], scouting.reading.revision) == ("2026-03-03", 3)
     assert (len(before), revisions(home)) == (4, before)
 
-    report = scouting.content.report(scouting.template)
+    report = scouting.report
     (exported,) = json_lines((SAMPLES / "exports/saved.jsonl").read_text())
     del exported["report"]  # the layout may change
     assert holds(report.as_json(), exported)
-    page = render_report(report, "md").decode()
+    page = render_report(scouting, "md").decode()
     assert all(words in page for words in ("Côte 9", "corrected from 7", "corrected from mealybug absent"))
 
 
 def test_a_new_save_keeps_the_earlier_revisions(home):
-    store, before = ReportStore(home), revisions(home)
-    incident, scouting = store.all()
-    edited = scouting.content.model_copy(update={"prose": {"summary": "Edited."}})
-    assert store.save(edited, store.template(edited.template), 3) == 4
-    assert [saved.content for saved in ReportStore(home).all()] == [edited, incident.content]
-    assert set(revisions(home)) > set(before)
+    store, before = ReportStore.of_home(home), revisions(home)
+    scouting, incident = store.all()
+    edited = store.save(scouting.corrected({(0, "prose", "summary"): "Edited."}, "2026-06-13", "a device"))
+    assert (edited.report.prose["summary"], edited.report.record) == ("Edited.", scouting.report.record)
+    assert (ReportStore.of_home(home).all(), revisions(home)) == ([incident, edited], before)
 
 
-def test_every_field_of_a_trace():
-    _, *written = json_lines((SAMPLES / "trace.jsonl").read_text())
-    assert written
-    assert [{name: getattr(one, name) for name in written[0]} for one in read_trace(SAMPLES / "trace.jsonl")] == written
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: data[:5000], lambda data: b"", lambda data: data.replace(b"25 vines", b"95 vines"), None],
+    ids=["cut short", "emptied", "one digit", "gone"],
+)
+def test_the_spare_copy_of_saved_reports_stands_in_for_a_damaged_file(home, damage):
+    sound, path = ReportStore.of_home(home).all(), home / "reports/saved.sqlite"
+    damaged = damage and damage(path.read_bytes())
+    path.write_bytes(damaged) if damage else path.unlink()
+    assert ReportStore.of_home(home).all() == sound
+    ReportStore.of_home(home).save(sound[0])
+    kept = [one.read_bytes() for one in path.parent.glob("*.sqlite") if one != path]
+    assert (ReportStore.of_home(home).all(), kept) == (sound, [damaged] if damage else [])
+
+
+def test_saved_reports_that_are_damaged_in_both_copies_are_not_misread(home):
+    for path in home.glob("reports/*.sqlite"):
+        path.write_bytes(path.read_bytes().replace(b"25 vines", b"95 vines"))
+    with pytest.raises(StoreError, match="damaged"):
+        ReportStore.of_home(home).all()
+
+
+def test_a_trace_is_still_written_as_it_was():
+    _, *rounds = json_lines(text := (SAMPLES / "trace.jsonl").read_text())
+    assert rounds
+    assert trace_text(TracedRound(**one) for one in rounds) == text

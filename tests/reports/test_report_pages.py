@@ -12,15 +12,26 @@ import lxml.html
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_reports import HOSTILE, NOTE, ORCHARD, finding, full_report, report_full_of
+from made_up_reports import HOSTILE, NOTE, ORCHARD, finding, full_report, kept, report_full_of
 from markdown_it import MarkdownIt
 
 from edgespec.reports.document import Chart, Table
 from edgespec.reports.outcome import BadRow
-from edgespec.reports.render.formats import PAGE_FORMATS, render_batch, render_report
+from edgespec.reports.render import formats
 from edgespec.reports.render.summary import MAX_BARS, summary_document
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+PAGE_FORMATS = ("md", "html", "docx")
+
+
+def render_report(report, form):
+    return formats.render_report(*kept(report), form)
+
+
+def render_batch(template, outcomes, form):
+    return formats.render_batch(template, kept(*outcomes), form)
 
 
 def page_of(data, form):
@@ -43,7 +54,7 @@ def tags(data, form):
 
 
 def csv_rows(*outcomes):
-    return list(csv.DictReader(io.StringIO(render_batch(ORCHARD, outcomes, 1, "csv").decode("utf-8-sig"))))
+    return list(csv.DictReader(io.StringIO(render_batch(ORCHARD, outcomes, "csv").decode("utf-8-sig"))))
 
 
 @pytest.mark.parametrize("form", PAGE_FORMATS)
@@ -99,7 +110,7 @@ def test_text_stays_text(text, form):
 
 @given(st.text("ab1 *_`~[]()<>&;#|\\!-+=.:@/$\t", min_size=1, max_size=14).filter(str.strip))
 def test_no_text_becomes_markdown(text):
-    plain, data = (render_batch(ORCHARD, [report_full_of(one)], 1, "md") for one in ("plain", text))
+    plain, data = (render_batch(ORCHARD, [report_full_of(one)], "md") for one in ("plain", text))
     assert tags(data, "md") == tags(plain, "md")
     assert squeezed(page_of(data, "md").find(".//blockquote").text_content()) == squeezed(text) * 2
 
@@ -111,7 +122,7 @@ def test_control_characters_are_dropped(form):
 
 
 def test_a_page_with_charts_needs_nothing_else():
-    data = render_batch(ORCHARD, [report_full_of(HOSTILE[0]), report_full_of(HOSTILE[-1] + " 葡萄")], 2, "html")
+    data = render_batch(ORCHARD, [report_full_of(HOSTILE[0]), report_full_of(HOSTILE[-1] + " 葡萄")], "html")
     page = page_of(data, "html")
     assert len(page.xpath("//figure/svg")) == 1
     assert not page.xpath("//script | //img | //link | //*[@src or @href or @onerror]")
@@ -120,7 +131,7 @@ def test_a_page_with_charts_needs_nothing_else():
 
 
 def test_a_summary_in_docx_has_its_charts():
-    file = docx.Document(io.BytesIO(render_batch(ORCHARD, [full_report(), full_report(block="8")], 2, "docx")))
+    file = docx.Document(io.BytesIO(render_batch(ORCHARD, [full_report(), full_report(block="8")], "docx")))
     assert len(file.inline_shapes) == 3
     assert {one.style.name for one in file.paragraphs} == {"Normal", "Quote", "Heading 1", "Heading 2", "Heading 3"}
     assert {table.style.name for table in file.tables} == {"Table Grid"}
@@ -132,7 +143,7 @@ def test_a_summary_groups_and_counts():
         return full_report(f"{block}-{count}", flags, block=block, findings=found, soil=None)
 
     reports = [visit(None, 1), visit("10", 4, [("findings.0.count", "odd")]), visit("9", 16), visit("9", 2)]
-    blocks = summary_document(ORCHARD, [*reports, BadRow("x", "line 3", "the note is empty")], 7).blocks
+    blocks = summary_document(ORCHARD, kept(*reports, BadRow("x", "line 3", "the note is empty")), 2).blocks
     tables = [block for block in blocks if isinstance(block, Table)]
     totals, listed, bad = ([[" ".join(line.text for line in cell) for cell in row] for row in t.rows] for t in tables)
     assert totals == [["Aphid", "4", "1", "0", "0"], ["Mite", "0", "0", "0", "4"]]
@@ -150,7 +161,7 @@ def test_a_summary_groups_and_counts():
 
 def test_a_long_chart_keeps_the_highest_and_says_so():
     reports = [full_report(block=str(n), findings=[finding("mite", count=n, unit="trees")]) for n in range(50)]
-    chart = [block for block in summary_document(ORCHARD, reports, 50).blocks if isinstance(block, Chart)][-1]
+    chart = [block for block in summary_document(ORCHARD, kept(*reports)).blocks if isinstance(block, Chart)][-1]
     assert [bar.value for bar in chart.bars] == list(range(50 - MAX_BARS, 50))
     assert f"highest {MAX_BARS} of 50" in chart.title
 
@@ -158,8 +169,8 @@ def test_a_long_chart_keeps_the_highest_and_says_so():
 @pytest.mark.parametrize("form", PAGE_FORMATS)
 def test_a_summary_needs_no_findings_groups_or_reports(form):
     bare = dataclasses.replace(ORCHARD, findings=None, group_by=())
-    assert "20 trees" in shown(render_batch(bare, [dataclasses.replace(full_report(), template=bare)], 1, form), form)
-    assert "0 reports" in shown(render_batch(ORCHARD, [BadRow(1, "line 2", "empty")], 1, form), form)
+    assert "20 trees" in shown(render_batch(bare, [dataclasses.replace(full_report(), template=bare)], form), form)
+    assert "0 reports" in shown(render_batch(ORCHARD, [BadRow(1, "line 2", "empty")], form), form)
 
 
 def test_records_in_csv():
@@ -175,6 +186,21 @@ def test_records_in_csv():
 def test_no_cell_is_a_formula(text):
     (row,) = csv_rows(report_full_of(text))
     assert all(row[column].startswith("'") for column in ("id", "block", "note", "findings", "not_checked"))
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+@pytest.mark.parametrize(
+    "text", ["a{}=1+1", "a{} =A1{}b", "a\n=1+1", 'a{}"=1+1"', "a{}@SUM(1)", "a{}-2+cmd|x", "a{}+A1*2"]
+)
+def test_no_cell_is_a_formula_under_another_list_separator(text, separator):
+    data = render_batch(ORCHARD, [report_full_of(text.replace("{}", separator))], "csv").decode("utf-8-sig")
+    cells = [cell.strip(' "') for line in data.splitlines() for cell in line.split(separator)]
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
+
+
+def test_a_cell_with_any_separator_is_quoted_and_is_otherwise_as_written():
+    note = "wet; -2 at dawn\n- item\t+ more"
+    assert f',"{note}",' in render_batch(ORCHARD, [dataclasses.replace(full_report(), note=note)], "csv").decode()
 
 
 def test_markdown_needs_only_the_standard_library():
