@@ -91,6 +91,7 @@ def write_watched(
         check_subject(marked, questions)
     found = extract(marked, questions, known)
     prose = draft_sections(marked, questions, found)
+    scorer.raise_if_cancelled()  # a plain note may need no pass, which is where this is otherwise noticed
     if isinstance(questions, WatchedQuestions):
         questions.end_draft()
     return Report(id, note, template, found.record, found.evidence, found.flags, prose, found.parts)

@@ -33,6 +33,21 @@ def test_options_get_their_true_probabilities_unless_they_are_out_of_reach(load,
     assert scorer.choose(CONTEXT, options) == pytest.approx(wanted)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_pick_is_greedy_decoding_held_to_the_options_whatever_the_guess(load, seed):
+    scorer, draw = load(draft="none").scorer(), random.Random(seed)
+    options = [[*one] for one in {tuple(draw.randrange(70, 73) for _ in range(6)) for _ in range(200)}]
+    left, path = options, []
+    while len(left) > 1:
+        logits = prefill(scorer.backend, CONTEXT + path)
+        path.append(max({option[len(path)] for option in left}, key=logits.__getitem__))
+        left = [option for option in left if option[: len(path)] == path]
+    for guess in ([], left[0], options[0]):
+        index, scores = scorer.pick(CONTEXT, options, guess, {})
+        assert (options[index], sum(scores)) == (left[0], pytest.approx(slowly(scorer.backend, path)))
+    assert options[scorer.pick(CONTEXT, options, [], {path[0]: -1e3})[0]][0] != path[0]
+
+
 def test_checking_a_draft_gives_the_logits_of_plain_decoding(load):
     scorer, draft = load(draft="none").scorer(), [70, 71, 72]
     wide = scorer.check(CONTEXT, draft)

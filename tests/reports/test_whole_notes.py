@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from edgespec.reports.alerts import choice_named
 from edgespec.reports.extraction.given import given_values
 from edgespec.reports.template_file import load_template
 
+ROOT = Path(__file__).parents[2]
 EQUIPMENT, INCIDENT = "equipment-inspection", "incident"
 THURSDAY = datetime.date(2026, 6, 11)
 
@@ -67,6 +69,24 @@ def test_the_model_adds_what_no_list_has_and_what_it_disowns_is_left_out():
     assert (findings(report, "name", "count"), report.flags) == ([("other", "pear psylla", 4)], [])
     assert (report.record["vines_checked"], report.record["other_remarks"]) == (None, ["dusty"])
     assert findings(read("no sawfly yet", List="sawfly", sawfly="yes")) == [("other", "absent", None)]
+
+
+def test_a_template_needs_only_its_fields(tmp_path):
+    path = tmp_path / "fence.toml"
+    path.write_text(re.search(r"```toml\n(.*?)```", (ROOT / "docs/guide/templates.md").read_text("utf-8"), re.S)[1])
+    report = read("paddock 6, walked 40 posts, wire sagging on 4 posts", path, List="wire sagging")
+    assert (report.record["paddock"], report.record["posts_checked"]) == ("6", 40)
+    assert findings(report, "name", "status") == [("other", "wire sagging", "present")]
+    assert read("rot in 4 posts", path, List="rot in 4 posts", many="4").record["posts_checked"] is None
+
+
+def test_a_note_of_which_nothing_was_read_is_flagged():
+    assert flagged(read("OFM 14 in the north trap")) == {"findings"}
+
+
+def test_the_models_word_alone_raises_no_alert():
+    report = read("His fingers were crushed in the rollers", INCIDENT, die="yes")
+    assert (report.record["fatal"], flagged(report)) == (None, {"fatal"})
 
 
 def test_several_blocks_are_parts():
@@ -288,7 +308,7 @@ def test_a_fault_in_any_words_keeps_its_subject_and_its_not():
     assert findings(report, "name", "status") == [("other", "Brush not spinning", "present")]
 
 
-LANGUAGES = Path(__file__).parents[2] / "tools/eval/data/languages-tuning.jsonl"
+LANGUAGES = ROOT / "tools/eval/data/languages-tuning.jsonl"
 
 
 @pytest.mark.parametrize("row", map(json.loads, LANGUAGES.read_text("utf-8").splitlines()), ids=lambda row: row["id"])

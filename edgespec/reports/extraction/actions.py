@@ -89,7 +89,7 @@ def _action_at(note: Note, seed: Span) -> Span | None:
     words = note.words
     start, end = note.trimmed(words.clause(seed.start))
     if end - start > _LONGEST_CLAUSE and note.counts_things:
-        values = [at for at in note.recognised if not any(at in m.span.indexes for m in _targets(note))]
+        values = note.recognised
         start = max([start, seed.start - 2, *(at + 1 for at in values if at < seed.start)])
         end = min([end, seed.end + _LONGEST_CLAUSE, *(at for at in values if at >= seed.end)])
     if english.NOT_YET.search(words.phrase(max(start, seed.start - 5), min(end, seed.end + 2))):
@@ -101,10 +101,6 @@ def _action_at(note: Note, seed: Span) -> Span | None:
             break
         end = clause.end + (words.key(clause.end) == ")")
     return Span(start, end) if start < end else None
-
-
-def _targets(note: Note) -> list[Mention]:
-    return [mention for mention in note.mentions if is_target(note, mention)]
 
 
 def _measured(note: Note, span: Span) -> Iterator[tuple[Quantity, Span, str]]:

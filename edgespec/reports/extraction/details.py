@@ -41,6 +41,9 @@ def part_span(
     """Where on the plant, the body or the machine. `taken` holds the words that can't be a part."""
     words, near = note.words, _surroundings(note, mention)
     near = Span(near.start, min(near.end, words.clause(mention.span.end - 1).end))
+    dashes = [at for at in near.indexes if words.keys[at] in "-\u2013\u2014" and not words.is_attached(at)]
+    start = max([near.start, *(at for at in dashes if at < mention.span.start)])
+    near = Span(start, min([near.end, *(at for at in dashes if at > mention.span.start)]))
     samples = indexes_in(*map(note.find, note.lexicon.units.values()))
     units = indexes_in(note.find(note.lexicon.count_units)) - samples - indexes_in(note.find(note.lexicon.stages))
     if finding.quantity:

@@ -20,7 +20,7 @@ from edgespec.reports.record import ABSENT, PRESENT, UNCHECKED
 from edgespec.reports.template import Field
 
 # Where the note has none of a field's words: how sure the model must be to fill it in, and to do so with no flag.
-_LEAST_CHANCE, _SURE_CHANCE = 0.35, 0.7
+_LEAST_CHANCE, _SURE_CHANCE, _SURE_NAME_CHANCE = 0.35, 0.7, 0.85
 _LEAST_BOOLEAN_CHANCE, _NAMED_BOOLEAN_CHANCE, _SURE_BOOLEAN_CHANCE = 0.7, 0.5, 0.9
 _STEM = 4  # letters
 _UNLISTED = "the note has no listed word for this"
@@ -54,12 +54,27 @@ def _name(note: Note, field: Field, questions: Questions, taken: frozenset[int])
     candidates = list(name_candidates(note, field, taken))
     if any(one.score >= _PLAIN_SCORE for one in candidates):
         candidates = [one for one in candidates if one.score >= CUED_SCORE]
-    reading = weigh(questions, field.question, [NOTHING, *candidates], quoting=True)
+    if field.choices and all(one.score < CUED_SCORE for one in candidates):
+        reading = _unlisted_name(field, questions, candidates)
+    else:
+        reading = weigh(questions, field.question, [NOTHING, *candidates], quoting=True)
     others = indexes_in(*note.choices.values())
     cues = [cue.span for cue in note.cues[field.key] if cue.span.start not in others and _is_by_a_name(note, cue.span)]
     if reading.value is None and not reading.doubt and cues:
         return dataclasses.replace(reading, doubt=f'the note has "{note.words.quote(cues[0])}", but no clear name')
     return reading
+
+
+def _unlisted_name(field: Field, questions: Questions, candidates: list[Reading]) -> Reading:
+    """Where the template lists names, one that it doesn't know and that has no cue rests on the model alone."""
+    answers = {one.answer: one for one in candidates if one.answer != NOT_STATED}
+    if not answers:
+        return NOTHING
+    scores = questions.likelihoods(field.question, [*answers, NOT_STATED])
+    best, chance = [*answers.values(), NOTHING][scores.index(max(scores))], math.exp(max(scores))
+    if best is NOTHING or chance < (_LEAST_CHANCE if best.score > 0 else _SURE_CHANCE):  # capitals score
+        return NOTHING
+    return dataclasses.replace(best, doubt=f'the template does not list "{best.value}"' * (chance < _SURE_NAME_CHANCE))
 
 
 def _is_by_a_name(note: Note, cue: Span) -> bool:
@@ -114,7 +129,7 @@ def _booleans(note: Note, field: Field) -> Iterator[Reading]:
 
 
 def _uncued_boolean(note: Note, field: Field, questions: Questions, taken: frozenset[int]) -> Reading:
-    """The model's word alone, which leans to "yes". A "no" needs a denial in the note, or silence would pass for one."""
+    """The model's word alone, which leans to "yes". A "no" needs a denial in the note, as silence isn't one."""
     words, clauses = note.words, note.clauses()
     stems = {key[:_STEM] for key in Words(f"{field.label} {field.question}").keys if key not in english.COMMON_WORDS}
     naming = [one for one in clauses if any(words.keys[at][:_STEM] in stems for at in note.free_in(one))]

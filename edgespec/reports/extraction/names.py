@@ -39,11 +39,9 @@ def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator
                 score <= 0 and not note.free_in(span) and note.numbers.isdisjoint(span.indexes)
             ):
                 continue
-            is_unknown = field.choices and support == span and not any(other.overlaps(span) for other in known)
-            doubt = f'the template does not list "{note.words.quote(span)}"' if is_unknown else ""
             spoken = span in numerals and note.is_spoken(span)
             value = format_number(numerals[span].value) if spoken else note.words.quote(span)
-            yield Candidate(value, note.plain(span), score, span, support, doubt)
+            yield Candidate(value, note.plain(span), score, span, support)
 
 
 def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[float, Span]:

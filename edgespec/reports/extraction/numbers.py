@@ -33,7 +33,7 @@ _CUE_REACH = 4
 
 def number_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
     for quantity in note.quantities:
-        if not taken.isdisjoint(quantity.numerals[-1].span.indexes):
+        if not (taken | note.things).isdisjoint(quantity.numerals[-1].span.indexes):
             continue
         value, doubt = quantity.value, quantity.numerals[-1].doubt
         score, support = _number_score(note, field, quantity, taken)

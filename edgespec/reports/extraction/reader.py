@@ -104,6 +104,8 @@ class _Reader:
         result.record = values | {key: listed for key, listed in lists.items() if key not in values}
         for path, reason in unexplained_numbers(note, result.record, counted, self._taken | amounts_in(note, actions)):
             result.flag(path, reason)
+        if not self._cited and lists[REMARKS] and not any(value is not None for value in values.values()):
+            result.flag(FINDINGS if template.findings else "report", "nothing in the note fits the record")
         result.flags = settle(template, result.record, result.flags)
         return result
 

@@ -21,13 +21,14 @@ def check_subject(note: Note, questions: Questions) -> None:
     if terms >= _ENOUGH_TERMS:
         return
     questions.turn_to(note.plain())
-    if questions.chance_of_yes(subject_question(subject)) >= _LEAST_CHANCE:
+    if (chance := questions.chance_of_yes(subject_question(subject))) >= _LEAST_CHANCE:
         return
     work, *others = questions.first_words(GENRE_QUESTION, [WORK_NOTE, *OTHER_GENRES])
     is_another_trade = not terms and any(
         _terms(Note(note.words.text, *other)) > _ENOUGH_TERMS for other in _built_in() if other[0].subject != subject
     )
-    if (sum(others) > work and max(others) > _LEAST_GENRE_CHANCE) or is_another_trade:
+    is_another_genre = max(others) > _LEAST_GENRE_CHANCE and sum(others) > work * (1 if chance < 0.5 else 3)
+    if is_another_genre or is_another_trade:
         raise InputError(
             f"the note doesn't seem to be about {subject}, so no report was written; see --template and --force"
         )

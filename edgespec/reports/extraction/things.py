@@ -149,6 +149,8 @@ def _is_new(note: Note, span: Span, mentions: list[Mention]) -> bool:
     words = note.words
     for other in (mention.span for mention in mentions if words.clause(mention.span.start) == words.clause(span.start)):
         gap = words.keys[min(span.end, other.end) : max(span.start, other.start)]
+        if not note.counts_things and span.end - span.start == 1:
+            return False  # only the part that has it
         if len(gap) <= 3 and not (gap and (gap[0] in _JOINING or english.NEGATIVES.search(" ".join(gap)))):
             return not note.numbers.isdisjoint(range(min(span.end, other.end), max(span.start, other.start)))
     return True

@@ -164,7 +164,8 @@ ABSENT_AFTER = re.compile(
 BARE_DENIAL = re.compile(rf"(?:(?:i|we|there|but|was|were|did|could) )*(?:{_NOTHING}|no)(?: (?:any|at all|{_SEEING}))*")
 PRESENT_AFTER = re.compile(
     r"^(?:[^\w] |(?:also|both|is|are|was|were) )*(?:yes|present|pos|positive|\+ ve|confirmed|everywhere|still|"
-    rf"{_NOT}(?: \w+){{0,2}} (?:(?:clear|eradicat|eliminat|controll?|resolv|cur|fix|repair|stopp?|heal)(?:ed|ing)?|gone))\b"
+    rf"{_NOT}(?: \w+){{0,2}} (?:(?:clear|eradicat|eliminat|controll?|resolv|cur|fix|repair|stopp?|heal)"
+    r"(?:ed|ing)?|gone))\b"
 )
 DENIED = re.compile(rf"\b(?:no|never|without|{_NOT})(?: (?:at all|very|too|so|that|a bit|as|been|be|a|an|any))*$")
 # All that stands between two things that share a verb or a negative.
@@ -196,7 +197,7 @@ WORK = re.compile(
 ORDERS = _words("adjust apply change clean fit install overhaul refit repair replace service spray tighten")
 # In a clause about what hasn't happened.
 NOT_YET = re.compile(
-    rf"\b(?:needs?|should|must|will|would|could|might|if|ill|gonna|going to|to be|due|plan\w*|{_NOT})\b"
+    rf"\b(?:needs?|needed|should|must|will|would|could|might|if|ill|gonna|going to|to be|due|plan\w*|{_NOT})\b"
 )
 INTERVAL = re.compile(
     r"\b(?:re - entry|re ?entry|rei|phi|interval|harvest|withh\w+|every|repeat\w*|wait\w*|keep out)\b"
