@@ -26,7 +26,10 @@ def content(events):
 def test_a_report_is_the_librarys(served, load, events):
     expected = edgespec.write_report(load(draft="none"), NOTE, id=4, given={"block": "North"}).as_json()
     assert served.post("/v1/reports", {"note": NOTE, "id": 4, "given": {"block": "North"}}).json() == expected
-    assert events[-1]["content"]["readings"][0]["report"]["record"] == expected["record"] | {"block": "7"}
+    assert events[-1]["content"]["readings"][0]["report"]["record"] == expected["record"] | {
+        "block": "7",
+        "other_remarks": [],
+    }
 
 
 def test_a_redaction_is_the_librarys(served, load):
@@ -66,7 +69,7 @@ def test_values_arrive_before_the_draft_and_the_report(events):
     views = [event["view"] for event in events if "view" in event]
     filled = [sum(row["value"] is not None for group in view["groups"] for row in group["rows"]) for view in views]
     assert filled == sorted(filled)
-    assert filled[0] == 0 < filled[1] < filled[-1]
+    assert filled[0] == 0 < filled[kinds.index("draft") - 1] == filled[-1]
     assert events[-1]["view"]["speed"]["drafted"] > 0
 
 

@@ -13,6 +13,10 @@ ACTIONS_QUESTION = "What treatment or repair is named?"
 _INSTRUCTION = "Answer by copying the note's own words, and add nothing. If the note doesn't say, answer: not stated."
 
 
+def with_article(noun: str) -> str:
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
 def subject_question(subject: str) -> str:
     return f"Is this note about {subject}?"
 
@@ -22,7 +26,7 @@ def list_question(noun: str) -> str:
 
 
 def kind_question(words: str, noun: str) -> str:
-    return f'Is "{words}" the name of {"an" if noun[0] in "aeiou" else "a"} {noun}?'
+    return f'Is "{words}" the name of {with_article(noun)}?'
 
 
 def part_question(name: str) -> str:

@@ -14,7 +14,9 @@ from edgespec.reports.language.words import Span
 _LEANINGS = {NOT_STATED: 2.0, "yes": 2.0, "not checked": -1.0}
 _SHARE_OF_OTHER_ANSWERS = 0.1
 # A small model ends a list too soon, and what it adds is checked afterwards.
-_URGE_TO_GO_ON = 1.0
+_URGE_TO_GO_ON = 0.5
+# A quote that is less likely was forced on the model, which has no more to list.
+_LEAST_QUOTE_CHANCE = 0.03
 _MOST_QUOTES = 12
 # Asked "Is it A or B?", a model may answer neither yes nor no, and that is no "no".
 _LEAST_YES_OR_NO = 0.3
@@ -55,7 +57,13 @@ class Questions:
 
     def likelihoods(self, question: str, answers: Sequence[str]) -> list[float]:
         """Each answer's log-probability among all that the model might say. They must all differ."""
-        options = [self._scorer.encode(f" {answer}\n") for answer in answers]
+
+        def ending(answer: str) -> str:
+            """A number may go on with its unit, so it has none, unless another answer starts with it."""
+            is_open = answer[-1].isdigit() and sum(other.startswith(answer) for other in answers) == 1
+            return "" if is_open else "\n"
+
+        options = [self._scorer.encode(f" {answer}{ending(answer)}") for answer in answers]
         firsts = [option[:1] for option in options]
         # The first token of "yes" or "no" says it all, and saves a pass.
         is_closed = set(answers) <= {"yes", "no", NOT_STATED} and len({first[0] for first in firsts}) == len(firsts)
@@ -114,7 +122,7 @@ class Questions:
             guess = [*spelled[next_up[0], phrases[next_up[0]]], end] if next_up else []
             index, scores = self._scorer.pick(context, [*options], guess, bias)
             picked = [*options][index]
-            if (quoted := options[picked]) is None:
+            if (quoted := options[picked]) is None or math.exp(scores[0]) < _LEAST_QUOTE_CHANCE:
                 break
             found.append(Quote(quoted, math.exp(scores[0])))
             if picked[-1] == end or len(context) + len(picked) > len(self._context) + _MOST_SECTION_TOKENS:

@@ -83,8 +83,8 @@ class _Reader:
     def read(self) -> Extraction:
         note, result, template = self._note, self._result, self._note.template
         self._questions.turn_to(note.plain())
-        if template.findings:
-            name_things(note, template.findings, self._questions)
+        for doubt in name_things(note, template.findings, self._questions) if template.findings else ():
+            result.flag(FINDINGS, doubt)
         actions = listed_actions(note)
         self._taken |= amounts_in(note, actions)
         fields = sorted(template.fields, key=lambda one: (_ORDER.index(one.type), lies_ahead(one), bool(one.choices)))

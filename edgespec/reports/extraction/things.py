@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from edgespec.reports.extraction.actions import is_target
 from edgespec.reports.extraction.note import Note, indexes_in
 from edgespec.reports.extraction.polarity import polarity
-from edgespec.reports.extraction.prompt import english_question, kind_question, list_question
+from edgespec.reports.extraction.prompt import english_question, kind_question, list_question, with_article
 from edgespec.reports.extraction.questions import Questions, Quote
 from edgespec.reports.language import english
 from edgespec.reports.language.foreign import ENGLISH
@@ -17,30 +17,34 @@ from edgespec.reports.record import PRESENT
 from edgespec.reports.template import OTHER, Findings
 
 _MOST_NAME_WORDS, _MOST_CONDITION_WORDS, _MOST_LEADING = 4, 7, 3
-# How sure the model must be that an unlisted thing belongs: to record it, and to do so with no flag.
-_FIRST_CHANCES = (0.3, 0.7)
-# A small model pads a list, so it must be surer of what it adds to one.
-_FURTHER_CHANCES = (0.75, 0.95)
-# That it would have begun its quote so, if it had been free: likewise.
-_QUOTE_CHANCES = (0.03, 0.15)
+# The model's chance of "yes" to whether a thing is of the template's kind. A small one says it too readily.
+_LEAST_KIND, _SURE_KIND, _LIKELY_KIND, _CERTAIN_KIND = 0.3, 0.7, 0.9, 0.96
+# Its chance of beginning a quote so if it were free. It pads a list, so what it adds to one must be likelier.
+_SURE_QUOTE, _FURTHER_QUOTE = 0.15, 0.5
 _LEAST_TRANSLATION_CHANCE = 0.4
 # A note on the subject mostly names something. In nats.
 _URGE_TO_NAME_ONE = 2.0
 _JOINING = ("and", "or", "&", "+")
 
 
-def name_things(note: Note, findings: Findings, questions: Questions) -> None:
-    """Add what the model lists to the note's mentions, and drop what is named only as a treatment's target."""
-    mentions = list(note.mentions)
+def name_things(note: Note, findings: Findings, questions: Questions) -> list[str]:
+    """Add what the model lists to the note's mentions, and drop what is named only as a treatment's target.
+
+    Return the doubts about what was left out.
+    """
+    mentions, doubts = list(note.mentions), list[str]()
     for quote in _listed(note, findings, questions):
         for span in _names_in(note, quote.span) if note.counts_things else _condition_in(note, quote.span):
             known = [at for at, mention in enumerate(mentions) if mention.span.overlaps(span)]
             if len(known) == 1 and mentions[known[0]].meanings == (OTHER,) and note.counts_things:
                 mentions[known[0]] = _widened(note, mentions[known[0]], span)
             elif not known and _is_new(note, span, mentions):
-                mentions += _checked(note, findings, questions, Quote(span, quote.chance), bool(mentions))
+                mention, is_kept = _checked(note, findings, questions, Quote(span, quote.chance), bool(mentions))
+                mentions += [mention] * is_kept
+                doubts += [mention.doubt] * (not is_kept)
     note.rename(mentions)
     note.rename([mention for mention in mentions if not is_target(note, mention)])
+    return doubts
 
 
 def _listed(note: Note, findings: Findings, questions: Questions) -> list[Quote]:
@@ -156,23 +160,29 @@ def _is_new(note: Note, span: Span, mentions: list[Mention]) -> bool:
     return True
 
 
-def _checked(note: Note, findings: Findings, questions: Questions, quote: Quote, is_further: bool) -> Iterator[Mention]:
+def _checked(
+    note: Note, findings: Findings, questions: Questions, quote: Quote, is_further: bool
+) -> tuple[Mention, bool]:
+    """An unlisted thing with any doubt, and whether to record it. It takes a likely quote and a "yes" to its kind."""
     span, written = quote.span, note.words.quote(quote.span)
-    if quote.chance < _QUOTE_CHANCES[0]:
-        return
-    mention = Mention(span, (_translated(note, findings, questions, written),), written, unlisted=True)
-    chance, (least, sure) = 1.0, _FURTHER_CHANCES if is_further else _FIRST_CHANCES
-    # Of a thing that was absent, the model answers the question as if it were "Was it there?".
-    is_denied = polarity(note, mention).status != PRESENT
-    if mention.meanings == (OTHER,) and (note.counts_things or span.end - span.start == 1) and not is_denied:
-        chance = questions.chance_of_yes(kind_question(note.plain(span), findings.noun))
-    doubt = ""
-    if chance < sure or quote.chance < _QUOTE_CHANCES[1]:
-        doubt = f'"{written}" may be no {findings.noun}'
-    elif not note.counts_things and note.words.key(span.start) == "no":
-        doubt = f'"{written}" is read as a {findings.noun}, but may mean that there was none'
-    if chance >= least:
-        yield dataclasses.replace(mention, doubt=doubt)
+    mention = Mention(span, (OTHER,), written, unlisted=True)
+    if is_further and quote.chance < _SURE_QUOTE:
+        return mention, False
+    mention = dataclasses.replace(mention, meanings=(_translated(note, findings, questions, written),))
+    # Of a thing that was absent, the model answers as if it were asked "Was it there?".
+    is_asked = (note.counts_things or span.end - span.start == 1) and polarity(note, mention).status == PRESENT
+    is_asked &= mention.meanings == (OTHER,)
+    kind = questions.chance_of_yes(kind_question(note.plain(span), findings.noun)) if is_asked else None
+    if is_further and note.counts_things:
+        is_kept = (kind or 0) >= _CERTAIN_KIND or (quote.chance >= _FURTHER_QUOTE and (kind or 1) >= _SURE_KIND)
+        is_unsure = (kind or 1) < _CERTAIN_KIND if is_kept else (kind or 1) >= _LIKELY_KIND
+    else:
+        is_kept = (kind or 1) >= (_LIKELY_KIND if is_further else _LEAST_KIND)
+        is_unsure = is_kept and ((kind or 1) < _SURE_KIND or quote.chance < _SURE_QUOTE)
+    doubt = f'"{written}" may or may not be {with_article(findings.noun)}' * is_unsure
+    if is_kept and not note.counts_things and note.words.key(span.start) == "no":
+        doubt = f'"{written}" is read as {with_article(findings.noun)}, but may mean that there was none'
+    return dataclasses.replace(mention, doubt=doubt), is_kept
 
 
 def _translated(note: Note, findings: Findings, questions: Questions, written: str) -> str:
