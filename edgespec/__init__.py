@@ -1,11 +1,14 @@
 """Speculative decoding for small CPUs, with exactly the verifier's output."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
 
 from edgespec.errors import Cancelled, EdgespecError, InputError
 
+# Not typing's own: importing that takes a while, and the command can't yet handle Ctrl-C.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from edgespec.api import load
     from edgespec.engine.engine import Engine
     from edgespec.engine.reply import Reply
@@ -32,7 +35,7 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _MODULES:
         raise AttributeError(f"module 'edgespec' has no attribute {name!r}")
     return getattr(importlib.import_module(f"edgespec.{_MODULES[name]}"), name)

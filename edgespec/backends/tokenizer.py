@@ -1,8 +1,13 @@
 """What every back end's tokenizer offers, and comparing two of them."""
 
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
+
+# Tokenizing takes about 40 bytes of memory for each character. A piece ends before white space, if it has any.
+PIECE_CHARACTERS = 30_000
+_PIECE = re.compile(rf".{{1,{PIECE_CHARACTERS}}}(?=\s|\Z)|.{{1,{PIECE_CHARACTERS}}}", re.DOTALL)
 
 
 class Tokenizer(Protocol):
@@ -13,6 +18,7 @@ class Tokenizer(Protocol):
     begin_token: int | None  # if every text starts with one
     begin_text: str
     end_text: str
+    suppressed: Sequence[int]  # tokens that the model's file says it must never write
 
     @property
     def special_tokens(self) -> dict[str, int]:
@@ -35,6 +41,11 @@ class Tokenizer(Protocol):
 
 def fingerprint_of(spellings: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\0".join(spellings)).hexdigest()[:16]
+
+
+def text_pieces(text: str) -> Iterator[str]:
+    """For tokenizing a long text in little memory, where a token or two may differ at each cut."""
+    return (match[0] for match in _PIECE.finditer(text))
 
 
 def encode_within_text(tokenizer: Tokenizer, text: str) -> list[int]:

@@ -19,6 +19,7 @@ from edgespec.cli.report import report
 from edgespec.cli.run import run
 from edgespec.cli.serve import serve
 from edgespec.errors import EdgespecError, InputError
+from edgespec.system.packages import needing_packages
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 
@@ -41,12 +42,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # numpy does no matrix products for us, and starting its BLAS threads delays the first token.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.getLogger("edgespec").handlers = [_Notices()]
-    for stream in (sys.stdin, sys.stdout):
-        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
-            with contextlib.suppress(io.UnsupportedOperation):  # it has been read from already
-                stream.reconfigure(errors="replace")
+    _set_encodings()
     try:
-        return edgespec.main(arguments, prog_name="edgespec", standalone_mode=False) or 0
+        with needing_packages("this command"):
+            # On Windows, click would expand the ~, * and %NAME% of a note.
+            return edgespec.main(arguments, "edgespec", standalone_mode=False, windows_expand_args=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return BAD_INPUT
@@ -62,6 +62,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("out of memory", FAILED)
     except (click.Abort, KeyboardInterrupt):
         return INTERRUPTED
+
+
+def _set_encodings() -> None:
+    # Redirected on Windows, a stream has the ANSI code page, which can't hold most of Unicode.
+    encoding = "utf-8" if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING") else None
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            with contextlib.suppress(io.UnsupportedOperation):  # it has been read from already
+                stream.reconfigure(encoding=encoding, errors="replace" if stream.errors == "strict" else stream.errors)
 
 
 def _drop_unwritable_output() -> None:

@@ -13,6 +13,7 @@ from charset_normalizer import CharsetMatch
 import edgespec
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import engine_options, json_option, take_load_options
+from edgespec.cli.piped import read_piped
 from edgespec.errors import InputError
 from edgespec.text.files import decode
 
@@ -52,7 +53,7 @@ def _read(path: Path | None, max_characters: int) -> CharsetMatch:
         raise InputError("there is no text; give it as an argument or with --input, or pipe it in")
     try:
         if path is None:
-            data = sys.stdin.buffer.read(most + 1)
+            data = read_piped(most)
         else:
             with path.open("rb") as file:
                 data = file.read(most + 1)

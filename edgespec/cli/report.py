@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgespec.cli.options import engine_options, json_option, take_load_options
+from edgespec.cli.piped import read_piped
 from edgespec.errors import InputError
 from edgespec.text.files import MAX_TEXT_BYTES, read_text
 
@@ -117,7 +118,7 @@ def _read(notes: str | None, path: Path | None, template: "Template", options: "
     is_piped = sys.stdin is not None and (path is not None or not sys.stdin.isatty())
     if notes is None and not is_piped:
         raise InputError("there is no note; give it as an argument, pipe it in, or name a file with --input")
-    data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1) if is_piped else b""
+    data = read_piped(MAX_TEXT_BYTES) if is_piped else b""
     if not data and (options.columns or options.sheet):
         raise InputError("--column and --sheet need a table; name one with --input")
     piped = read_notes(data, _PIPED, template, options) if data else ""

@@ -13,9 +13,10 @@ import click
 import edgespec
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import engine_options, json_option, take_load_options
+from edgespec.cli.piped import read_piped
 from edgespec.cli.stats import describe
 from edgespec.errors import InputError
-from edgespec.text.files import MAX_TEXT_BYTES, decode_text, read_json
+from edgespec.text.files import decode_text, read_json
 
 if TYPE_CHECKING:
     from edgespec import Engine, Reply
@@ -111,12 +112,19 @@ def _write_trace(rounds: "list[TracedRound]", path: Path) -> None:
 
 def _whole_prompt(argument: str | None, raw: bool) -> str | None:
     """None means a chat."""
+    from edgespec.engine.request import MAX_PROMPT_CHARACTERS
+
     on_terminal = sys.stdin is not None and sys.stdin.isatty()
     if argument is None and on_terminal:
         return None
     piped = ""
     if sys.stdin is not None and not on_terminal:
-        piped = decode_text(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "the piped input")
+        data = read_piped(MAX_PROMPT_CHARACTERS)
+        if len(data) > MAX_PROMPT_CHARACTERS:
+            raise InputError(
+                f"the piped input is larger than {MAX_PROMPT_CHARACTERS:,} bytes, more than a context holds"
+            )
+        piped = decode_text(data, "the piped input")
     parts = [piped, argument] if raw else [piped.rstrip("\n"), argument]
     text = ("" if raw else "\n\n").join(filter(None, parts))
     if not (text if raw else text.strip()):

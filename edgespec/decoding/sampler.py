@@ -74,7 +74,10 @@ def _masked(logits: Logits, allowed: NDArray[np.bool_]) -> Logits:
 class Sampler:
     """A pure function of the logits and the context, in which the reply starts at `reply_start`."""
 
-    def __init__(self, sampling: Sampling, reply_start: int, constraint: Constraint | None = None) -> None:
+    def __init__(
+        self, sampling: Sampling, reply_start: int, constraint: Constraint | None = None, suppressed: Sequence[int] = ()
+    ) -> None:
+        self._suppressed = np.array(suppressed, np.intp)
         self._settings, self._reply_start, self._constraint = sampling, reply_start, constraint
         self._penalised = sampling.repeat_penalty != 1 or sampling.presence_penalty or sampling.frequency_penalty
 
@@ -115,6 +118,9 @@ class Sampler:
         return [(token, weight / total) for (_, token), weight in zip(ranked[:count], weights, strict=False)]
 
     def _adjust(self, logits: Logits, context: Sequence[int]) -> Logits:
+        if len(self._suppressed):
+            logits = logits.copy()
+            logits[self._suppressed[self._suppressed < len(logits)]] = -np.inf
         if not self._penalised or len(context) <= self._reply_start:
             return logits
         settings = self._settings

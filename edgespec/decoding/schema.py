@@ -42,12 +42,16 @@ def schema_grammar(schema: object) -> str:
         if fault := llguidance.LLMatcher.validate_grammar(grammar):
             raise ValueError(fault)
     except (TypeError, ValueError) as error:
-        raise InputError(f"the schema can't be used: {_first_line(str(error))}") from None
+        raise InputError(f"the schema can't be used: {_one_line(str(error))}") from None
     return grammar
 
 
-def _first_line(message: str) -> str:
-    return message.strip().partition("\n")[0][:300]
+def _one_line(message: str) -> str:
+    """A fault in a pattern takes several: a heading, the pattern, a line of carets and then the cause."""
+    lines = [line.strip() for line in message.strip().splitlines()] or [""]
+    if cause := next((line for line in lines[1:] if line.startswith("error: ")), None):
+        return f"{cause.removeprefix('error: ')}, in the pattern {lines[1]}"[:300]
+    return lines[0][:300]
 
 
 class SchemaTokenizer:
@@ -79,7 +83,7 @@ class SchemaConstraint:
         self._reply_start = reply_start
         self._consumed: list[int] = []
         if self._matcher.is_error():
-            raise InputError(f"the schema can't be used: {_first_line(self._matcher.get_error())}")
+            raise InputError(f"the schema can't be used: {_one_line(self._matcher.get_error())}")
 
     def allowed(self, context: Sequence[int]) -> NDArray[np.bool_] | None:
         """Which tokens may follow, [vocabulary]. None if the context has already broken or finished the schema."""
@@ -112,4 +116,4 @@ class SchemaConstraint:
 
     def _raise_if_failed(self) -> None:
         if self._matcher.is_error():
-            raise EdgespecError(f"the schema could not be enforced: {_first_line(self._matcher.get_error())}")
+            raise EdgespecError(f"the schema could not be enforced: {_one_line(self._matcher.get_error())}")

@@ -66,7 +66,7 @@ class Sequence:
             from edgespec.decoding.schema import SchemaConstraint
 
             constraint = SchemaConstraint(core.schema_tokenizer, options.grammar, start)
-        self._sampler = Sampler(sampling, start, constraint.allowed if constraint else None)
+        self._sampler = Sampler(sampling, start, constraint.allowed if constraint else None, core.tokenizer.suppressed)
         self._prediction = self._new_prediction(options.prediction) if options.prediction else None
         self._proposer = self._new_proposer(constraint.guide if constraint else None)
         self._rounds = self._decode()

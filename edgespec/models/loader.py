@@ -9,6 +9,7 @@ from typing import NamedTuple
 from edgespec.backends.base import LoadedBackend, vocabulary_id
 from edgespec.backends.config import BackendConfig
 from edgespec.backends.loader import backend_of, load_backend
+from edgespec.backends.packed_copies import give_up_copies
 from edgespec.backends.tokenizer import share_ids
 from edgespec.drafters.base import DraftModel, DraftSource
 from edgespec.drafters.bridge import BridgedDrafter
@@ -44,6 +45,7 @@ def load_models(closer: contextlib.ExitStack, config: LoadConfig) -> Models:
     if source == "memory" and not provider.is_cpu:
         raise InputError(f"--draft-provider {provider.name} has no drafter to run")
     require_memory(files_in_ram(config, path, "memory" if is_optional else source))
+    give_up_copies(config.home)
 
     verifier = load_verifier(closer, config, path)
     if draft != "none" and verifier.plain_reason:

@@ -1,15 +1,13 @@
 """Whether models fit in memory, judged from their files before any is loaded."""
 
-import contextlib
 import logging
-import os
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from edgespec.errors import EdgespecError
 from edgespec.store.catalogue import catalogue
 from edgespec.store.parts import model_bytes
+from edgespec.system.address_space import address_space_left, claim_blas_buffer
 from edgespec.system.machine import memory_bytes
 from edgespec.system.progress import format_bytes
 
@@ -26,6 +24,7 @@ def fits(models: Sequence[Path]) -> bool:
 
 def require_memory(models: Sequence[Path]) -> None:
     """Raise if these can't be held together. If they can only once other programs give way, warn."""
+    claim_blas_buffer()
     needed = needed_bytes(map(model_bytes, models))
     need = f"{' with '.join(path.name for path in models)} needs about {format_bytes(needed)} of memory"
     if shortfall := _shortfall(needed):
@@ -49,19 +48,6 @@ def pair_bytes(name: str) -> int:
 def _shortfall(needed: int) -> str:
     if (memory := memory_bytes()) and needed > memory[0]:
         return f"this device has {format_bytes(memory[0])}"
-    if (left := _address_space_left()) is not None and needed > left:
+    if (left := address_space_left()) is not None and needed > left:
         return f"this process's limit leaves {format_bytes(left)}"
     return ""
-
-
-def _address_space_left() -> int | None:
-    """Under `ulimit -v`, which only Linux enforces."""
-    if sys.platform == "linux":
-        import resource
-
-        limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-        if limit != resource.RLIM_INFINITY:
-            with contextlib.suppress(OSError):
-                pages = int(Path("/proc/self/statm").read_text().split()[0])
-                return max(0, limit - pages * os.sysconf("SC_PAGE_SIZE"))
-    return None

@@ -10,7 +10,7 @@ from edgespec.errors import EdgespecError
 from edgespec.models.config import DeviceConfig, LoadConfig
 from edgespec.models.pairings import Ranked, best_source
 from edgespec.store import ModelStore, default_drafter
-from edgespec.store.recipes import ONNX_QUANTS
+from edgespec.store.recipes import FIXED_QUANT, ONNX_QUANTS
 from edgespec.store.references import check_backend, quant_for
 
 log = logging.getLogger("edgespec")
@@ -45,6 +45,8 @@ def auto_drafter(config: LoadConfig, verifier: Path, ranking: list[Ranked], *, q
 def _find(config: LoadConfig, name: str, device: DeviceConfig, usual: str) -> Path:
     offloads = not device.provider.is_cpu
     quant = quant_for(name, device.backend, "onnx" if offloads else usual, fixed=offloads)
+    if quant == FIXED_QUANT and device.provider.name.lower().startswith("coreml"):
+        quant = "fp32_fixed"  # CoreML has no MatMulNBits
     if offloads:
         _check_provider(device.provider, quant in ONNX_QUANTS, config.home)
     path = ModelStore(config.home).resolve(name, offline=config.offline, progress=config.progress, quant=quant)

@@ -99,3 +99,12 @@ def test_removing_the_model_or_clearing_memory_deletes_the_copy(run, tiny, home,
     assert cached_files(home, "packed")
     assert main(command) == 0
     assert not cached_files(home, "packed")
+
+
+def test_copies_go_when_space_is_short_and_come_back_when_it_is_not(run, home, monkeypatch):
+    tokens, _ = run()
+    usage = shutil.disk_usage(home)
+    for free, copies in ((1_900_000_000, 0), (2_100_000_000, 1)):
+        monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: usage._replace(free=free))
+        assert run() == (tokens, True)
+        assert len(cached_files(home, "packed")) == copies

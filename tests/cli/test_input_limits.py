@@ -2,13 +2,17 @@
 
 import io
 import json
+import subprocess
 import sys
 import zipfile
 
 import openpyxl
 import pytest
 
+from edgespec import InputError
+from edgespec.drafters.memory.store import MAX_TAUGHT_BYTES, MemoryStore
 from edgespec.reports.sources.workbook import MAX_UNPACKED_BYTES
+from edgespec.system.cache import cached_files
 from edgespec.text.files import MAX_TEXT_BYTES
 
 from support.commands import finish, start
@@ -84,3 +88,44 @@ def test_input_past_a_limit_is_refused_cheaply(tmp_path, name):
     path.unlink()
     assert result.is_refusal(), result.err[-500:]
     assert cause in result.err
+
+
+def test_a_long_pipe_is_refused_before_any_model_is_sought():
+    process = start("run", "--offline", entry=("-c", CAPPED), stdin=subprocess.PIPE)
+    result = finish(process, repeated(b"aphids ", size=30_000_000))
+    assert result.is_refusal(), result.err[-500:]
+    assert "larger than 4,000,000 bytes" in result.err
+
+
+@pytest.mark.parametrize("options", [{}, {"raw": True}])
+def test_a_prompt_far_past_the_context_is_never_tokenized_whole(load, monkeypatch, options):
+    engine, lengths = load(), []
+    encode = engine.core.tokenizer.encode
+    monkeypatch.setattr(
+        engine.core.tokenizer, "encode", lambda text, **how: lengths.append(len(text)) or encode(text, **how)
+    )
+    for size, cause in ((3_000_000, "the context holds 2048"), (5_000_000, "4,000,000 characters")):
+        with pytest.raises(InputError, match=cause):
+            engine.generate("aphids " * (size // 7), **options)
+    assert sum(lengths) < 100_000
+
+
+def test_a_full_draft_memory_is_indexed_in_little_memory(tiny, home):
+    MemoryStore(home).teach([("reports.txt", repeated(b"the thing in the tin ", size=MAX_TAUGHT_BYTES).decode())])
+    result = finish(start("run", "hi", "-m", tiny(), "--max-tokens", 2, "--threads", 1, entry=("-c", CAPPED)))
+    assert (result.status, result.err) == (0, "")
+    assert cached_files(home, "indexes")
+
+
+def test_numpy_still_solves_once_the_models_have_taken_all_the_address_space(tiny):
+    code = """
+import mmap, os, resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (600_000_000, 600_000_000))
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import edgespec, numpy
+from edgespec.system.address_space import address_space_left
+engine = edgespec.load(sys.argv[1], threads=1, k=0)
+taken = mmap.mmap(-1, address_space_left() - 5_000_000)
+print(numpy.linalg.solve(numpy.eye(2), numpy.ones(2)))
+"""
+    assert finish(start(tiny(), entry=("-c", code))) == (0, "[1. 1.]\n", "")

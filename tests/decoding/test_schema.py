@@ -1,11 +1,13 @@
 """Replies held to a JSON schema. Random weights would write anything, so whatever is valid is the schema's doing."""
 
 import json
+import re
 
 import jsonschema
 import pytest
 
 from edgespec import InputError
+from edgespec.decoding.schema import schema_grammar
 
 from support.commands import call
 
@@ -95,3 +97,11 @@ def test_a_broken_schema_file_is_refused_before_a_model_is_sought(tmp_path, text
     result = call("run", "hi", "--offline", "--schema", path)
     assert result.is_refusal()
     assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"), [("^(?=a)b", "look-ahead"), (r"(a)\1", "backreferences"), ("[z-a]", "range")]
+)
+def test_a_pattern_that_cannot_be_enforced_is_named_with_the_cause(pattern, cause):
+    with pytest.raises(InputError, match=f"{cause}.*{re.escape(pattern)}$"):
+        schema_grammar({"properties": {"block": {"type": "string", "pattern": pattern}}})

@@ -116,6 +116,7 @@ def write_tiny_gguf(
     extra_tokens=(),
     vocab_padding=0,
     successors=(),
+    suppressed=(),
 ):
     """Write a Llama model and return its path. With a sliding `window` it is a Gemma 3.
 
@@ -138,6 +139,8 @@ def write_tiny_gguf(
     writer, head_size = file.writer, head_size or width // heads
     if weights.lower() in FILE_TYPES:
         writer.add_file_type(FILE_TYPES[weights.lower()])
+    if suppressed:
+        writer.add_array("tokenizer.ggml.suppress_tokens", list(suppressed))
     writer.add_feed_forward_length(feed_forward)
     writer.add_head_count(heads)
     writer.add_head_count_kv(kv_heads)

@@ -40,7 +40,7 @@ function(regroup_sources)
 
   # What runs once at a load, or never. An architecture's file only calls the graph builder above.
   compile_together(llama -O0 unicode-data.cpp)
-  compile_together(llama -O0 llama-model.cpp llama-model-loader.cpp llama-model-saver.cpp llama-arch.cpp llama.cpp)
+  compile_together(llama -O0 llama-model-loader.cpp llama-model.cpp llama-model-saver.cpp llama-arch.cpp llama.cpp)
   compile_together(llama -O0 llama-sampler.cpp llama-grammar.cpp llama-chat.cpp llama-adapter.cpp llama-quant.cpp)
   compile_together(llama -O0 llama-kv-cache-dsa.cpp llama-kv-cache-dsa-iswa.cpp llama-kv-cache-dsv4.cpp
     llama-kv-cache-msa.cpp llama-memory-hybrid-idx.cpp llama-moe-cache.cpp)

@@ -14,6 +14,7 @@ from edgespec.errors import InputError
 from edgespec.formats.gguf import summarize_gguf
 from edgespec.kernels.library import KernelSet
 from edgespec.kernels.node_check import check_nodes
+from edgespec.system.address_space import keeping_headroom
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class LlamaLoader:
 
     def _backend(self, kernels: KernelSet, packed: PackedCopy | None = None) -> LlamaBackend:
         threads, context = self.config.threads, self.config.context
-        return LlamaBackend(self.path, kernels=kernels, threads=threads, context=context, packed=packed)
+        # Packing goes on until memory runs out, and the reply needs some too.
+        with keeping_headroom(self.path.stat().st_size // 8):
+            return LlamaBackend(self.path, kernels=kernels, threads=threads, context=context, packed=packed)
 
     def _from_packed_copy(self, kernels: KernelSet, profile: DeviceProfile) -> LlamaBackend | None:
         copies = PackedCopies(self.config.home)

@@ -23,9 +23,12 @@ class LlamaModel:
         params = llama.llama_model_default_params()
         params.n_gpu_layers, params.use_extra_bufts = 0, repack and not hooked
         params.load_mtp = True
+        # Given no list, llama.cpp would open every GPU that it was built for, such as Metal's, in each context.
+        devices = [one.address for one in offload.devices] if offload else []
+        self._devices = (ctypes.c_void_p * (len(devices) + 1))(*devices)
+        params.devices = ctypes.addressof(self._devices)
         if offload:
-            self._devices = (ctypes.c_void_p * (len(offload.devices) + 1))(*(one.address for one in offload.devices))
-            params.devices, params.n_gpu_layers = ctypes.addressof(self._devices), offload.layers or _ALL_LAYERS
+            params.n_gpu_layers = offload.layers or _ALL_LAYERS
         if hooked:
             # The hook drops each matrix's pages once it has packed them, which is safe only in a file mapping.
             params.load_mode = llama.LLAMA_LOAD_MODE_MMAP

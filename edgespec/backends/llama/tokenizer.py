@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+from collections.abc import Sequence
 
 from edgespec.backends.llama.library import llama
 from edgespec.backends.tokenizer import fingerprint_of
@@ -22,6 +23,9 @@ class LlamaTokenizer:
         begin, end = llama.llama_vocab_bos(self._handle), llama.llama_vocab_eos(self._handle)
         self.begin_token: int | None = begin if begin >= 0 and llama.llama_vocab_get_add_bos(self._handle) else None
         self.begin_text, self.end_text = (self._spelling(token) for token in (begin, end))
+        count = ctypes.c_int32()
+        listed = llama.llama_vocab_get_suppress_tokens(self._handle, ctypes.byref(count))
+        self.suppressed: Sequence[int] = listed[: count.value] if listed else ()
 
     def encode(self, text: str, *, parse_special: bool = False) -> list[int]:
         data = text.encode()

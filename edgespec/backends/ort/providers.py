@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgespec.backends.base import Placement
 from edgespec.backends.config import Provider
@@ -49,6 +50,10 @@ def present_providers() -> dict[str, str]:
     names = [*ort.get_available_providers(), *(device.ep_name for device in ort.get_ep_devices())]
     # Azure's calls remote models and runs no graph, and a dotted name is one provider's mix of devices.
     return {short_name(name): name for name in names if short_name(name) != "azure" and "." not in name}
+
+
+def _as_bytes(data: NDArray[np.uint8] | None) -> bytes | None:
+    return None if data is None else data.tobytes()
 
 
 def _plug_in_library(name: str) -> str | None:
@@ -108,8 +113,9 @@ class ProviderSessions:
         cache = Cache(self._home, "compiled", _MAX_COMPILED_BYTES)
         key = f"{file.resolve()} {self._full_name} {sorted(sizes.items())}"
         stamp = f"{stamp} {self.identity} {BUILD} {cpu_name()}"
-        stored, compiled = cache.read(f"{key} record", stamp), cache.read(key, stamp)
-        record: dict[str, Any] = {"refusals": 0} if stored is None else json.loads(stored.tobytes())
+        # As bytes, since Windows can't replace a file that is mapped.
+        stored, compiled = (_as_bytes(cache.read(one, stamp)) for one in (f"{key} record", key))
+        record: dict[str, Any] = {"refusals": 0} if stored is None else json.loads(stored)
 
         def note(**changes: object) -> None:
             record.update(changes)
@@ -117,7 +123,7 @@ class ProviderSessions:
 
         if compiled is not None and "placement" in record:
             try:
-                session = self._session(compiled.tobytes(), {}, {})[0]
+                session = self._session(compiled, {}, {})[0]
             except EdgespecError:
                 note(refusals=record["refusals"] + 1)
                 with contextlib.suppress(OSError):
@@ -178,6 +184,11 @@ class ProviderSessions:
         parts = session.get_provider_graph_assignment_info()
         nodes = [(part.ep_name != CPU, node.op_type) for part in parts for node in part.get_nodes()]
         taken = [kind for ours, kind in nodes if ours]
+        if taken and (False, "MatMulNBits") in nodes and not {"MatMulNBits", "EPContext"} & set(taken):
+            raise EdgespecError(
+                f"{self._name} took none of the quantized matrix products, so the CPU would do the work; "
+                "an NPU needs a fixed-shape model, such as NAME:int4_fixed, or NAME:fp32_fixed if it lacks MatMulNBits"
+            )
         if not any(kind in _PRODUCTS for kind in taken):
             raise EdgespecError(
                 f"{self._name} took {len(taken)} of {len(nodes)} nodes and no matrix product, so the CPU would do the "

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from edgespec.backends.tokenizer import fingerprint_of
@@ -111,6 +111,8 @@ class FolderTokenizer:
         if max(known) >= self.size:
             raise InputError(f"its tokenizer has ids up to {max(known)}, but the model has {self.size} logits")
         self._known = known
+        listed = folder.json_file("generation_config.json").get("suppress_tokens") or ()
+        self.suppressed: Sequence[int] = [token for token in map(int, listed) if 0 <= token < self.size]
         self._spellings = [known.get(token) or f"[PAD{token}]" for token in range(max(known) + 1)]
         self._added = {entry["content"]: token for token, entry in tokenizer.added.items() if entry["content"]}
         self.special_tokens = {

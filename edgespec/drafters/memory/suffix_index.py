@@ -36,15 +36,23 @@ def context_key(context: Sequence[int]) -> bytes:
 
 def sorted_positions(tokens: NDArray[np.uint32]) -> NDArray[np.uint32]:
     """The order of a whole text's index, by prefix doubling. `tokens` starts with DEPTH + 1 boundaries."""
-    as_compared = np.frombuffer(tokens.tobytes(), "<u4")
-    ranks = np.roll(np.unique(as_compared, return_inverse=True)[1], 1).astype(np.int64)
+    ranks = np.roll(tokens.view("<u4"), 1)
     for shift in (1, 2, 4, 8):
-        ranks = np.unique(ranks * len(ranks) + np.roll(ranks, shift), return_inverse=True)[1]
-    positions = np.flatnonzero((tokens != BOUNDARY) & (np.roll(tokens, 1) != BOUNDARY))
-    return positions[np.argsort(ranks[positions], kind="stable")].astype(np.uint32)
+        # This is np.unique's inverse, in under half the memory.
+        keys = ranks.astype(np.uint64)
+        keys <<= 32
+        keys |= np.roll(ranks, shift)
+        order = keys.argsort()
+        keys.sort()
+        steps = keys[1:] != keys[:-1]
+        del keys
+        ranks[order[0]], ranks[order[1:]] = 0, steps.cumsum(dtype=np.uint32)
+        del order
+    positions = np.flatnonzero((tokens != BOUNDARY) & (np.roll(tokens, 1) != BOUNDARY)).astype(np.uint32)
+    return positions[np.argsort(ranks[positions], kind="stable")]
 
 
-def joined(texts: Iterable[Sequence[int]]) -> NDArray[np.uint32]:
+def joined(texts: Iterable[Iterable[int]]) -> NDArray[np.uint32]:
     tokens = array("I", [BOUNDARY] * (DEPTH + 1))
     for text in texts:
         tokens.extend(text)

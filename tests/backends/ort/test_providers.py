@@ -6,12 +6,14 @@ import os
 import random
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from edgespec import EdgespecError, InputError
 from edgespec.backends.base import Placement
+from edgespec.backends.config import Provider
 from edgespec.backends.llama import devices
 from edgespec.backends.llama.library import ggml_registry
 from edgespec.backends.ort import providers
@@ -90,6 +92,22 @@ def test_a_provider_that_takes_nothing_is_a_fault(load, tiny_onnx, monkeypatch):
     monkeypatch.setattr(providers, "present_providers", lambda: {"azure": "AzureExecutionProvider"})
     with pytest.raises(EdgespecError, match=r"azure took 0 of \d+ nodes"):
         load(tiny_onnx("int4_fixed"), provider="azure")
+
+
+def test_a_provider_that_leaves_the_quantized_products_to_the_cpu_is_a_fault(home, monkeypatch):
+    """By its list of operators, CoreML takes attention's MatMul and no MatMulNBits."""
+    parts = [
+        SimpleNamespace(ep_name=name, get_nodes=lambda kind=kind: [SimpleNamespace(op_type=kind)])
+        for name, kind in (("CoreMLExecutionProvider", "MatMul"), ("CPUExecutionProvider", "MatMulNBits"))
+    ]
+    session = SimpleNamespace(
+        get_providers=lambda: [parts[0].ep_name], get_provider_graph_assignment_info=lambda: parts
+    )
+    monkeypatch.setattr(providers, "present_providers", lambda: {"coreml": parts[0].ep_name})
+    monkeypatch.setattr(providers, "new_session", lambda *_: session)
+    with pytest.raises(EdgespecError, match="fp32_fixed"):
+        providers.ProviderSessions(Provider("coreml"), 1, home).open(home / "model.onnx", "", {})
+    assert "smollm2-135m:fp32_fixed" in call("run", "hi", "-m", "smollm2-135m", "--provider=coreml", "--offline").err
 
 
 @pytest.mark.parametrize("wrong_width", [1, 8, 32])
