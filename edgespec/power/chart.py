@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from edgespec.power.trace import TracedRound
+from edgespec.power.trace import FORMAT, TracedRound
 
 _SOURCES = {"memory": "#76b29c", "drafter": "#89a9d3", "both": "#dfb676"}
 _MODES = {"performance": "#fbe9e4", "balanced": "#fdf6dc", "saver": "#e3f3e6"}
@@ -48,4 +48,4 @@ def draw_trace(rounds: Sequence[TracedRound], path: Path) -> None:
         panel.spines[["top", "right"]].set_visible(False)
         panel.legend(loc="lower left", bbox_to_anchor=(0, 0.97), ncols=6, frameon=False, fontsize=8, borderpad=0)
     threads.set_xlabel("seconds of decoding")
-    figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=110, metadata={"Title": FORMAT})  # by which a later trace may replace it

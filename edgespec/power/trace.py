@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_FORMAT, _VERSION = "edgespec-trace", 1
+FORMAT, _VERSION = "edgespec-trace", 1
 
 
 class TracedRound(NamedTuple):
@@ -23,7 +23,7 @@ class TracedRound(NamedTuple):
 
 
 def trace_text(rounds: Iterable[TracedRound]) -> str:
-    lines: list[dict[str, object]] = [{"format": _FORMAT, "version": _VERSION}]
+    lines: list[dict[str, object]] = [{"format": FORMAT, "version": _VERSION}]
     for one in rounds:
         lines.append({name: round(v, 6) if isinstance(v, float) else v for name, v in one._asdict().items()})
     return "".join(json.dumps(line) + "\n" for line in lines)

@@ -17,7 +17,7 @@ from edgespec.power.chart import draw_trace
 from edgespec.power.energy.model import CORE_WATTS
 from edgespec.power.policy import auto
 from edgespec.power.sensors import monitor
-from edgespec.power.trace import TracedRound
+from edgespec.power.trace import TracedRound, trace_text
 
 from support.commands import call
 
@@ -255,9 +255,18 @@ def test_a_trace_that_cant_be_written_is_refused_before_any_model_is_sought(tmp_
 
 
 def test_a_failed_run_leaves_an_old_trace_alone(tiny, tmp_path):
-    (trace := tmp_path / "trace.jsonl").write_text("earlier")
+    (trace := tmp_path / "trace.jsonl").write_text(earlier := trace_text([]))
     assert call("run", "-m", tiny(), "--context", 16, "--trace", trace, NOTE * 9).is_refusal()
-    assert trace.read_text() == "earlier"
+    assert trace.read_text() == earlier
+
+
+@pytest.mark.parametrize("name", ["notes.jsonl", "photo.png", "report.pdf", "map.svg"])
+def test_a_trace_replaces_only_a_trace(tiny, tmp_path, name):
+    (path := tmp_path / name).write_text("mine")
+    run = "run", "-m", tiny(), "--max-tokens", 2, "--trace", path, NOTE
+    assert ("is no trace" in call(*run).err, path.read_text()) == (True, "mine")
+    path.unlink()
+    assert [call(*run).status for _ in range(2)] == [0, 0]
 
 
 def test_doctor_reports_power_and_why_a_sensor_is_unusable(tree):

@@ -3,6 +3,7 @@
 import dataclasses
 
 from edgespec.reports.report import Flag, Report
+from edgespec.reports.stored.report import StoredReport
 from edgespec.reports.template import Field, Findings, Section, Template, Threshold
 
 ORCHARD = Template(
@@ -74,3 +75,7 @@ def report_full_of(text):
     findings = [finding("other", name=text, count=1, unit=text)]
     report = full_report(text, [("block", text), ("report", text)], block=text, findings=findings, not_checked=[text])
     return dataclasses.replace(report, note=f"{text}\n{text}", evidence={"block": text}, prose={"summary": text})
+
+
+def kept(*outcomes):
+    return [StoredReport.new(one) if isinstance(one, Report) else one for one in outcomes]

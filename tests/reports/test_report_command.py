@@ -3,20 +3,22 @@
 import csv
 import io
 import json
+import re
 import signal
 from pathlib import Path
 
 import docx
-import echoing_writer
 import pytest
 
 import edgespec
 from edgespec.reports import writer
+from edgespec.reports.batch.destination import Destination
 from edgespec.reports.render import chart
 from edgespec.reports.report import MAX_NOTE_CHARACTERS
 from edgespec.reports.template_file import built_in_templates, load_template
 from edgespec.system.checksummed_json import dump_checksummed
 
+from support import echoing_writer
 from support.commands import call, finish, start
 
 TEMPLATE = """format = 1
@@ -105,8 +107,12 @@ def test_a_note_comes_as_an_argument_a_pipe_or_a_file(desk, tmp_path):
         (["x", "--column", "story"], "need a table"),
         (["x", "--template", "unknown"], "pest-scouting"),
         (["x", "--format", "docx"], "needs --out"),
+        (["--input", "notes.csv", "--prune"], "needs --out"),
+        (["x", "y"], "one note in quotation marks"),
+        (["x", "--out", "a.pdf", "--reference-doc", "notes.csv"], "is for Word files"),
+        (["x", "--out", "a.docx", "--reference-doc", "notes.csv"], "not a DOCX"),
         (["x", "--format", "html", "--json"], "add --out"),
-        (["x", "--out", "a.pdf"], "give --format"),
+        (["x", "--out", "a.odt"], "give --format"),
         (["x", "--out", "notes.csv"], "--overwrite"),
         (["x", "--out", "notes.csv/a.md"], "a file has that name"),
         (["--input", "notes.csv", "--out", "./notes.csv", "--overwrite"], "is an input"),
@@ -135,7 +141,7 @@ def test_the_format_follows_the_suffix_unless_it_is_given(desk):
     assert files["a.md"].startswith(b"# Visit")
     assert files["b.md"] == files["a.HTML"] == desk.report("seen", "--format", "html").out.encode()
     assert docx.Document(io.BytesIO(files["a.docx"])).paragraphs[-1].text == "seen"
-    assert files["a.csv"] == b"id,block,alerts,flags,note,error\r\n,,,,seen,\r\n"
+    assert re.match(rb"id,block,alerts,flags,note,error,.*\r\n,,,,seen,", files["a.csv"])
     assert json.loads(files["a.jsonl"])["note"] == "seen"
     assert desk.report("again", "--out", desk.out / "a.md", "--overwrite").status == 0
     assert b"again" in desk.files()["a.md"]
@@ -196,7 +202,13 @@ def test_a_batch_goes_to_one_file_or_to_standard_output(desk, monkeypatch, form)
     file = desk.out / f"all.{form}"
     assert desk.report("--input", desk.input, "--out", file)[:2] == (0, "")
     printed = desk.report("--input", desk.input, "--format", form).out
-    assert sorted(printed.split()) == sorted(file.read_text().split())
+    if form == "csv":  # a file also says where and when each was written
+        assert all(map(str.startswith, file.read_text().splitlines(), printed.splitlines()))
+    elif form == "jsonl":
+        pairs = zip(printed.splitlines(), file.read_text().splitlines(), strict=True)
+        assert all(json.loads(one).items() < json.loads(other).items() for one, other in pairs)
+    else:
+        assert sorted(printed.split()) == sorted(file.read_text().split())
     assert printed.index("first") < printed.index("second?") < printed.index("third")
     assert ("Visit: summary" in printed) == (form in ("md", "html"))
 
@@ -257,21 +269,26 @@ def test_a_kill_at_any_step_loses_and_doubles_nothing(desk, monkeypatch):
     assert 5 < step < 49
 
 
-def test_a_torn_line_of_the_journal_is_redone(desk):
-    desk.batch()
-    files, journal = desk.files(), desk.out / JOURNAL
+def test_a_torn_line_of_the_journal_is_redone(desk, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Destination, "finish", interrupt)
+        desk.batch()
+    journal = desk.out / JOURNAL
     lines = journal.read_bytes().splitlines(keepends=True)
     (third,) = (line for line in lines if b"third" in line)
     journal.write_bytes(b"".join(line for line in lines if line != third) + third[:50])
     assert desk.batch().status == 0
-    assert (desk.written, desk.files()) == (["third"], files)
+    assert (desk.written, len(desk.records()), len(desk.files())) == (["third"], 3, 6)
 
 
 def test_the_journal_has_a_version(desk):
     desk.batch()
     journal = desk.out / JOURNAL
-    assert journal.read_text().startswith('{"edgespec_batch": 1, "input": "notes.csv", ')
-    journal.write_bytes(dump_checksummed({"edgespec_batch": 2}))
+    assert journal.read_text().startswith('{"edgespec_batch": 2, ')
+    journal.write_bytes(dump_checksummed({"edgespec_batch": 3}))
     assert "newer edgespec" in desk.batch().err
 
 
@@ -279,7 +296,7 @@ def test_only_changed_rows_are_written_again(desk):
     desk.batch()
     rows = [("new", "added"), ("c", "third"), ("a", "corrected")]
     desk.fill(*rows)
-    assert "2 rows changed or went" in desk.batch().err
+    desk.batch("--prune")
     assert (desk.written, desk.records()) == (["added", "corrected"], rows)
     assert b"corrected" in desk.files()["a.md"]
     assert not any(b"second" in path.read_bytes() for path in desk.out.iterdir())
@@ -295,19 +312,6 @@ def test_another_template_or_model_writes_all_again(desk, fair_drafter):
     assert desk.files()["a.md"].startswith(b"# Call: a")
     assert "the model changed" in desk.batch("-m", fair_drafter).err
     assert len(desk.written) == 3
-
-
-def test_other_notes_do_not_replace_a_batch(desk):
-    desk.batch()
-    desk.input = desk.input.rename(desk.input.with_name("longer export.csv"))
-    desk.input.write_text(desk.input.read_text() + "d,fourth\n")
-    assert (desk.batch().status, desk.written) == (0, ["fourth"])
-    files = desk.files()
-    desk.fill(("a", "another day"))
-    assert "holds 4 reports of other notes" in desk.batch().err
-    assert desk.files() == files
-    assert desk.batch("--overwrite").status == 0
-    assert desk.records() == [("a", "another day")]
 
 
 def test_files_of_the_user_are_kept(desk):

@@ -17,7 +17,8 @@ from edgespec.formats.gguf import summarize_gguf
 from edgespec.reports.extraction.given import given_values
 from edgespec.reports.extraction.lexicon import Lexicon
 from edgespec.reports.extraction.note import Note as MarkedNote
-from edgespec.reports.sources.notes import Note, ReadOptions, read_notes
+from edgespec.reports.sources.notes import ReadOptions, read_notes
+from edgespec.reports.sources.rows import Note
 from edgespec.reports.template import Template
 from edgespec.reports.template_file import built_in_templates, load_template, template_path
 
