@@ -1,30 +1,40 @@
 """One repository on the Hugging Face hub, with the client's failures turned into single lines."""
 
 import hashlib
-import io
 import logging
+import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+import httpx2
 import huggingface_hub
 from huggingface_hub import errors as hub_errors
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from edgespec.errors import EdgespecError, InputError
+from edgespec.store.downloads import Downloads
 from edgespec.system.progress import Progress
 
 _LISTING_TIMEOUT_SECONDS = 30
+_BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
+_RETRIES, _FIRST_WAIT_SECONDS = 5, 1.0
+_LONGEST_WAIT_SECONDS = 300  # the hub counts requests in windows of five minutes
+
+Result = TypeVar("Result")
 
 
 class Repository:
     """Every file comes from the commit that was current when this was made."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        with self._plain_errors():
-            hub = huggingface_hub.HfApi()
-            info = hub.model_info(name, files_metadata=True, timeout=_LISTING_TIMEOUT_SECONDS)
+    def __init__(self, name: str, downloads: Downloads) -> None:
+        self.name, self._downloads = name, downloads
+        hub = huggingface_hub.HfApi()
+        info = self._with_retries(lambda: hub.model_info(name, files_metadata=True, timeout=_LISTING_TIMEOUT_SECONDS))
+        self._tags: dict[str, str] = {}  # a large file's ETag is its SHA-256, on the hub and on most mirrors
         self.revision = info.sha or "main"
         self._entries = {entry.rfilename: entry for entry in info.siblings or []}
 
@@ -42,31 +52,81 @@ class Repository:
             raise InputError(f"{self.name} has no file {file}")
         entry = self._entries[file]
         if entry.size is None:  # Some mirrors list no sizes.
-            url = huggingface_hub.hf_hub_url(self.name, file, revision=self.revision)
-            with self._plain_errors():
-                entry.size = huggingface_hub.get_hf_file_metadata(url).size or 0
+            found = self._with_retries(lambda: huggingface_hub.get_hf_file_metadata(self._url(file)))
+            entry.size, self._tags[file] = found.size or 0, found.etag or ""
         return entry.size
 
-    def download(self, file: str, folder: Path, progress: Progress) -> Path:
-        stage, total = f"Downloading {self.name}/{file}", self.size(file)
-        with self._plain_errors():
-            path = huggingface_hub.hf_hub_download(
-                self.name,
-                file,
-                revision=self.revision,
-                local_dir=folder,
-                tqdm_class=_reporting_bar(lambda done: progress(stage, min(done, total), total)),
-            )
-        self._check_digest(file, Path(path))
-        return Path(path)
+    def bytes_left(self, file: str) -> int:
+        """To download."""
+        return max(0, self.size(file) - _length(self._kept(file)))
 
-    def _check_digest(self, file: str, path: Path) -> None:
-        """The client compares only the size."""
-        if (listed := self._entries[file].lfs) is None:
+    def download(self, file: str, progress: Progress) -> Path:
+        """Go on from where an earlier pull stopped. The hub's own client would start again."""
+        path, stage, total = self._kept(file), f"Downloading {self.name}/{file}", self.size(file)
+        path.parent.mkdir(exist_ok=True)
+        while True:
+            resumed = _length(path) > 0
+            self._with_retries(lambda: self._append(file, path, lambda done: progress(stage, done, total)), path)
+            if self._is_whole(file, path, resumed):
+                return path
+            path.unlink()
+            if not resumed:  # otherwise a power cut may have spoiled what was kept
+                raise EdgespecError(f"{self.name}/{file} arrived damaged: its size or checksum is wrong; try again")
+
+    def _url(self, file: str) -> str:
+        return huggingface_hub.hf_hub_url(self.name, file, revision=self.revision)
+
+    def _kept(self, file: str) -> Path:
+        listed = self._entries[file].lfs
+        return self._downloads.path(f"{file} {listed.sha256}" if listed else self._url(file))
+
+    def _append(self, file: str, path: Path, report: Callable[[int], None]) -> None:
+        start, total = _length(path), self.size(file)
+        if start and start >= total:
             return
+        headers = build_hf_headers(headers={"Accept-Encoding": "identity"})
+        if start:
+            headers["Range"] = f"bytes={start}-"
+        timeout = huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT
+        with huggingface_hub.get_session().stream("GET", self._url(file), headers=headers, timeout=timeout) as response:
+            hf_raise_for_status(response)
+            with path.open("ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb") as content:
+                for chunk in response.iter_bytes():
+                    content.write(chunk)
+                    content.flush()
+                    report(min(content.tell(), total))
+
+    def _is_whole(self, file: str, path: Path, resumed: bool) -> bool:
+        listed = self._entries[file].lfs
+        digest = listed.sha256 if listed else self._tags.get(file, "") if resumed else ""
+        if self.size(file) not in (0, _length(path)):
+            return False
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            return True
         with path.open("rb") as content:
-            if hashlib.file_digest(content, "sha256").hexdigest() != listed.sha256:
-                raise EdgespecError(f"{self.name}/{file} arrived damaged: its checksum is wrong; try again")
+            return hashlib.file_digest(content, "sha256").hexdigest() == digest
+
+    def _with_retries(self, request: Callable[[], Result], growing: Path | None = None) -> Result:
+        """Ask again if the hub is busy, or a download's connection fails. Headway resets the count."""
+        failures, furthest = 0, _length(growing) if growing else 0
+        with self._plain_errors():
+            while True:
+                try:
+                    return request()
+                except (hub_errors.HfHubHTTPError, httpx2.TransportError) as error:
+                    if growing and _length(growing) > furthest:
+                        failures, furthest = 0, _length(growing)
+                    wait = _FIRST_WAIT_SECONDS * 2**failures
+                    if isinstance(error, hub_errors.HfHubHTTPError):
+                        asked = error.response.headers.get("Retry-After", "")
+                        wait = int(asked) if asked.isdecimal() else wait
+                        worth_it = error.response.status_code in _BUSY_STATUSES
+                    else:
+                        worth_it = growing is not None
+                    if not worth_it or failures == _RETRIES or wait > _LONGEST_WAIT_SECONDS:
+                        raise
+                    failures += 1
+                    time.sleep(wait)
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -83,8 +143,6 @@ class Repository:
             logger.setLevel(level)
 
     def _explain(self, error: BaseException) -> EdgespecError:
-        if isinstance(error, hub_errors.LocalEntryNotFoundError) and error.__cause__:
-            error = error.__cause__
         status, signed = 0, False
         if isinstance(error, hub_errors.HfHubHTTPError):
             status, signed = error.response.status_code, "authorization" in error.response.request.headers
@@ -99,6 +157,8 @@ class Repository:
             return InputError(f"{self.name} is neither on disk nor on the hub; if it is private, set HF_TOKEN")
         if isinstance(error, hub_errors.OfflineModeIsEnabled):
             return EdgespecError(f"can't download {self.name}: HF_HUB_OFFLINE is set")
+        if status == HTTPStatus.TOO_MANY_REQUESTS:
+            return EdgespecError(f"the hub is limiting requests (HTTP 429); pull {self.name} later, or set HF_TOKEN")
         if status:
             kind = InputError if status in (401, 403, 404) else EdgespecError
             return kind(f"the hub did not give {self.name}: it answered HTTP {status}")
@@ -106,26 +166,5 @@ class Repository:
         return EdgespecError(f"can't download {self.name}; check the network connection ({cause})")
 
 
-def _reporting_bar(report: Callable[[int], None]) -> Any:
-    """The client reports progress only to a tqdm class; this one draws nothing and passes the count on."""
-    from tqdm import tqdm  # type: ignore[import-untyped]
-
-    furthest = 0
-
-    class ReportingBar(tqdm):  # type: ignore[misc]
-        monitor_interval = 0
-
-        def __init__(self, **options: Any) -> None:
-            super().__init__(total=options.get("total"), initial=options.get("initial", 0), file=io.StringIO())
-
-        def display(self, *_: Any, **__: Any) -> None:
-            return
-
-        def update(self, n: float | None = 1) -> None:
-            nonlocal furthest
-            self.n += n or 0
-            # Retries count backwards, and one download may drive two bars.
-            furthest = max(furthest, int(self.n))
-            report(furthest)
-
-    return ReportingBar
+def _length(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

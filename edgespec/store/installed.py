@@ -31,6 +31,7 @@ class InstalledModel(NamedTuple):
 
 class InstalledModels:
     def __init__(self, home: Path) -> None:
+        self.home = home
         self.folder = home / "models" / f"v{FORMAT_VERSION}"
         self._verdicts: dict[tuple[InstalledModel, int | None], bool] = {}
         self._thorough = False

@@ -80,8 +80,12 @@ class ModelStore:
             raise InputError(f"unknown model {model}{hint or '; the catalogue has ' + ', '.join(catalogue())}")
         # A hub repository may offer quantizations that are unknown here.
         known = (*QUANTS, *ONNX_BITS)
-        if (model.name in catalogue() or quant in ONNX_QUANTS) and model.quant and model.quant not in known:
-            usual = tuple(ONNX_BITS) if quant in ONNX_QUANTS else QUANTS[:3]
+        if (
+            (model.name in catalogue() or quant in ONNX_QUANTS)
+            and model.quant
+            and model.quant.removeprefix("ud-") not in known
+        ):
+            usual = tuple(ONNX_BITS) if quant in ONNX_QUANTS else (DEFAULT_QUANT, "q4_k_m", "q8_0")
             hint = suggestion(model.quant, known) or f"; try {', '.join(usual)}"
             raise InputError(f"unknown quantization {model.quant}{hint}")
         if offline:

@@ -1,5 +1,6 @@
 """Brings a model into the store, from the hub or from disk."""
 
+import contextlib
 import ctypes
 import re
 import shutil
@@ -26,10 +27,12 @@ if TYPE_CHECKING:
 _COPY_CHUNK_BYTES = 2**23
 # GGUF files that are published beside a model, and are no use without it: projectors and drafting heads.
 _COMPANION = re.compile(r"mmproj|(?:^|/)(?:mtp|dflash|dspark|eagle3)[-/]", re.IGNORECASE)
+# So is a file with one of these words in its name, unless the whole repository is named for it.
+_SIDE_FILE = re.compile(r"(?<![a-z])(draft|dflash|dspark|eagle3|imatrix(?=\.gguf))(?![a-z])")
 
 
 def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace, progress: Progress) -> InstalledModel:
-    repository = Repository(repository_name)
+    repository = Repository(repository_name, workspace.downloads)
     if model.quant in ONNX_QUANTS:
         if SINGLE_FILE not in repository.files and SHARD_INDEX not in repository.files:
             raise InputError(
@@ -44,10 +47,11 @@ def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace,
     else:
         return _convert_from_hub(repository, model, workspace, progress)
 
-    if file not in repository.files:
+    if file not in repository.files or ".." in PurePosixPath(file).parts or file.startswith("/"):
         raise InputError(f"{repository.name} has no file {file}{suggestion(file, repository.files)}")
     files, folder = part_names(file), workspace.folder / "parts"
-    workspace.require_space(sum(map(repository.size, files)) * min(2, len(files)), str(model))  # Joining copies.
+    joined = sum(map(repository.size, files)) if len(files) > 1 else 0
+    workspace.require_space(sum(map(repository.bytes_left, files)) + joined, str(model))
     for one in files:
         _fetch(repository, one, folder, progress)
     parts = checked_parts(folder / file, f"{repository.name}/{file}")
@@ -127,11 +131,15 @@ def _pick_gguf(repository: Repository, model: NamedModel) -> tuple[str, str | No
     if entry and entry.companion:
         files = [file for file in files if file.startswith(entry.companion)]
     else:
-        files = [file for file in files if not _COMPANION.search(file)]
+        own_words = set(_SIDE_FILE.findall(repository.name.lower()))
+        files = [
+            one for one in files if not _COMPANION.search(one) and own_words >= set(_SIDE_FILE.findall(one.lower()))
+        ]
     for wanted in [quant] if quant else QUANTS:
         named = re.compile(rf"(?:^|[-._]){wanted}(?:$|[-.])", re.IGNORECASE)
         matching = [file for file in files if named.search(PurePosixPath(file).name)]
         matching = [file for file in matching if len(part_names(file)) == 1] or matching
+        matching = [file for file in matching if f"ud-{wanted}" not in file.lower()] or matching
         if len(matching) > 1:
             raise InputError(
                 f"{repository.name} has several {wanted} files; name one, as in {repository.name}/{matching[0]}"
@@ -165,7 +173,7 @@ def _convert_from_hub(
             _fetch(repository, file, folder, no_progress)
     conversion = export(Checkpoint(folder), model.name, quant)
 
-    to_download = sum(repository.size(file) for file in conversion.weight_files if not repository.cached(file))
+    to_download = sum(repository.bytes_left(file) for file in conversion.weight_files if not repository.cached(file))
     workspace.require_space(to_download + conversion.output_bytes, name)
     for file in conversion.weight_files:
         _fetch(repository, file, folder, progress)
@@ -176,10 +184,15 @@ def _convert_from_hub(
 
 def _fetch(repository: Repository, file: str, folder: Path, progress: Progress) -> None:
     cached = repository.cached(file)
-    if cached is None:
-        repository.download(file, folder, progress)
-        return
     (folder / file).parent.mkdir(parents=True, exist_ok=True)
+    if cached is None:
+        downloaded = repository.download(file, progress)
+        if file not in DESCRIPTION_FILES:  # Weights needn't be fetched again if a later step is cut short.
+            with contextlib.suppress(OSError):
+                (folder / file).hardlink_to(downloaded)
+                return
+        downloaded.replace(folder / file)
+        return
     try:
         (folder / file).symlink_to(cached.absolute())
     except OSError:  # Memory cards and some Windows accounts have no symbolic links.

@@ -33,12 +33,17 @@ FILE_TYPES = {
     "f32": 0,
 }
 # Files of these can be pulled and run, but not made.
-_OTHER_K_QUANTS = ("q2_k", "q3_k_s", "q3_k_l", "q2_k_s")
-_I_QUANTS = ("iq4_nl", "iq4_xs", "iq3_m", "iq3_s", "iq3_xs", "iq3_xxs", "iq2_m", "iq2_s", "iq2_xs", "iq2_xxs")
-_RARE_QUANTS = ("iq1_m", "iq1_s", "tq1_0", "tq2_0", "mxfp4_moe")
+_FINER_QUANTS = ("iq4_nl", "iq4_xs", "mxfp4_moe", "q5_k_xl", "q6_k_xl", "q8_k_xl")
+_3_BIT_QUANTS = ("q3_k_xl", "q3_k_l", "q3_k_s", "iq3_m", "iq3_s", "iq3_xs", "iq3_xxs")
+_2_BIT_QUANTS = ("q2_k_xl", "q2_k", "q2_k_s", "iq2_m", "iq2_s", "iq2_xs", "iq2_xxs", "tq2_0")
+_1_BIT_QUANTS = ("iq1_m", "iq1_s", "tq1_0")
+_UNQUANTIZED = ("f16", "bf16", "f32")
 # In order of preference, for a model that is named without a quantization.
-QUANTS = tuple(
-    dict.fromkeys([DEFAULT_QUANT, "q4_k_m", "q8_0", *FILE_TYPES, *_OTHER_K_QUANTS, *_I_QUANTS, *_RARE_QUANTS])
+QUANTS = (
+    *dict.fromkeys(
+        [DEFAULT_QUANT, "q4_k_m", "q4_k_xl", "q8_0", *(one for one in FILE_TYPES if one not in _UNQUANTIZED)]
+    ),
+    *(*_FINER_QUANTS, *_3_BIT_QUANTS, *_UNQUANTIZED, *_2_BIT_QUANTS, *_1_BIT_QUANTS),
 )
 
 _FLOATS = ("F32", "F16", "BF16")

@@ -14,7 +14,7 @@ from edgespec.store.recipes import DEFAULT_QUANT, FIXED_QUANT, ONNX_QUANT, ONNX_
 
 # No part starts with a dot, so no name can climb out of a folder.
 _PART = r"[A-Za-z0-9_][A-Za-z0-9._-]*"
-_NAME = re.compile(rf"({_PART}(?:/{_PART})*)(?::([A-Za-z0-9_]+))?")
+_NAME = re.compile(rf"({_PART}(?:/{_PART})*)(?::((?i:ud-)?[A-Za-z0-9_]+))?")
 _WITH_QUANT = re.compile(r"(.+):([A-Za-z0-9_]+)")
 _LONGEST_NAME = 200  # A name becomes a file name, and those end at 255 bytes.
 
@@ -95,6 +95,8 @@ def parse_name(model: str) -> NamedModel:
     if match is None or ".." in model or len(model) > _LONGEST_NAME:
         raise InputError(f"{model!r} is not a model name; use NAME[:QUANT] or OWNER/REPO[:QUANT]")
     name, quant = match[1], match[2]
+    if quant and quant.lower().endswith("_xl"):  # UD-Q4_K_XL and Q4_K_XL are one quantization
+        quant = quant.lower().removeprefix("ud-")
     named = NamedModel(name if "/" in name else name.lower(), quant and quant.lower())
     if named.hub_file and not named.hub_file.lower().endswith(".gguf"):
         raise InputError(f"{model} is neither a path that exists nor OWNER/REPO/FILE.gguf")

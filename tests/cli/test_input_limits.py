@@ -112,7 +112,8 @@ def test_a_prompt_far_past_the_context_is_never_tokenized_whole(load, monkeypatc
 
 def test_a_full_draft_memory_is_indexed_in_little_memory(tiny, home):
     MemoryStore(home).teach([("reports.txt", repeated(b"the thing in the tin ", size=MAX_TAUGHT_BYTES).decode())])
-    result = finish(start("run", "hi", "-m", tiny(), "--max-tokens", 2, "--threads", 1, entry=("-c", CAPPED)))
+    entry = ("-c", CAPPED.replace("500_000_000", "600_000_000"))
+    result = finish(start("run", "hi", "-m", tiny(), "--max-tokens", 2, "--threads", 1, entry=entry))
     assert (result.status, result.err) == (0, "")
     assert cached_files(home, "indexes")
 

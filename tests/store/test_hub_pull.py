@@ -91,6 +91,23 @@ def test_without_q4_0_another_quantization_is_taken(store, ggufs):
 
 
 @pytest.mark.parametrize(
+    ("offered", "model", "taken"),
+    [
+        (["BF16", "UD-Q4_K_XL", "draft-Q4_0"], "Acme/Tiny", "UD-Q4_K_XL"),
+        (["F16", "IQ4_XS", "eagle3-Q8_0"], "Acme/Tiny", "IQ4_XS"),
+        (["Q4_0", "UD-Q4_K_XL"], "Acme/Tiny:UD-Q4_K_XL", "UD-Q4_K_XL"),
+        (["Q4_K_M", "UD-Q4_K_M"], "Acme/Tiny", "Q4_K_M"),
+        (["Q4_K_M", "UD-Q4_K_M"], "Acme/Tiny:UD-Q4_K_M", "UD-Q4_K_M"),
+        (["draft-Q4_0"], "Acme/Tiny-Draft", "draft-Q4_0"),
+    ],
+)
+def test_the_model_is_told_from_its_drafters_and_other_quantizations(store, hub, tiny, offered, model, taken):
+    hub.repositories[model.partition(":")[0]] = {f"Tiny-{name}.gguf": tiny().read_bytes() for name in offered}
+    assert store.pull(model).path == store.resolve(model, offline=True)
+    assert hub.downloads == [f"Tiny-{taken}.gguf"]
+
+
+@pytest.mark.parametrize(
     ("model", "cause"),
     [
         ("Acme/Tiny:f16", "has no f16 file"),

@@ -22,6 +22,10 @@ class MockHub(ThreadingHTTPServer):
         self.lists_sizes = True
         self.corrupts = False
         self.downloads = []
+        self.starts = []  # the offset of each download
+        self.takes_ranges = True
+        self.refusals = []  # for each coming request, a status to answer with, or None
+        self.cuts = []  # for each coming download, the share of it that is sent before the connection drops
 
     def publish_folder(self, name, folder):
         self.repositories[name] = {file.name: file.read_bytes() for file in folder.iterdir()}
@@ -41,6 +45,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         name, _, file = path.removeprefix("/api/models").strip("/").partition(f"/resolve/{COMMIT}/")
+        if hub.refusals and (status := hub.refusals.pop(0)):
+            return self.answer(status, b"{}", {"Retry-After": "0"})
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if token and token not in hub.tokens:
             return self.answer(401, b"{}", {"X-Error-Message": "Invalid credentials in Authorization header"})
@@ -54,9 +60,17 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(403 if token else 401, b"{}", {"X-Error-Code": "GatedRepo"})
         content = files[file]
         headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
+        start, share = int(self.headers.get("Range", "0").removeprefix("bytes=").rstrip("-")) * hub.takes_ranges, 1
+        if start:
+            headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
         if self.command == "GET":
             hub.downloads.append(file)
-        return self.answer(200, content[:-1] + bytes([content[-1] ^ hub.corrupts]), headers)
+            hub.starts.append(start)
+            share = hub.cuts.pop(0) if hub.cuts else 1
+        body = content[start:-1] + bytes([content[-1] ^ hub.corrupts])
+        return self.answer(
+            206 if start else 200, body[: int(len(body) * share)], headers | {"Content-Length": len(body)}
+        )
 
     do_HEAD = do_GET
 
