@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgespec.cli.options import Command, engine_options, json_option, take_load_options
+from edgespec.cli.piped import read_piped
 from edgespec.errors import InputError
 from edgespec.text.files import MAX_TEXT_BYTES, read_text
 
@@ -179,7 +180,7 @@ def _read(inputs: "Inputs", typed: str | None, paths: list[Path], out: Path | No
     is_piped = sys.stdin is not None and (bool(paths) or not sys.stdin.isatty())
     if typed is None and not is_piped:
         raise InputError("there is no note; give it as an argument, pipe it in, or name a file with --input")
-    data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1) if is_piped else b""
+    data = read_piped(MAX_TEXT_BYTES) if is_piped else b""
     if not data and (inputs.options.columns or inputs.options.sheet):
         raise InputError("--column and --sheet need a table; name one with --input")
     piped = inputs.read_one(data, _PIPED, None) if data else ""
