@@ -7,7 +7,7 @@ import json
 import shutil
 
 from edgespec.drafters.memory.store import MemoryStore
-from edgespec.server.field.store import ReportStore
+from edgespec.reports.stored.store import ReportStore
 from edgespec.store import ModelStore
 
 from support.tiny_checkpoints import write_checkpoint
@@ -23,7 +23,7 @@ class Job:
     before: list = dataclasses.field(default_factory=list)  # commands, or functions, that prepare the folder
     rival: list | None = None  # what another process runs meanwhile, if not the same
     needs_no_writes: bool = False
-    prints_timings: bool = False
+    prints_timings: bool = False  # or anything else that differs from run to run
 
 
 class Jobs:
@@ -96,7 +96,7 @@ class Jobs:
         return Job(self._report("--input", self._inputs / "notes.csv"), [self._warm_up()])
 
     def edited_batch(self):
-        """One row stays, one changes and one goes, and the user has written in two of the reports."""
+        """One row stays, one changes and one is missing, and the user has written in two of the reports."""
 
         def edit():
             for name in ("a.md", "b.md"):
@@ -117,6 +117,10 @@ class Jobs:
     def first_saved_report(self):
         return dataclasses.replace(self.saved_report(), before=[])
 
+    def merging(self):
+        batch = self.batch()
+        return Job(["records", "merge", self.folder / "out"], [batch.command], prints_timings=True)
+
     def pairing(self):
         models = self._tiny(layers=1), self._tiny(layers=1, weights="Q8_0")
         command = ["pair", *models, "--prompt", "Aphids?", "--seconds", "0", "--threads", "1", "--offline"]
@@ -134,7 +138,7 @@ def kept_in(folder):
     home = folder / "home"
     kept = {"models": [model[:3] for model in ModelStore(home).installed()]}
     kept["texts"] = sorted(MemoryStore(home).texts(0, 2**31))
-    kept["saved"] = sorted((saved.content.id, saved.content.note) for saved in ReportStore(home).all())
+    kept["saved"] = sorted((one.report.id or one.key, one.report.note) for one in ReportStore.of_home(home).all())
     for path in filter(lambda path: path.is_file() and home / "cache" not in path.parents, folder.rglob("*")):
         if path.name.startswith("report"):  # these take the first name that is free
             kept[path.read_text()] = True

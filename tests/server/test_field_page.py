@@ -138,18 +138,24 @@ def test_neither_a_rival_save_nor_a_new_note_replaces_a_report_unasked(page, ser
     write(page)
     page.tap("#save")
     (listed,) = until(lambda: served.http.get("/page/saved").json()["reports"])
-    rival = served.post("/page/open", {"id": listed["id"]}).json()["content"]
-    rival["record"]["block"] = "8"
-    served.post("/page/save", {"content": rival, "revision": 1}).raise_for_status()
+    content = served.post("/page/open", {"key": listed["key"]}).json()["content"]
+    for path, value in (("block", "8"), ("variety", "Syrah")):
+        change = {"content": content, "action": "set", "path": path, "values": {"value": value}}
+        content = served.post("/page/correct", change).json()["content"]
+    served.post("/page/save", {"content": content}).raise_for_status()
     page.wait_for("Saved", "#save")
     correct(page, "block", value="9")
+    page.tap("#save")
+    page.wait_for("was corrected to 8", "[data-path=block]")
+    assert "Syrah" in page.text("[data-path=variety]")
+    correct(page, "block", value="9")
+    assert "conflict" not in page.text()
     page.tap("#tab-note")
     write(page)
     page.choose("Save it")
-    page.choose("Save a copy")
     page.wait_for("Block 7", "h1")
     page.tap("#save")
-    until(lambda: headings() == ["Block 7", "Block 8", "Block 9"])
+    until(lambda: headings() == ["Block 7", "Block 9"])
     page.tap("#delete")
     page.choose("Delete")
-    until(lambda: headings() == ["Block 8", "Block 9"])
+    until(lambda: headings() == ["Block 9"])

@@ -8,26 +8,25 @@ from pathlib import Path
 
 from edgespec.errors import EdgespecError
 from edgespec.reports.report import Report
-from edgespec.server.field.content import Content
-from edgespec.server.field.store import ReportStore
-from edgespec.server.service import served_templates
+from edgespec.reports.stored.report import StoredReport
+from edgespec.reports.stored.store import ReportStore
+from edgespec.reports.template_file import load_template
 
-SERVED = served_templates(["incident"])["incident"]
+TEMPLATE = load_template("incident")
 
 
-def content_of(note):
-    record = dict.fromkeys(field.key for field in SERVED.template.fields) | {"findings": [], "not_checked": []}
-    return Content.new(Report(None, note, SERVED.template, record, {}, [], {}))
+def report_of(note):
+    record = dict.fromkeys(field.key for field in TEMPLATE.fields) | {"findings": [], "not_checked": []}
+    return StoredReport.new(Report(None, note, TEMPLATE, record, {}, [], {}))
 
 
 def save(home, note):
-    ReportStore(home).save(content := content_of(note), SERVED, 0)
-    return content
+    return ReportStore.of_home(home).save(report_of(note))
 
 
 def notes(home):
     """Oldest first."""
-    return [saved.content.note for saved in reversed(ReportStore(home).all())]
+    return [stored.report.note for stored in ReportStore.of_home(home).all()]
 
 
 if __name__ == "__main__":
@@ -36,6 +35,6 @@ if __name__ == "__main__":
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
     try:
         for number in itertools.count():
-            print(save(Path(sys.argv[1]), f"{number} " * 900).note.split()[0], flush=True)
+            print(save(Path(sys.argv[1]), f"{number} " * 900).report.note.split()[0], flush=True)
     except EdgespecError as error:
         sys.exit(str(error))

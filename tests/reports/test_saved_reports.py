@@ -10,12 +10,11 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from saved_reports import SERVED, content_of, notes, save
+from saved_reports import notes, report_of, save
 
 from edgespec.reports.render.formats import render_report
-from edgespec.server.failures import Failure
-from edgespec.server.field import database
-from edgespec.server.field.store import ReportStore
+from edgespec.reports.stored import store as database
+from edgespec.reports.stored.store import ReportStore, StoreError
 
 from support.commands import finish, start
 
@@ -40,25 +39,51 @@ def test_reading_writes_nothing_and_saving_is_private(home):
     assert [path.stat().st_mode & 0o077 for path in (home / "reports", *home.glob("reports/*.sqlite"))] == [0] * 2
 
 
-def test_a_save_adds_a_revision_and_a_stale_one_is_refused(home):
-    store, first = ReportStore(home), content_of("first")
-    second, rival = (first.model_copy(update={"note": note}) for note in ("second", "rival"))
-    assert [store.save(content, SERVED, base) for content, base in ((first, 0), (first, 0), (second, 1))] == [1, 1, 2]
-    for stale in (
-        lambda: store.save(rival, SERVED, 1),
-        lambda: store.save(rival, SERVED, 0),
-        lambda: store.delete(first.id, 1),
-    ):
-        with pytest.raises(Failure, match="changed elsewhere"):
-            stale()
-    assert notes(home) == ["second"]
-    assert b"first" in (home / "reports/saved.sqlite").read_bytes()
+def test_a_save_is_a_merge_and_a_deletion_needs_the_latest(home):
+    store, first = ReportStore.of_home(home), report_of("first")
+    mine = first.corrected({(0, "hospitalized"): True}, "2026", "one device")
+    rival = first.corrected({(0, "date"): "2026-06-12"}, "2026", "another")
+    for version in (first, first, mine, rival, first):
+        saved = store.save(version)
+    assert (saved.report.record["hospitalized"], saved.report.record["date"]) == (True, "2026-06-12")
+    assert store.all() == [saved]
+    assert (store.delete(mine), store.delete(saved), store.save(saved, only_if_there=True), notes(home)) == (
+        False,
+        True,
+        None,
+        [],
+    )
 
 
 def test_deleting_leaves_nothing_of_that_report(home, folder):
-    ReportStore(home).delete(save(home, "zebra " * 600).id, 1)
+    ReportStore.of_home(home).delete(save(home, "zebra " * 600))
     assert notes(home) == NOTES
     assert not any(b"zebra" in data for data in files_of(folder).values())
+
+
+def test_one_reports_work_does_not_grow_with_their_number(home, monkeypatch):
+    store, steps, connect = ReportStore.of_home(home), [], database._connect
+
+    def counting(path):
+        connection = connect(path)
+        connection.set_progress_handler(lambda: steps.append(1), 1)
+        return connection
+
+    monkeypatch.setattr(database, "_connect", counting)
+    costs = []
+    for count in (20, 400):
+        store.merge(report_of(str(number)) for number in range(count))
+        steps.clear()
+        stored = store.save(report_of("one more"))
+        first, second = store.latest(5), store.latest(5, before=store.latest(5)[-1].number)
+        assert (store.get(stored.key), first[0].stored, len({one.number for one in first + second})) == (
+            stored,
+            stored,
+            10,
+        )
+        store.delete(stored)
+        costs.append(len(steps))
+    assert costs[1] < 1.1 * costs[0]
 
 
 def test_saves_at_once_are_all_kept(home):
@@ -71,7 +96,7 @@ def test_saves_at_once_are_all_kept(home):
 DAMAGE = {
     "cut short": lambda data: data[: len(data) // 2],
     "overwritten": lambda data: b"not a database" * 300,
-    "zeroed page": lambda data: data[:4096] + bytes(4096) + data[8192:],
+    "zeroed pages": lambda data: data[:4096] + bytes(len(data) - 4096),
     "newer": lambda data: data[:63] + bytes([database.FORMAT_VERSION + 1]) + data[64:],
 }
 
@@ -81,7 +106,7 @@ def test_what_cannot_be_read_is_left_exactly_as_it_is(home, folder, damage):
     (folder / "saved.sqlite").write_bytes(damage((folder / "saved.sqlite").read_bytes()))
     before = files_of(folder)
     for use in (lambda: notes(home), lambda: save(home, "a cut")):
-        with pytest.raises(Failure, match=r"saved.sqlite can't be used"):
+        with pytest.raises(StoreError, match=r"saved.sqlite can't be used"):
             use()
     assert files_of(folder) == before
 
@@ -122,7 +147,7 @@ def save_killed_at(home, step):
 def test_a_kill_at_any_step_loses_nothing(home, folder, state):
     before, outcomes = {} if state == "new" else files_of(folder), set()
     earlier = NOTES if before else []
-    for step in range(200):
+    for step in range(300):
         shutil.rmtree(folder)
         folder.mkdir()
         for name, data in before.items():
@@ -141,14 +166,19 @@ def test_format_1_is_still_read_and_added_to(home):
     (home / "reports").mkdir(parents=True)
     with closing(sqlite3.connect(home / "reports/saved.sqlite")) as connection:
         connection.executescript((HERE / "saved-format-1.sql").read_text(encoding="utf-8"))
-    (saved,) = ReportStore(home).all()
-    report = saved.content.report(saved.template)
-    assert (saved.revision, report.record["plot"], saved.content.speed.accepted) == (2, "Côte 9", 30)
+    before = files_of(home / "reports")
+    (saved,) = ReportStore.of_home(home).all()
+    report = saved.report
+    assert files_of(home / "reports") == before
+    assert (report.id, report.record["plot"], saved.reading.speed["accepted"]) == ("f307a401bc2b", "Côte 9", 30)
+    assert [(one.path, one.read, one.value) for one in saved.corrections] == [((0, "plot"), "7", "Côte 9")]
     assert report.record["findings"][0]["count"] == 3
-    page = render_report(report, "md").decode()
+    page = render_report(saved, "md").decode()
     assert all(
         words in page for words in ("Plot visit", "corrected from 7", "3 plants (15%", "may be a further", "slug")
     )
     shutil.copy(home / "reports/saved.sqlite", home / "reports/spare.sqlite")
     save(home, "a cut")
-    assert (notes(home), list(files_of(home / "reports"))) == ([report.note, "a cut"], ["saved.sqlite"])
+    assert (notes(home), "spare.sqlite" in files_of(home / "reports")) == ([report.note, "a cut"], False)
+    assert ReportStore.of_home(home).delete(saved)
+    assert b"weevils" not in files_of(home / "reports")["saved.sqlite"]
