@@ -271,8 +271,17 @@ def _part_name(report: ReportData, number: int) -> str:
 def _marked(report: Report) -> list[str]:
     """From the evidence, which is also where version 0.1.0 kept its corrections."""
     return [
-        f"{_part_name(report, number)}{wording.place_name(part, path)}: {words}"
+        f"{_part_name(report, number)}{wording.place_name(part, path)}: {words}{_now(part, path)}"
         for number, part in enumerate([report, *(report.split() if report.parts else ())])
         for path, words in part.evidence.items()
         if path.endswith(CORRECTED) and not (number and path in report.evidence)
     ]
+
+
+def _now(report: ReportData, path: str) -> str:
+    key, _, index = path.removesuffix(CORRECTED).partition(".")
+    if wanted := next((one for one in report.template.fields if one.key == key), None):
+        return f", now {wording.value_text(wanted, report.record[key])}"
+    if key == FINDINGS and index:
+        return f", now {wording.finding_text(report.template, report.record[key][int(index)])}"
+    return f", now {_text(report.record[key][int(index)] if index else report.record[key])}"

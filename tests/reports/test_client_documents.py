@@ -53,7 +53,7 @@ def test_a_pdf_has_a_numbered_page_for_each_report_and_shows_other_scripts(caplo
 
 def test_a_pdf_names_letters_that_it_cannot_show(caplog):
     assert b"STSong" in render_report(*kept(report_full_of("葡萄 ไร่")), "pdf")
-    assert ("ไ" in caplog.text, "葡" in caplog.text) == (True, False)
+    assert ("ไ" in caplog.text, "viewers that have fonts" in caplog.text) == (True, True)
 
 
 @pytest.mark.parametrize("text", [*HOSTILE, '<font name="x">a</font> &bull; <br/>'])

@@ -86,12 +86,14 @@ def documents_pdf(title: str, documents: Iterable[Document], style: Style) -> by
     if file.unshown:
         examples = " ".join(sorted(file.unshown)[:5])
         log.warning("a PDF can't show text such as %s properly; Word and HTML files can", examples)
+    if file.borrows_fonts:
+        log.warning("the PDF's Chinese, Japanese or Korean text shows only in viewers that have fonts for it")
     return saved.getvalue()
 
 
 class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
     def write(self, documents: Iterable[Document]) -> None:
-        self.unshown: set[str] = set()
+        self.unshown, self.borrows_fonts = set[str](), False
         self._rest, self._title = iter(documents), ""
         frame = platypus.Frame(_MARGIN, _MARGIN, self.width, self.height, 0, 0, 0, 0)
         self.addPageTemplates(platypus.PageTemplate(frames=[frame], onPageEnd=self._draw_footer))
@@ -175,4 +177,5 @@ class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
             return ""
         if not (font := next((name for name, code in _ASIAN_FONTS.items() if char.encode(code, "ignore")), "")):
             self.unshown.add(char)
+        self.borrows_fonts |= bool(font)
         return font
