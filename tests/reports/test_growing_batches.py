@@ -262,3 +262,33 @@ def test_the_name_of_a_missing_file_is_no_note(office, name):
 def test_a_short_note_is_no_file(office, note):
     office.run("report", note)
     assert office.read == [note]
+
+
+def test_overlapping_exports_in_one_run_give_each_row_one_report(office):
+    write_csv("first.csv", [("note", "KEY"), ("one", "uuid:1"), ("two", "uuid:2")])
+    write_csv("second.csv", [("note", "KEY"), ("two, corrected", "uuid:2"), ("three", "uuid:3"), ("one", "uuid:1")])
+    write_csv("third.csv", [["note"], ["same"], ["same"]])
+    write_csv("fourth.csv", [["note"], ["same"], ["last"]])
+    result = office.run("report", "first.csv", "second.csv", "third.csv", "fourth.csv", "--out", "out")
+    assert sorted(notes()) == ["last", "one", "same", "same", "three", "two, corrected"]
+    assert "second.csv repeats 2 rows" in result.err
+
+
+@pytest.mark.parametrize(
+    ("tuesday", "days"), [(["clear"], "112"), (["clear", "mites"], "1122"), (["aphids", "clear", "mites"], "112")]
+)
+def test_the_day_of_writing_tells_apart_rows_that_have_nothing_else(office, tuesday, days):
+    office.batch([["aphids"], ["clear"]], "--today", "2026-06-01", header=["note"])
+    for _ in range(2):
+        office.batch([[note] for note in tuesday], "--today", "2026-06-02", header=["note"])
+        assert "".join(line["prose"]["summary"][-2] for line in read_lines()) == days
+    assert office.read == []
+
+
+def test_an_older_copy_of_the_records_that_is_put_back_costs_no_report(office):
+    office.batch(MONDAY)
+    older = Path("out/records.jsonl").read_bytes()
+    office.batch(TUESDAY)
+    Path("out/records.jsonl").write_bytes(older)
+    office.batch(MONDAY)
+    assert len(notes()) == 3

@@ -72,6 +72,7 @@ SAVED = {
     "footer": CLEAN + "Total,,7,\nExported by someone\n",
     "units": CLEAN.replace("note\n", "note\n,(y-m-d),,\n"),
     "pasted": "```csv\n" + CLEAN.replace("3 per", "\x1b[32m3\xa0per") + "```\n",
+    "padded": CLEAN.replace("row", "row\0\0"),
     "missing": CLEAN.replace(",,", ",N/A,"),
     "day first": CLEAN.replace("2025-06-13", "13/06/2025").replace("2025-06-04", "04/06/2025"),
     "month first": CLEAN.replace("2025-06-13", "6/13/25").replace("2025-06-04", "6/4/25"),

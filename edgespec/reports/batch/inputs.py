@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from edgespec.reports.sources.rows import Note
 from edgespec.reports.stored.journal import NAME
 from edgespec.reports.stored.report import timestamp
 from edgespec.reports.template import Template
+from edgespec.reports.wording import counted
 
 log = logging.getLogger("edgespec")
 
@@ -63,9 +65,29 @@ class Inputs:
                 self.has_unread = True
                 continue
             self.rows[start:] = [dataclasses.replace(row, place=f"{path}, {row.place}") for row in self.rows[start:]]
+            self._drop_overlap(start, path)
             if text is not None:
                 self.rows.append(Note(name, str(path), text.strip(), saved=timestamp(path.stat().st_mtime)))
                 self.readings.append("a note from each file of text")
+
+    def _drop_overlap(self, start: int, path: Path) -> None:
+        """Exports overlap. The rows from `start` on stand for those that earlier files have too."""
+        again = Counter(_identity(row) for row in self.rows[start:] if isinstance(row, Note))
+        kept = []
+        for row in self.rows[:start] if again else ():
+            if isinstance(row, Note) and again[_identity(row)]:
+                again[_identity(row)] -= 1
+            else:
+                kept.append(row)
+        if again and len(kept) < start:
+            log.warning(
+                "%s repeats %s of the files before it; each gets one report", path, counted(start - len(kept), "row")
+            )
+            self.rows[:start] = kept
+
+
+def _identity(note: Note) -> object:
+    return note.id if note.id_kind == "form" else note.cells
 
 
 def _files(path: Path, out: Path | None) -> Iterator[tuple[Path, str]]:

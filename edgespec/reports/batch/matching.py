@@ -29,10 +29,11 @@ def own_id(note: Note) -> str | None:
     return None if note.id_kind == "row" else str(note.id)
 
 
-def match(notes: Mapping[int, Note], reports: Collection) -> dict[int, StoredReport]:
+def match(notes: Mapping[int, Note], reports: Collection, template: str, today: str | None) -> dict[int, StoredReport]:
     """By the index of the row."""
     found: dict[int, StoredReport] = {}
-    free = {one.key: one for one in reports}
+    apart = _of_other_days(notes, reports, today)
+    free = {one.key: one for one in reports if one.key not in apart}
 
     def pair(of_note: Callable[[Note], Hashable], of_reading: Callable[[Reading], Hashable]) -> None:
         known = defaultdict(list)
@@ -41,10 +42,11 @@ def match(notes: Mapping[int, Note], reports: Collection) -> dict[int, StoredRep
                 for reading in stored.readings[-1:] if is_present else stored.readings[:-1]:
                     known[of_reading(reading)].append((stored, reading))
         for index, note in notes.items():
-            candidates = () if index in found else known.get(of_note(note), ())
-            for stored, reading in candidates:
+            candidates = [] if index in found else known.get(of_note(note), [])
+            for place, (stored, reading) in enumerate(candidates):
                 if stored.key in free and (reading.cells == cells_digest(note) or _only_gained(reading, note)):
                     found[index] = free.pop(stored.key)
+                    del candidates[place]
                     break
 
     pair(lambda note: (own_id(note), cells_digest(note)), lambda one: (_own_id(one), one.cells))
@@ -57,7 +59,24 @@ def match(notes: Mapping[int, Note], reports: Collection) -> dict[int, StoredRep
     )
     pair(content_digest, lambda one: not one.cells and one.report.id is None and one.content)
     pair(lambda note: (str(note.id), note.text, _texts(note)), lambda one: not one.cells and _as_read(one))
-    return found | _changed(notes, found, list(free.values()))
+    return found | _changed(notes, found, [one for one in free.values() if one.report.template.name == template])
+
+
+def _of_other_days(notes: Mapping[int, Note], reports: Collection, today: str | None) -> set[str]:
+    """With no id and no date, Tuesday's "all clear" is not Monday's, unless this input holds all of Monday's."""
+    days = defaultdict(list)
+    for stored in reports if today else ():
+        if stored.reading.numbered and not stored.reading.day and stored.reading.today not in (None, today):
+            days[stored.reading.today].append(stored)
+    cells, saved = set(map(cells_digest, notes.values())), {note.saved for note in notes.values()}
+    return {
+        stored.key
+        for day in days.values()
+        if not all(
+            one.reading.cells in cells and (len(notes) > len(day) or one.reading.written in saved) for one in day
+        )
+        for stored in day
+    }
 
 
 def _own_id(reading: Reading) -> str | None:

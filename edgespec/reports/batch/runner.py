@@ -91,9 +91,12 @@ class Batch:
         self.settings, self.reports, self.size = settings, reports, len(rows) + len(fed)
         rows = [screened(row) for row in rows]
         notes = {index: row for index, row in enumerate(rows) if isinstance(row, Note)}
-        earlier = match(notes, reports)
-        self._is_rerun = len(earlier) == len(notes)
-        self._keys: set[str] = set()
+        earlier = match(notes, reports, settings.template.name, settings.today)
+        # Only the same notes again correct the day of writing. A longer export doesn't move its earlier rows'.
+        days = {one.reading.today for one in earlier.values() if not one.reading.day}
+        self._corrects_day = bool(settings.today) and len(earlier) == len(notes) and len(days) == 1
+        self._alike: Counter[tuple[str | None, str]] = Counter()
+        self._form_keys: set[str] = set()
         self._ids = {str(one.report.id) for one in reports}
         self._numbers = itertools.count(len(reports) + 1)
         self._causes: Counter[str] = Counter()
@@ -133,8 +136,7 @@ class Batch:
         if note.left_out and not earlier:
             return BadRow(note.id, note.place, note.left_out, left_out=True)
         last, day = earlier and earlier.reading, str(note.today) if note.today else None
-        # A longer export doesn't move the day on which its earlier rows were written.
-        today = day or (last.today if last and not (self._is_rerun and self.settings.today) else self.settings.today)
+        today = day or (last.today if last and not self._corrects_day else self.settings.today)
         key = note.id if not (earlier and note.id_kind == "row") or earlier.report.id is None else earlier.report.id
         while not earlier and note.id_kind == "row" and str(key) in self._ids:  # numbers go on from the earlier rows'
             key = next(self._numbers) if isinstance(note.id, int) else f"row-{next(self._numbers)}"
@@ -162,19 +164,22 @@ class Batch:
 
     def _row_key(self, note: Note, earlier: StoredReport | None) -> str:
         """Rows that are alike in every cell are numbered."""
-        for number in itertools.count():
-            key = row_key(self.settings.template.name, own_id(note), cells_digest(note), number)
-            if key not in self._keys and self.reports.get(key) in (None, earlier):
-                break
-        self._keys.add(key)
-        return key
+        row = own_id(note), cells_digest(note)
+        for reading in reversed(earlier.readings) if earlier else ():
+            if (reading.cells, reading.report.template.name) == (row[1], self.settings.template.name):
+                return reading.row
+        while True:
+            key = row_key(self.settings.template.name, *row, self._alike[row])
+            self._alike[row] += 1
+            if not self.reports.get(key):
+                return key
 
     def _report_key(self, note: Note, reading: Reading) -> str:
         """A form's submission is the same report on every device, whichever version of it each has seen."""
         key = row_key(self.settings.template.name, note.id)
-        if note.id_kind != "form" or key in self._keys or self.reports.get(key):
+        if note.id_kind != "form" or key in self._form_keys or self.reports.get(key):
             return reading.row
-        self._keys.add(key)
+        self._form_keys.add(key)
         return key
 
     def _again(self, task: Task, earlier: StoredReport) -> Task | StoredReport:

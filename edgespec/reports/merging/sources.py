@@ -99,9 +99,12 @@ def gather_batch(
     if journal.old_rows:
         gather_journal(journal, next(iter(files), journal.path), into, ids)
     edited = [path for path in files if file_digest(path) not in ("", *journal.files.get(path.name, ()))]
-    whole = [path for path in files if path not in edited and file_digest(path)]
+    # An unedited one may be from the run before, if a backup was put back.
+    latest = {name: list(versions)[-1] for name, versions in journal.files.items()}
+    whole = [path for path in files if file_digest(path) == latest.get(path.name)]
+    older = [path for path in files if path not in (*edited, *whole) and file_digest(path)]
     errors = []
-    for path in [*(() if journal.old_rows else whole[:1]), *edited]:
+    for path in [*(() if journal.old_rows else whole[:1] + older), *edited]:
         try:
             read_export(path, into)
         except InputError as error:

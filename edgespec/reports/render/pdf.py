@@ -4,6 +4,7 @@ import functools
 import io
 import itertools
 import logging
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from html import escape
@@ -12,6 +13,7 @@ from typing import Any
 
 import matplotlib
 from reportlab import platypus
+from reportlab.lib import colors
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
@@ -44,7 +46,8 @@ _ASIAN_FONTS = {
     "MSung-Light": "big5",
     "HYGothic-Medium": "euc_kr",
 }
-_MARGIN = 56
+_MARGIN, _PADDING = 56, 4
+_PLAIN = re.compile("[ -~\u201c\u201d]*")
 # Each page's end measures all that is left of a table, so a long one is set in pieces.
 _ROWS_AT_ONCE = 400
 
@@ -89,6 +92,22 @@ def documents_pdf(title: str, documents: Iterable[Document], style: Style) -> by
     if file.borrows_fonts:
         log.warning("the PDF's Chinese, Japanese or Korean text shows only in viewers that have fonts for it")
     return saved.getvalue()
+
+
+@functools.cache
+def _colour(digits: str) -> Any:
+    return colors.HexColor(f"#{digits}")
+
+
+class _Paragraph(platypus.Paragraph):  # type: ignore[misc]
+    _wrapped_at = None
+
+    def wrap(self, width: float, height: float) -> tuple[float, float]:
+        """A table, and a heading that stays with what follows, ask this again and again."""
+        if width != self._wrapped_at or not hasattr(self, "blPara"):
+            super().wrap(width, height)
+            self._wrapped_at = width
+        return self.width, self.height
 
 
 class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
@@ -145,17 +164,31 @@ class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
                 yield platypus.Image(io.BytesIO(chart_png(block)), self.width, self.height, kind="proportional")
 
     def _table(self, table: Table, shares: list[float]) -> Any:
-        look = [("VALIGN", (0, 0), (-1, -1), "TOP"), ("LINEBELOW", (0, 0), (-1, -1), 0.4, "#D5DADD")]
-        look += [("FONT", (0, 0), (-1, -1), _FONT, 8), ("BACKGROUND", (0, 0), (-1, 0), f"#{FILLS['header']}")]
-        look += [(f"{side}PADDING", (0, 0), (-1, -1), 4) for side in ("LEFT", "RIGHT")]
-        rows = [[[self._paragraph(Text(header), _HEADER)] for header in table.headers]]
-        for down, row in enumerate(table.rows, 1):
-            rows.append([[self._paragraph(line, _CELL) for line in lines or [Text("")]] for lines in row])
-            toned = ((across, tone) for across, tone in enumerate(map(cell_tone, row)) if tone in FILLS)
-            look += [("BACKGROUND", (across, down), (across, down), f"#{FILLS[tone]}") for across, tone in toned]
+        look: list[tuple[Any, ...]] = [
+            ("VALIGN", (0, 0), (-1, -1), "TOP"),
+            ("LINEBELOW", (0, 0), (-1, -1), 0.4, _colour("D5DADD")),
+        ]
+        look += [("FONT", (0, 0), (-1, -1), _FONT, 8), ("BACKGROUND", (0, 0), (-1, 0), _colour(FILLS["header"]))]
+        look += [(f"{side}PADDING", (0, 0), (-1, -1), _PADDING) for side in ("LEFT", "RIGHT")]
+        look += [("FONT", (0, 0), (-1, 0), _BOLD, 8), ("LEADING", (0, 0), (-1, -1), _CELL.leading)]
         widths = [share * self.width for share in shares]
+        rows = [[self._cell([Text(name)], width, _HEADER) for name, width in zip(table.headers, widths, strict=True)]]
+        for down, row in enumerate(table.rows, 1):
+            rows.append([self._cell(lines, width, _CELL) for lines, width in zip(row, widths, strict=True)])
+            for across, lines in enumerate(row):
+                if (tone := cell_tone(lines)) in FILLS:
+                    look.append(("BACKGROUND", (across, down), (across, down), _colour(FILLS[tone])))
+                elif [line.tone for line in lines] == ["quiet"]:
+                    look.append(("TEXTCOLOR", (across, down), (across, down), _colour(INKS["quiet"])))
         # A row is cut only if it is taller than a page.
         return platypus.LongTable(rows, widths, style=look, repeatRows=1, splitInRow=1)
+
+    def _cell(self, lines: list[Text], width: float, style: ParagraphStyle) -> Any:
+        """A short line needs no paragraph, which takes many times as long to set."""
+        is_plain = len(lines) == 1 and lines[0].tone not in MARKS and _PLAIN.fullmatch(lines[0].text)
+        if is_plain and pdfmetrics.stringWidth(lines[0].text, style.fontName, style.fontSize) <= width - 2 * _PADDING:
+            return lines[0].text
+        return [self._paragraph(line, style) for line in lines] or ""
 
     def _paragraph(self, line: Text, style: ParagraphStyle, bullet: str | None = None) -> Any:
         text = unicodedata.normalize("NFC", printable(line.text))
@@ -169,7 +202,7 @@ class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
             text = f'<font name="{_BOLD}" color="#{INKS[line.tone]}">{MARKS[line.tone]}:</font> {text}'
         elif line.tone == "quiet":
             text = f'<font color="#{INKS["quiet"]}">{text}</font>'
-        return platypus.Paragraph(text.replace("\n", "<br/>"), style, bullet)
+        return _Paragraph(text.replace("\n", "<br/>"), style, bullet)
 
     def _font_for(self, char: str) -> str:
         """Empty for our own."""

@@ -1,5 +1,6 @@
 """From a file's bytes to its notes."""
 
+import codecs
 import io
 import logging
 import re
@@ -28,6 +29,7 @@ _DELIMITED_SUFFIXES = (".csv", ".tsv", ".tab")
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _NOTE_SUFFIXES = (".txt", ".text", ".md", ".docx")
 SUFFIXES = (*_NOTE_SUFFIXES, *_DELIMITED_SUFFIXES, *_JSON_SUFFIXES, ".xlsx")
+_PADDING = re.compile(rb'(?<=[^\0\n]{2})\0+(?=[,;\t|"\r\n])')  # of a cell, in a fixed-width export
 _FENCED = re.compile(r"```\w*(\n.*\n)```", re.DOTALL)  # as copied from a chat
 _OPENING_CHARACTERS = 20_000
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
@@ -122,6 +124,8 @@ def _word_text(data: bytes, source: str) -> str:
 
 
 def decoded(data: bytes, source: str) -> str:
+    if b"\0" in data and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = _PADDING.sub(b"", data)
     text = decode_text(data, source).removesuffix("\x1a")  # DOS's end of file
     fenced = _FENCED.fullmatch(text.strip())
     return fenced[1] if fenced else text

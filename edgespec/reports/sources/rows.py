@@ -33,6 +33,7 @@ log = logging.getLogger("edgespec")
 
 Carried = str | int | float | bool
 
+_NO_NOTE = re.compile(r"((grand )?totals?:?)?", re.IGNORECASE)
 _REJECTED = re.compile(r"rejected|(validation_status_)?not[ _]approved", re.IGNORECASE)
 
 
@@ -68,7 +69,7 @@ class RowReader:
         self._table, self._headers, self._file = table, table.headers, file
         self._columns = match_columns(table.headers, template, chosen)
         self.rows = rows = table.rows
-        while rows and is_footer(rows[-1]) and not self._note_columns(rows[-1]):
+        while rows and is_footer(rows[-1]) and _NO_NOTE.fullmatch(self._note(rows[-1])):
             log.warning("%s is taken for a footer, and left out: %s", rows[-1].place, excerpt(rows.pop()))
         if rows and is_units(rows[0]) and not self._note_columns(rows[0]) and not any(map(is_broken, rows[0].cells)):
             log.warning("%s is taken for a row of units, and left out: %s", rows[0].place, excerpt(rows.pop(0)))

@@ -156,15 +156,27 @@ class StoredReport:
                 for one in data["corrections"]
             )
             stored = cls(data["key"], tuple(readings), tuple(corrections))
-            texts = stored.key, *(text for one in readings for text in (one.row, one.written, one.device))
-            if not all(isinstance(text, str) for text in texts) or type(stored.reading.revision) is not int:
-                raise TypeError
+            _check_types(stored)
             check_fit(stored.report)
         except InputError:
             raise
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
             raise InputError("a stored report is damaged") from error
         return stored
+
+
+def _check_types(stored: StoredReport) -> None:
+    texts = [stored.key, *(text for one in stored.corrections for text in (one.time, one.by, *one.replaces))]
+    for one in stored.readings:
+        texts += [one.row, one.written, one.device, one.source, one.today or "", one.left_out, *one.setup.values()]
+        texts += [
+            *one.columns.keys(),
+            *(cell or "" for cell in one.columns.values() if not isinstance(cell, int | float)),
+        ]
+        if not isinstance(one.revision + one.reader, int):
+            raise TypeError
+    if not all(isinstance(text, str) for text in texts):
+        raise TypeError
 
 
 def _rank(reading: Reading) -> tuple[object, ...]:
