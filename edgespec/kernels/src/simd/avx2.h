@@ -51,7 +51,7 @@ INLINE void dot_step(dot *sum, words weights, const int8_t *inputs, int step, in
   __m256i pairs = _mm256_maddubs_epi16(unsigned_side, signed_side);
   int run = bits == 8 ? 1 : 128 >> bits; // the steps whose sum fits in 16 bits
   sum->narrow = (ints)(step % run ? _mm256_add_epi16((__m256i)sum->narrow, pairs) : pairs);
-  __asm__("" : "+x"(sum->narrow)); // stops the compiler from regrouping the sums and spilling them
+  __asm__ volatile("" : "+x"(sum->narrow)); // stops the compiler from regrouping the sums and spilling them
   if (step % run == run - 1)
     sum->wide += (ints)_mm256_madd_epi16((__m256i)sum->narrow, _mm256_set1_epi16(1));
 }

@@ -1,6 +1,9 @@
 // Matrix products. Each group of weights is unpacked once and used for every token of the pass, so
 // memory is read at an even pace and extra tokens hide behind it until arithmetic runs out.
 #include "unpack.h"
+#if LANES == 8 && !defined(__AVXVNNI__)
+#include "avx2_tile.h"
+#endif
 
 // Far enough ahead to cover memory latency at full bandwidth, near enough to stay in the L1 cache.
 enum { PREFETCH_BYTES = 6144 };
@@ -118,6 +121,12 @@ INLINE void add_panel(int type, const char *block, int columns, const input_grou
       uintptr_t ahead = (uintptr_t)block + (size_t)size + PREFETCH_BYTES + group * (size_t)share;
       UNROLLED for (int line = 0; line < share; line += CACHE_LINE)
           __builtin_prefetch((const void *)(ahead + (size_t)line));
+#if LANES == 8 && !defined(__AVXVNNI__)
+      if (unpacks_in_tiles(f)) {
+        add_tiles(type, block, inputs, tokens, totals);
+        continue;
+      }
+#endif
       weight_group weights[PANEL_VECTORS];
       UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) unpack(type, block, v, group, &weights[v]);
       int t = 0;
