@@ -62,6 +62,8 @@ if(EDGESPEC_SANITIZE)
   list(TRANSFORM sources REPLACE ".*/alloc.c" ${PROJECT_SOURCE_DIR}/tests/kernels/exact_alloc.c)
 endif()
 add_library(edgespec_kernels SHARED ${objects} ${sources})
+find_package(Threads REQUIRED)
+target_link_libraries(edgespec_kernels PRIVATE Threads::Threads)
 set_target_properties(edgespec_kernels PROPERTIES PREFIX lib)
 
 install(TARGETS edgespec_kernels LIBRARY DESTINATION edgespec/kernels RUNTIME DESTINATION edgespec/kernels)

@@ -140,11 +140,8 @@ class LoadedBackend(Backend, Protocol):
     def set_threads(self, count: int) -> None:
         """At most as many as it was opened with. A back end that can't follow leaves `threads` as it is."""
 
-    def share_cores(self) -> None:
-        """From now on, leave no thread spinning after a pass: the other model has threads of its own."""
-
     def free_workers(self) -> None:
-        """End the calling thread's workers, if it can. The next pass starts new ones, on the caller's cores."""
+        """End its worker threads, if it can. The next pass starts new ones, on the caller's cores."""
 
     def reserve(self, length: int) -> None:
         """Grow the cache, if need be, to hold `length` tokens."""

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from edgespec.kernels.pool import ThreadPool
 from edgespec.system.packages import needing_packages
 from edgespec.system.progress import Progress
 
@@ -43,3 +44,4 @@ class BackendConfig:
     progress: Progress | None = None
     provider: Provider = field(default_factory=Provider)
     widths: Sequence[int] = ()  # for a fixed-shape model; empty for the usual ones
+    pool: ThreadPool = field(default_factory=ThreadPool)

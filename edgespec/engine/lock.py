@@ -46,6 +46,7 @@ class EngineLock:
         self._usage: Usage | None = None  # of the work in hand
         self._began = self._cpu_began = self._rested = 0.0
         self._affinity: set[int] | None = None
+        self._workers_cpus: frozenset[int] = frozenset()
         self._warned: set[str] = set()
 
     def govern(self, governor: Governor, verifier: LoadedBackend, drafter: DraftModel | None) -> None:
@@ -53,8 +54,8 @@ class EngineLock:
         self._models = [(model, model.threads) for model in (verifier, drafter) if model]
 
     def free_workers(self) -> None:
-        """From whichever cores they were kept to."""
-        affinity.pin(frozenset(), self._verifier.free_workers)
+        self._verifier.free_workers()
+        self._workers_cpus = frozenset()
 
     def state(self, now: float, *, starting: bool = False) -> PowerState:
         return self.pushed.over(self.monitor.state(now, starting=starting), now)
@@ -101,7 +102,9 @@ class EngineLock:
         usage.config = self.governor.plan(now, self.state(now, starting=True), usage.job)
         for model, opened in self._models:
             model.set_threads(min(usage.config.threads, opened))
-        self._affinity = affinity.pin(usage.config.cpus, self._verifier.free_workers)
+        if usage.config.cpus != self._workers_cpus:
+            self.free_workers()
+        self._workers_cpus, self._affinity = usage.config.cpus, affinity.pin(usage.config.cpus)
 
     def _end(self, usage: Usage) -> None:
         affinity.unpin(self._affinity)

@@ -9,9 +9,9 @@ from typing import Any
 
 from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
 from edgespec.kernels.pass_size import PassSize
+from edgespec.kernels.pool import ThreadPool
 
 # As in the C headers.
-MAX_THREADS = 64
 _MAX_OPS = 256
 _MAX_TREE = 64
 _TYPE_I32 = 26
@@ -48,6 +48,8 @@ _ROLES = dict.fromkeys(f"{_ROW_WISE} {_ROUTING} {_RECURRENT}".split(), _Role.ROW
     "ROPE": _Role.ROPE,
     "SET_ROWS": _Role.CACHE_WRITE,
 }
+# The row-wise operations that take long enough to share out. None of them has a barrier inside.
+_SHARED = ("ADD", "MUL", "RMS_NORM", "ROPE", "GLU", "UNARY")
 
 
 class _InitParams(ctypes.Structure):
@@ -64,6 +66,15 @@ def _roles_by_number(ggml: ctypes.CDLL) -> bytes:
         if not missing:
             return bytes(roles)
     raise KernelsUnavailable(f"this llama.cpp has no operation {next(iter(missing))}")
+
+
+def _forward_functions(ggml: ctypes.CDLL, roles: bytes) -> "ctypes.Array[c_void_p]":
+    """By operation number. Where ggml doesn't export one, as on Windows, that operation stays on one thread."""
+    functions = (c_void_p * _MAX_OPS)()
+    for number, role in enumerate(roles):
+        if role != _Role.UNKNOWN and (name := ggml.ggml_op_name(number).decode()) in _SHARED:
+            functions[number] = ctypes.cast(getattr(ggml, f"ggml_compute_forward_{name.lower()}", 0), c_void_p)
+    return functions
 
 
 def _check_layout(ggml: ctypes.CDLL, custom_op: int) -> None:
@@ -84,24 +95,31 @@ def _check_layout(ggml: ctypes.CDLL, custom_op: int) -> None:
 class GraphHook:
     """Holds the packed weights, so it lives as long as the model. The model has to be memory-mapped."""
 
-    def __init__(self, ggml: ctypes.CDLL, kernels: KernelSet, threads: int, packed_names: Sequence[str] = ()) -> None:
+    def __init__(
+        self, ggml: ctypes.CDLL, kernels: KernelSet, pool: ThreadPool, threads: int, packed_names: Sequence[str] = ()
+    ) -> None:
         """`packed_names` are the matrices that the file already holds in the kernels' layout."""
         roles = _roles_by_number(ggml)
         _check_layout(ggml, roles.index(_Role.CUSTOM))
-        self.kernels, self.ggml, self._threads = kernels, ggml, threads
+        self.kernels, self.ggml, self.pool, self._threads = kernels, ggml, pool, threads
         self._library = library()
         self._packed_names = "\n".join(["", *packed_names, ""]).encode()
         self.callback = self._library.es_on_node
-        self.address: int = self._library.es_hook_new(kernels.address, roles, threads, self._packed_names)
+        self.address: int = self._library.es_hook_new(
+            kernels.address, roles, _forward_functions(ggml, roles), pool.address, threads, self._packed_names
+        )
         if not self.address:
             raise KernelsUnavailable("there is no memory for them")
         self._rows = (c_int32 * _MAX_TREE)()
 
     def borrower(self) -> "GraphHook":
         """A hook for heads, which read this one's packed weights and cache. Close it first."""
-        hook = GraphHook(self.ggml, self.kernels, self._threads)
+        hook = GraphHook(self.ggml, self.kernels, self.pool, self._threads)
         self._library.es_borrow(hook.address, self.address)
         return hook
+
+    def set_threads(self, count: int) -> None:
+        self._library.es_set_threads(self.address, count)
 
     def now_and_then(self, callback: Any) -> Any:
         """A C function of this hook's address that passes on only some calls, as each has to wait for the GIL."""

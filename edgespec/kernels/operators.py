@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgespec.kernels.library import KernelSet, KernelsUnavailable, library
+from edgespec.kernels.pool import ThreadPool
 
 # As in the C sources.
 DOMAIN = "edgespec"
@@ -51,11 +52,14 @@ def pack(kernels: KernelSet, weight_type: int, stored: NDArray[Any], columns: in
 class Plan:
     """The jobs of a graph's custom nodes. The caller keeps alive whatever memory it names."""
 
-    def __init__(self, kernels: KernelSet, threads: int, products: int, attentions: int) -> None:
-        self._library = library()
-        self._address = self._library.es_plan_new(kernels.address, threads, products, attentions)
+    def __init__(self, kernels: KernelSet, pool: ThreadPool, threads: int, products: int, attentions: int) -> None:
+        self._library, self.pool = library(), pool
+        self._address = self._library.es_plan_new(kernels.address, pool.address, threads, products, attentions)
         if not self._address:
             raise KernelsUnavailable("there is no memory for them")
+
+    def set_threads(self, count: int) -> None:
+        self._library.es_plan_threads(self._address, count)
 
     def set_product(
         self, job: int, weight_type: int, shape: tuple[int, int], panels: int, first_reader: int, is_head: bool

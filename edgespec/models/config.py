@@ -9,7 +9,7 @@ from typing import NamedTuple
 from edgespec.backends.base import MAX_WIDTH
 from edgespec.backends.config import BACKENDS, BackendConfig, Provider
 from edgespec.errors import InputError
-from edgespec.kernels.hook import MAX_THREADS
+from edgespec.kernels.pool import MAX_THREADS, ThreadPool
 from edgespec.power.settings import PowerSettings
 from edgespec.store import DEFAULT_MODEL
 from edgespec.system.home import home_folder
@@ -70,10 +70,13 @@ class LoadConfig:
         one_of("kernels", self.kernels, ("auto", "stock"))
         self.context = None if self.context is None else whole_number("context", self.context, MIN_CONTEXT)
         self.threads = None if self.threads is None else whole_number("threads", self.threads, 1, MAX_THREADS)
+        self._pool = ThreadPool()
 
     def for_backend(self, device: DeviceConfig) -> BackendConfig:
         stock, threads = self.kernels == "stock", self.threads or default_threads()
-        return BackendConfig(self.home, stock, threads, self.context, self.progress, device.provider, self.widths or ())
+        return BackendConfig(
+            self.home, stock, threads, self.context, self.progress, device.provider, self.widths or (), self._pool
+        )
 
 
 def _name(option: str, value: object) -> str:

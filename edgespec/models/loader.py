@@ -94,9 +94,6 @@ def load_drafter(
         backend = _load(on_failure, source, config.for_backend(config.drafter_device))
         if not backend.can_rewind:
             raise InputError(f"{source.name} can't draft: its recurrent state can't be rewound")
-        if backend.name != verifier.name:
-            verifier.share_cores()
-            backend.share_cores()
         drafter = (
             ModelDrafter(backend) if _shares_ids(backend, verifier) else BridgedDrafter(backend, verifier.tokenizer)
         )

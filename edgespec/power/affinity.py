@@ -2,19 +2,12 @@
 
 import contextlib
 import os
-import threading
-from collections.abc import Callable
 
 CAN_PIN = hasattr(os, "sched_setaffinity")
-# OpenMP keeps a team of workers for each thread that calls it.
-_team = threading.local()
 
 
-def pin(cpus: frozenset[int], free_workers: Callable[[], None]) -> set[int] | None:
-    """Move this thread and its workers to `cpus`; with none, free the workers. Return what `unpin` needs."""
-    if cpus != getattr(_team, "cpus", frozenset()):
-        free_workers()  # new ones inherit this thread's cores
-        _team.cpus = cpus
+def pin(cpus: frozenset[int]) -> set[int] | None:
+    """Move this thread, and so any workers that it starts, to `cpus` if there are any. Return what `unpin` needs."""
     if cpus:
         with contextlib.suppress(OSError):  # they may have gone offline
             before = os.sched_getaffinity(0)

@@ -31,6 +31,7 @@ from edgespec.errors import EdgespecError
 from edgespec.kernels.hook import GraphHook
 from edgespec.kernels.library import KernelSet, build_id
 from edgespec.kernels.pass_size import PassSize
+from edgespec.kernels.pool import ThreadPool
 
 _OUR_BATCH = 128  # our kernels are at full speed by this width
 _STOCK_BATCH = 512  # llama.cpp's default
@@ -69,6 +70,7 @@ class LlamaBackend(Checkpointed, Interruptible):
         repack: bool = True,
         packed: PackedCopy | None = None,
         offload: Offload | None = None,
+        pool: ThreadPool | None = None,
     ) -> None:
         """`offload` is for stock kernels only."""
         self.path, self.threads, self.offload = path, threads, offload
@@ -83,11 +85,12 @@ class LlamaBackend(Checkpointed, Interruptible):
         self.passes = 0  # so that heads can tell when their guesses are out of date
         self.hidden: Hidden | None = None  # the last layer's state at each position, if heads may want it
         self._verified: Sequence[int] = ()
-        self._branched = self._shares_cores = False
+        self._branched = False
         self._recurrence: Recurrence | None = None
         self._watcher: Callable[[], bool] | None = None
         with contextlib.ExitStack() as closer:
-            self._hook = GraphHook(ggml(), kernels, threads, packed.names if packed else ()) if kernels else None
+            names = packed.names if packed else ()
+            self._hook = GraphHook(ggml(), kernels, pool or ThreadPool(), threads, names) if kernels else None
             if self._hook:
                 closer.callback(self._hook.close)
             copy = packed.path if packed else None
@@ -107,7 +110,9 @@ class LlamaBackend(Checkpointed, Interruptible):
         self.context_limit = min(context_limit or self.trained_context, self.trained_context)
         self.recurrent = bool(llama.llama_model_is_recurrent(handle) or llama.llama_model_is_hybrid(handle))
         batch = (_BATCH_BESIDE_ACCELERATOR if has_accelerator() else _OUR_BATCH) if self._hook else _STOCK_BATCH
-        self.plan = ContextPlan(handle, self._hook, batch, bool(self.offload), SNAPSHOTS * self.recurrent)
+        self.plan = ContextPlan(
+            handle, self._hook, batch, bool(self.offload), not self._hook, SNAPSHOTS * self.recurrent
+        )
         self._open_context(min(FIRST_CAPACITY, self.context_limit))
         # Beside a window, a checkpoint would hold the window's cells too, and put them back out of order.
         self.can_rewind = not (self.recurrent and self.window)
@@ -140,6 +145,10 @@ class LlamaBackend(Checkpointed, Interruptible):
             self.stock_attention_reason = hook.fault()
             self._open_context(self.context.capacity)
         self.context.drop_from(0)
+        # ggml needs no threads of its own unless large nodes are left to it.
+        self.plan = self.plan._replace(ggml_threads=self.recurrent or bool(self.inexact_reason))
+        self.context.ggml_threads = self.plan.ggml_threads
+        self.context.set_threads(self.threads)
 
     def keep_hidden_states(self) -> None:
         """Heads inside the model read every position's. An assistant reads only the last one's."""
@@ -176,11 +185,11 @@ class LlamaBackend(Checkpointed, Interruptible):
             self.threads = count
             self.context.set_threads(count)
 
-    def share_cores(self) -> None:
-        self._shares_cores = True
-
     def free_workers(self) -> None:
-        dismiss_workers()
+        if self._hook:
+            self._hook.pool.stop()
+        if self.plan.ggml_threads:
+            dismiss_workers()
 
     def reserve(self, length: int) -> None:
         if length <= self.context.capacity:
@@ -246,8 +255,6 @@ class LlamaBackend(Checkpointed, Interruptible):
             logits = context.decode(tokens, start, outputs, parents)
         if recurrence:
             recurrence.end_pass(start, end)
-        if self._shares_cores:
-            dismiss_workers()
         if self.hidden is not None:
             rows = len(tokens) if self.has_heads else outputs
             self.hidden[end - rows : end] = context.last_hidden(rows)

@@ -38,6 +38,7 @@ class ContextPlan(NamedTuple):
     hook: GraphHook | None
     batch_size: int
     offloaded: bool
+    ggml_threads: bool  # whether ggml runs its graph on all the threads, and not just on the caller's
     snapshots: int = 0  # of recurrent state, for the architectures that llama.cpp can roll back
     drafts: bool = False  # with the model's multi-token-prediction layers, in place of its own
 
@@ -48,7 +49,6 @@ class LlamaContext:
         params = llama.llama_context_default_params()
         params.n_ctx, params.n_outputs_max, params.n_rs_seq = capacity, MAX_WIDTH, plan.snapshots
         params.n_batch = params.n_ubatch = plan.batch_size
-        params.n_threads = params.n_threads_batch = threads
         params.swa_full = True  # a window that wraps can't be rewound, and puts cells out of order
         params.op_offload, params.no_perf = False, True
         # llama.cpp's own flash attention decodes a fifth slower on a CPU. Ours needs it as the node to replace.
@@ -64,7 +64,8 @@ class LlamaContext:
         self.handle: int | None = llama.llama_init_from_model(plan.model, params)
         if not self.handle:
             raise EdgespecError(f"no room for a context of {capacity} tokens: {last_error()}")
-        self.capacity, self._hook = capacity, plan.hook
+        self.capacity, self._hook, self.ggml_threads = capacity, plan.hook, plan.ggml_threads
+        self.set_threads(threads)
         self.batch_size: int = min(plan.batch_size, llama.llama_n_ubatch(self.handle))
         self.snapshots: int = llama.llama_n_rs_seq(self.handle)
         self._memory, self._batch = llama.llama_get_memory(self.handle), _Batch(plan.batch_size)
@@ -75,7 +76,10 @@ class LlamaContext:
             lender._borrowers.append(self)
 
     def set_threads(self, count: int) -> None:
-        llama.llama_set_n_threads(self.handle, count, count)
+        if self._hook:
+            self._hook.set_threads(count)
+        own = count if self.ggml_threads else 1
+        llama.llama_set_n_threads(self.handle, own, own)
 
     def drop_from(self, position: int) -> bool:
         return bool(llama.llama_memory_seq_rm(self._memory, 0, position, -1))

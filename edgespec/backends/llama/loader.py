@@ -42,8 +42,8 @@ class LlamaLoader:
         return backend
 
     def _backend(self, kernels: KernelSet, packed: PackedCopy | None = None) -> LlamaBackend:
-        threads, context = self.config.threads, self.config.context
-        return LlamaBackend(self.path, kernels=kernels, threads=threads, context=context, packed=packed)
+        threads, context, pool = self.config.threads, self.config.context, self.config.pool
+        return LlamaBackend(self.path, kernels=kernels, threads=threads, context=context, packed=packed, pool=pool)
 
     def _from_packed_copy(self, kernels: KernelSet, profile: DeviceProfile) -> LlamaBackend | None:
         copies = PackedCopies(self.config.home)

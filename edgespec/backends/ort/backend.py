@@ -69,13 +69,11 @@ class OnnxBackend:
         return self._runner.pass_size()
 
     def set_threads(self, count: int) -> None:
-        """A session keeps the threads that it began with."""
-
-    def share_cores(self) -> None:
-        """It always does."""
+        if self._runner.set_threads(count):
+            self.threads = count
 
     def free_workers(self) -> None:
-        """A session keeps them."""
+        self._runner.free_workers()
 
     def reserve(self, length: int) -> None:
         if length > self._capacity:

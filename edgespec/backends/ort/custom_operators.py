@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgespec.backends.base import Logits, State
+from edgespec.backends.config import BackendConfig
 from edgespec.backends.ort.graph import Graph
 from edgespec.backends.ort.graph_rewrite import SwappedGraph
 from edgespec.backends.ort.library import CPU, new_session, session_options
@@ -44,9 +45,15 @@ class CustomOperatorRunner(Runner):
     batch_size = _BATCH
 
     def __init__(
-        self, swapped: SwappedGraph, signature: Signature, panels: NDArray[np.uint8], kernels: KernelSet, threads: int
+        self,
+        swapped: SwappedGraph,
+        signature: Signature,
+        panels: NDArray[np.uint8],
+        kernels: KernelSet,
+        config: BackendConfig,
     ) -> None:
-        self._signature, self._threads = signature, threads
+        # The runtime needs no threads of its own unless large nodes are left to it.
+        self._signature, self._threads = signature, config.threads if swapped.uncovered else 1
         session = self._open(swapped.model, swapped.weights_folder)
         inputs = {name: signature.inputs[name] for name in swapped.inputs}
         super().__init__(session, inputs, ())
@@ -57,7 +64,7 @@ class CustomOperatorRunner(Runner):
         self.kernels, self.inexact_reason = kernels.name, swapped.uncovered
         self.takes_trees = not swapped.uncovered
         self._attentions, self._panels, self._branched = swapped.attentions, panels, False
-        self._plan = Plan(kernels, threads, len(swapped.products), len(swapped.attentions))
+        self._plan = Plan(kernels, config.pool, config.threads, len(swapped.products), len(swapped.attentions))
         address, self._multiply_adds = panels.ctypes.data, 0
         for job, (matrix, first_reader, is_head) in enumerate(swapped.products):
             self._plan.set_product(job, matrix.type, (matrix.rows, matrix.columns), address, first_reader, is_head)
@@ -66,6 +73,7 @@ class CustomOperatorRunner(Runner):
 
     def _open(self, model: bytes, weights_folder: Path) -> Any:
         options = session_options(self._threads, weights_folder)
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # ours need the cores next
         options.register_custom_ops_library(str(library_path()))
         return new_session(model, options, [CPU])
 
@@ -75,6 +83,13 @@ class CustomOperatorRunner(Runner):
 
     def pass_size(self) -> PassSize:
         return PassSize(self._panels.size, self._multiply_adds, 2 * sum(self._rows()))
+
+    def set_threads(self, count: int) -> bool:
+        self._plan.set_threads(count)
+        return True
+
+    def free_workers(self) -> None:
+        self._plan.pool.stop()
 
     def grow(self, cells: int, length: int) -> None:
         if self._stock:

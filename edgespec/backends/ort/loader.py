@@ -155,4 +155,4 @@ class OnnxLoader:
         panels = PackedCopies(self.config.home).panels(self.path, stamp, size, pieces, self.config.progress)
         if panels is None:
             panels = pack_in_memory(self.graph, swapped, kernels)
-        return CustomOperatorRunner(swapped, self.signature, panels, kernels, self.config.threads)
+        return CustomOperatorRunner(swapped, self.signature, panels, kernels, self.config)

@@ -47,6 +47,13 @@ class Runner:
     def keep(self, start: int, rows: Sequence[int]) -> None:
         """Make the cells from `start` on hold these rows of the last pass."""
 
+    def set_threads(self, count: int) -> bool:
+        """Return whether it could. A session keeps the threads that it began with."""
+        return False
+
+    def free_workers(self) -> None:
+        return
+
     def pass_size(self) -> PassSize | None:
         return None
 

@@ -3,6 +3,7 @@
 // Declared here so that the kernels build without llama.cpp's headers. What changes between
 // releases (operation numbers) is looked up at load, and the layout is checked then too.
 #pragma once
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,6 +28,15 @@ typedef struct {
   int32_t tasks;
   void *context;
 } custom_params;
+
+// How ggml calls one of its own operations, for one of several equal parts.
+typedef struct {
+  int part, parts;
+  size_t scratch_bytes;
+  void *scratch, *thread_pool;
+  bool use_reference;
+} compute_params;
+typedef void forward_function(const compute_params *, const tensor *);
 
 enum { ALL_THREADS = -1, MAX_OPS = 256 };
 enum { FLAG_COMPUTE = 16 }; // a graph also holds alternatives that are skipped

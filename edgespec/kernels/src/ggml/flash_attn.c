@@ -42,8 +42,7 @@ const char *plan_attention(job *j, const tensor *node) {
   return reserve_attention(&j->hook->team, &a) ? NULL : "no memory for attention";
 }
 
-void run_attention(tensor *node, int thread, int threads, void *context) {
-  const job *j = context;
+void run_attention(const job *j, tensor *node) {
   attention a = describe(j, node);
-  share_attention(&j->hook->team, &a, (worker){thread, threads, 0});
+  share_attention(&j->hook->team, &a);
 }

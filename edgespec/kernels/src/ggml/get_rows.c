@@ -21,8 +21,10 @@ static void gather_block(format f, const char *packed, size_t panel_rows, size_t
     memcpy(block + f.words_at + 4 * i, words + 4 * (i * panel_rows + row), 4);
 }
 
-void run_lookup(tensor *node, int thread, int threads, void *context) {
-  const job *j = context;
+static void look_up(const void *work, int token, int thread) {
+  (void)thread;
+  const job *j = ((const node_work *)work)->job;
+  const tensor *node = ((const node_work *)work)->node;
   const tensor *table = node->sources[0], *rows = node->sources[1];
   format f = format_of(table->type);
   size_t blocks = (size_t)(table->shape[0] / block_length(f));
@@ -30,15 +32,17 @@ void run_lookup(tensor *node, int thread, int threads, void *context) {
   bool packed = j->matrix && j->matrix->packed && j->hook->team.kernels->pack;
   size_t panel_rows = packed ? (size_t)j->hook->team.kernels->panel_rows : 1;
   const char *panels = packed ? j->matrix->panels : table->data;
-  for (int64_t token = thread; token < rows->shape[0]; token += threads) {
-    size_t row = (size_t)((const int32_t *)rows->data)[token];
-    float *out = (float *)node->data + token * table->shape[0];
-    for (size_t b = 0; b < blocks; b++, out += block_length(f)) {
-      const char *source = panels + (row / panel_rows * blocks + b) * panel_rows * block_bytes(f);
-      uint8_t block[MAX_BLOCK_BYTES];
-      if (packed)
-        gather_block(f, source, panel_rows, row % panel_rows, block);
-      decode_block(table->type, packed ? block : (const uint8_t *)source, out);
-    }
+  size_t row = (size_t)((const int32_t *)rows->data)[token];
+  float *out = (float *)node->data + token * table->shape[0];
+  for (size_t b = 0; b < blocks; b++, out += block_length(f)) {
+    const char *source = panels + (row / panel_rows * blocks + b) * panel_rows * block_bytes(f);
+    uint8_t block[MAX_BLOCK_BYTES];
+    if (packed)
+      gather_block(f, source, panel_rows, row % panel_rows, block);
+    decode_block(table->type, packed ? block : (const uint8_t *)source, out);
   }
+}
+
+void run_lookup(const job *j, tensor *node) {
+  share(&j->hook->team, (int)node->sources[1]->shape[0], look_up, &(node_work){j, node});
 }

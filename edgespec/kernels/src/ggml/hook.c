@@ -16,15 +16,20 @@ EXPORT bool es_layout_matches(const tensor *sample, int custom_op, const void *m
          strncmp(sample->name, "sample", sizeof sample->name) == 0;
 }
 
-// `packed_names` has to outlive the hook.
-EXPORT hook *es_hook_new(const kernel_set *kernels, const uint8_t roles[MAX_OPS], int max_threads,
+// `pool` and `packed_names` have to outlive the hook.
+EXPORT hook *es_hook_new(const kernel_set *kernels, const uint8_t roles[MAX_OPS],
+                         forward_function *const forwards[MAX_OPS], thread_pool *pool, int max_threads,
                          const char *packed_names) {
   hook *h = max_threads <= MAX_THREADS ? calloc(1, sizeof *h) : NULL;
-  if (!h)
+  if (!h || !(h->ggml_pool = es_pool_new(false))) {
+    free(h);
     return NULL;
+  }
+  h->own_pool = pool;
+  memcpy(h->forwards, forwards, sizeof h->forwards);
   h->team.kernels = kernels;
   h->packed_names = packed_names;
-  h->team.max_threads = max_threads;
+  h->team.threads = h->team.max_threads = max_threads;
   memcpy(h->roles, roles, sizeof h->roles);
   for (int op = 0; op < MAX_OPS; op++)
     if (roles[op] == ROLE_CUSTOM)
@@ -35,8 +40,11 @@ EXPORT hook *es_hook_new(const kernel_set *kernels, const uint8_t roles[MAX_OPS]
 EXPORT void es_hook_free(hook *h) {
   slab_release(&h->panel_memory);
   release_team(&h->team);
+  es_pool_free(h->ggml_pool);
   free(h);
 }
+
+EXPORT void es_set_threads(hook *h, int threads) { h->team.threads = min_int(threads, h->team.max_threads); }
 
 EXPORT void es_borrow(hook *h, hook *lender) { h->lender = lender; }
 
@@ -62,6 +70,7 @@ EXPORT void es_begin_pass(hook *h, int start, const int32_t *parents, int count)
   h->job_count = h->tree.mask_count = 0;
   h->tree.placed = false;
   h->team.prepared_input = NULL;
+  h->finished = NULL;
   h->start = start;
   h->tree.count = count;
   for (int i = 0; i < count; i++) {
@@ -96,6 +105,24 @@ static void note(char reasons[REASON_LENGTH], const char *reason, const tensor *
     snprintf(reasons, REASON_LENGTH, "%.60s (%.63s)", reason, node->name);
 }
 
+// Each of ggml's threads comes here. Usually it has only one, and our own helpers join that.
+static void run_node(tensor *node, int thread, int threads, void *context) {
+  const job *j = context;
+  hook *h = j->hook;
+  if (thread == 0) {
+    h->team.pool = threads > 1 ? h->ggml_pool : h->own_pool;
+    j->run(j, node);
+    h->finished = j;
+  }
+  while (h->finished != j)
+    pool_help(h->ggml_pool, thread);
+}
+
+static void place_if_rope(hook *h, int op, tensor *node) {
+  if (h->roles[op] == ROLE_ROPE && h->tree.count && !place_tree(h, node->sources[1]))
+    note(h->fault, "positions that can't branch", node);
+}
+
 // A graph that llama.cpp reuses still has our operations in it, so this runs for those too.
 static void ready_for_pass(hook *h, tensor *node) {
   custom_params params;
@@ -104,17 +131,19 @@ static void ready_for_pass(hook *h, tensor *node) {
     note(h->uncovered, "an operation that the kernels don't cover", node);
     return;
   }
-  h->job_count++;
-  if (params.run == run_attention && h->tree.count && !mask_tree(&h->tree, node->sources[3]))
+  const job *j = &h->jobs[h->job_count++];
+  if (j->run == run_row_wise)
+    place_if_rope(h, j->op, node);
+  if (j->run == run_attention && h->tree.count && !mask_tree(&h->tree, node->sources[3]))
     note(h->fault, "too many kinds of mask", node);
   // A token's cell has to be its position. Then attention's columns are consecutive cells, too.
-  for (int64_t i = 0; params.run == run_cache_write && i < node->sources[1]->shape[0]; i++)
+  for (int64_t i = 0; j->run == run_cache_write && i < node->sources[1]->shape[0]; i++)
     if (((const int64_t *)node->sources[1]->data)[i] != h->start + i)
       note(h->fault, "cache cells out of position order", node);
 }
 
 static const char *take_over(hook *h, tensor *node, const char *(*plan)(job *, const tensor *),
-                             void (*run)(tensor *, int, int, void *)) {
+                             void (*run)(const job *, tensor *)) {
   if (h->job_count == MAX_NODES)
     return "too many nodes";
   job planned = {.hook = h, .run = run}, *j = &h->jobs[h->job_count];
@@ -122,7 +151,7 @@ static const char *take_over(hook *h, tensor *node, const char *(*plan)(job *, c
   if (obstacle)
     return obstacle; // in a reused graph, `j` belongs to the next node
   *j = planned;
-  memcpy(node->op_params, &(custom_params){run, ALL_THREADS, j}, sizeof(custom_params));
+  memcpy(node->op_params, &(custom_params){run_node, ALL_THREADS, j}, sizeof(custom_params));
   node->op = h->custom_op;
   ready_for_pass(h, node);
   return NULL;
@@ -153,8 +182,8 @@ static void visit(hook *h, tensor *node) {
     note(h->uncovered, take_over(h, node, plan_experts, run_experts), node->sources[0]);
   else if (kind == ROLE_LOOKUP)
     take_over(h, node, plan_lookup, run_lookup); // ggml's own is exact too
-  else if (kind == ROLE_ROPE && h->tree.count && !place_tree(h, node->sources[1]))
-    note(h->fault, "positions that can't branch", node);
+  else if ((kind == ROLE_ROW_WISE || kind == ROLE_ROPE) && take_over(h, node, plan_row_wise, run_row_wise))
+    place_if_rope(h, node->op, node);
   else if (kind == ROLE_UNKNOWN || kind == ROLE_ATTENTION)
     note(h->uncovered, "an operation that the kernels don't cover", node);
 }

@@ -2,19 +2,26 @@
 #pragma once
 #include "abi.h"
 #include "ops/ops.h"
+#include <stdatomic.h>
 
-enum { MAX_NODES = 4096, MATRIX_SLOTS = 8192, MAX_CACHES = 1024, MAX_MASKS = 8 };
+enum { MAX_NODES = 8192, MATRIX_SLOTS = 8192, MAX_CACHES = 1024, MAX_MASKS = 8 };
 enum { REASON_LENGTH = 128 };
 
 // What a node that we have taken over needs and no longer holds itself.
-typedef struct {
+typedef struct job {
   struct hook *hook;
-  void (*run)(tensor *, int, int, void *);
+  void (*run)(const struct job *, tensor *);
   matrix *matrix;
   cache_tensor *cache;
   float scale, softcap;
   float share; // of the matrix that one token uses
+  int32_t op, op_params[16]; // of a node that ggml's own function computes
 } job;
+
+typedef struct {
+  const job *job;
+  const tensor *node;
+} node_work;
 
 // A pass's tokens as a tree. llama.cpp takes them for a plain run; tree.c corrects its inputs.
 typedef struct {
@@ -28,7 +35,11 @@ typedef struct {
 typedef struct hook {
   team team;
   uint8_t roles[MAX_OPS];
+  forward_function *forwards[MAX_OPS]; // for the row-wise operations that may be shared out
   int32_t custom_op;
+  // The engine's pool; and one that ggml's threads serve, when it needs them for large nodes that aren't ours.
+  thread_pool *own_pool, *ggml_pool;
+  _Atomic(const job *) finished; // the last job that they have helped with
   struct hook *lender; // for heads, the verifier's hook: they read its embeddings, and perhaps its cache
   bool (*watcher)(void *);
   unsigned nodes_watched;
@@ -58,11 +69,13 @@ const char *plan_experts(job *j, const tensor *node);
 const char *plan_attention(job *j, const tensor *node);
 const char *plan_cache_write(job *j, const tensor *node);
 const char *plan_lookup(job *j, const tensor *node);
-void run_matmul(tensor *node, int thread, int threads, void *context);
-void run_experts(tensor *node, int thread, int threads, void *context);
-void run_attention(tensor *node, int thread, int threads, void *context);
-void run_cache_write(tensor *node, int thread, int threads, void *context);
-void run_lookup(tensor *node, int thread, int threads, void *context);
+const char *plan_row_wise(job *j, const tensor *node);
+void run_row_wise(const job *j, tensor *node);
+void run_matmul(const job *j, tensor *node);
+void run_experts(const job *j, tensor *node);
+void run_attention(const job *j, tensor *node);
+void run_cache_write(const job *j, tensor *node);
+void run_lookup(const job *j, tensor *node);
 
 bool is_matrix(const hook *h, const tensor *weights);
 // NULL if there is no memory for its panels, or if it has none yet and `pack` is false.

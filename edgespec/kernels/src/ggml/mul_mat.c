@@ -14,8 +14,7 @@ const char *plan_matmul(job *j, const tensor *node) {
   return j->matrix && reserve_product(&h->team, j->matrix, tokens) ? NULL : "no memory for packing";
 }
 
-void run_matmul(tensor *node, int thread, int threads, void *context) {
-  const job *j = context;
+void run_matmul(const job *j, tensor *node) {
   token_rows input = rows_of(node->sources[1]);
-  share_product(&j->hook->team, j->matrix, &input, node->data, (worker){thread, threads, 0});
+  share_product(&j->hook->team, j->matrix, &input, node->data);
 }

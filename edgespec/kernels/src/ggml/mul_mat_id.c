@@ -6,8 +6,10 @@
 
 enum { MAX_EXPERTS = 1024, MAX_PICKS = 2048, MAX_PANEL_ROWS = 32, PART_ROWS = 2 * MAX_PANEL_ROWS };
 
-// The picks in order of expert. Every thread works this out for itself, which is quicker than sharing it.
+// The picks in order of expert.
 typedef struct {
+  const job *job;
+  const tensor *node;
   uint16_t picks[MAX_PICKS];
   uint16_t experts[MAX_EXPERTS], starts[MAX_EXPERTS + 1]; // those in use, and where their picks start
   int expert_count;
@@ -68,8 +70,12 @@ static void route(const tensor *node, int picks, routing *r) {
 }
 
 // Each expert's inputs are laid out as [tile of picks][group][pick].
-static void prepare_picks(team *t, const matrix *m, const tensor *node, const routing *r, int used) {
-  const tensor *input = node->sources[1];
+static void prepare_picks(const void *work, int used, int thread) {
+  (void)thread;
+  const routing *r = work;
+  const team *t = &r->job->hook->team;
+  const matrix *m = r->job->matrix;
+  const tensor *node = r->node, *input = node->sources[1];
   int groups = m->columns / group_length(format_of(m->type)), slots = (int)node->sources[2]->shape[0];
   for (int tile = r->starts[used], end = r->starts[used + 1]; tile < end; tile += TOKEN_TILE)
     for (int i = 0, width = min_int(TOKEN_TILE, end - tile); i < width; i++) {
@@ -81,7 +87,7 @@ static void prepare_picks(team *t, const matrix *m, const tensor *node, const ro
     }
 }
 
-static void multiply_picks(const team *t, const matrix *m, tensor *node, const routing *r, int used, int row) {
+static void multiply_picks(const team *t, const matrix *m, const tensor *node, const routing *r, int used, int row) {
   format f = format_of(m->type);
   int groups = m->columns / group_length(f), rows = t->kernels->panel_rows;
   size_t expert_rows = (size_t)node->shape[0];
@@ -96,28 +102,25 @@ static void multiply_picks(const team *t, const matrix *m, tensor *node, const r
   }
 }
 
-void run_experts(tensor *node, int thread, int threads, void *context) {
-  const job *j = context;
+static void multiply_part(const void *work, int part, int thread) {
+  (void)thread;
+  const routing *r = work;
+  const team *t = &r->job->hook->team;
+  int rows = (int)r->node->shape[0], row_parts = divide_up(rows, PART_ROWS), first = part % row_parts * PART_ROWS;
+  for (int row = first; row < min_int(rows, first + PART_ROWS); row += t->kernels->panel_rows)
+    multiply_picks(t, r->job->matrix, r->node, r, part / row_parts, row);
+}
+
+void run_experts(const job *j, tensor *node) {
   team *t = &j->hook->team;
   int rows = (int)node->shape[0], picks = (int)(node->shape[1] * node->shape[2]);
   routing r;
+  r.job = j, r.node = node;
   route(node, picks, &r);
-  for (int pick = thread; pick < picks; pick += threads)
+  for (int pick = 0; pick < picks; pick++)
     if (expert_of(node, pick) < 0)
       memset((float *)node->data + (size_t)pick * (size_t)rows, 0, (size_t)rows * sizeof(float));
-
-  worker w = {thread, threads, 0};
-  for (int used; (used = take_part(&t->input_parts, &w, r.expert_count)) >= 0; count_up(&t->inputs_ready))
-    prepare_picks(t, j->matrix, node, &r, used);
-  wait_for_count(&t->inputs_ready, r.expert_count);
-
-  w.runs_emptied = 0;
-  int row_parts = divide_up(rows, PART_ROWS);
-  for (int part; (part = take_part(&t->output_parts, &w, r.expert_count * row_parts)) >= 0;) {
-    int first = part % row_parts * PART_ROWS;
-    for (int row = first; row < min_int(rows, first + PART_ROWS); row += t->kernels->panel_rows)
-      multiply_picks(t, j->matrix, node, &r, part / row_parts, row);
-  }
-  if (finish_node(t, threads))
-    t->prepared_input = NULL;
+  share(t, r.expert_count, prepare_picks, &r);
+  share(t, r.expert_count * divide_up(rows, PART_ROWS), multiply_part, &r);
+  t->prepared_input = NULL;
 }

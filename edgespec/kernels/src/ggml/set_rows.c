@@ -26,13 +26,17 @@ const char *plan_cache_write(job *j, const tensor *node) {
 }
 
 // Threads split the heads as attention will, so each finds what it wrote in its own CPU cache.
-void run_cache_write(tensor *node, int thread, int threads, void *context) {
-  const job *j = context;
-  const cache_tensor *cache = j->cache;
-  token_rows rows = rows_of(node->sources[0]);
-  size_t chunks = cache->row / CHUNK, start = (size_t)j->hook->start;
-  size_t first = chunks * (size_t)thread / (size_t)threads, end = chunks * (size_t)(thread + 1) / (size_t)threads;
-  write_cells(j->hook->team.kernels, cache, &rows, start, first * CHUNK, end * CHUNK);
+static void write_part(const void *work, int part, int thread) {
+  (void)thread;
+  const job *j = ((const node_work *)work)->job;
+  token_rows rows = rows_of(((const node_work *)work)->node->sources[0]);
+  size_t chunks = j->cache->row / CHUNK, parts = (size_t)j->hook->team.threads;
+  size_t first = chunks * (size_t)part / parts, end = chunks * (size_t)(part + 1) / parts;
+  write_cells(j->hook->team.kernels, j->cache, &rows, (size_t)j->hook->start, first * CHUNK, end * CHUNK);
+}
+
+void run_cache_write(const job *j, tensor *node) {
+  share(&j->hook->team, j->hook->team.threads, write_part, &(node_work){j, node});
 }
 
 // llama.cpp saves the first `length` rows of each cache, but our last block spreads over all of its rows.

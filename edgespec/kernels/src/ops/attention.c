@@ -26,20 +26,29 @@ static size_t scratch_floats(const attention *a) {
 }
 
 bool reserve_attention(team *t, const attention *a) {
-  return scratch_reserve(&t->attention_scratch, scratch_floats(a) * sizeof(float) * (size_t)t->max_threads);
+  return scratch_reserve(&t->scratch, scratch_floats(a) * sizeof(float) * (size_t)t->max_threads);
 }
 
-void share_attention(team *t, const attention *a, worker w) {
-  attention_part size = part_size(a, w.threads);
+typedef struct {
+  const team *team;
+  const attention *problem;
+  attention_part size;
+} attention_work;
+
+static void attend_part(const void *context, int index, int thread) {
+  const attention_work *work = context;
+  const attention *a = work->problem;
+  attention_part size = work->size;
   int query_parts = divide_up(a->query_count, size.queries);
-  int parts = divide_up(a->kv_heads, size.kv_heads) * query_parts;
-  float *scratch = (float *)t->attention_scratch.data + (size_t)w.thread * scratch_floats(a);
-  for (int index; (index = take_part(&t->output_parts, &w, parts)) >= 0;) {
-    attention_part part = {.first_kv_head = index / query_parts * size.kv_heads,
-                           .first_query = index % query_parts * size.queries};
-    part.kv_heads = min_int(size.kv_heads, a->kv_heads - part.first_kv_head);
-    part.queries = min_int(size.queries, a->query_count - part.first_query);
-    t->kernels->attend(a, part, scratch);
-  }
-  finish_node(t, w.threads);
+  attention_part part = {.first_kv_head = index / query_parts * size.kv_heads,
+                         .first_query = index % query_parts * size.queries};
+  part.kv_heads = min_int(size.kv_heads, a->kv_heads - part.first_kv_head);
+  part.queries = min_int(size.queries, a->query_count - part.first_query);
+  work->team->kernels->attend(a, part, (float *)work->team->scratch.data + (size_t)thread * scratch_floats(a));
+}
+
+void share_attention(team *t, const attention *a) {
+  attention_work work = {t, a, part_size(a, t->threads)};
+  int parts = divide_up(a->kv_heads, work.size.kv_heads) * divide_up(a->query_count, work.size.queries);
+  share(t, parts, attend_part, &work);
 }

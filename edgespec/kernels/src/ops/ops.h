@@ -1,10 +1,7 @@
-// Products, attention and cache writes as a team of threads does them, whichever runtime supplies the threads.
-//
-// Every thread calls the same `share_` function once. None waits for work that another hasn't begun,
-// so the calls may as well run one after another.
+// Products, attention and cache writes, shared among the threads of a pool, whichever runtime asks for them.
 #pragma once
 #include "alloc.h"
-#include "work_queue.h"
+#include "pool.h"
 
 enum { MAX_TREE = 64 };
 
@@ -33,21 +30,23 @@ typedef struct {
 } token_rows;
 
 typedef struct {
-  work_queue input_parts, output_parts;
-  counter inputs_ready, threads_done;
-
   const kernel_set *kernels;
-  int max_threads;
-  scratch_buffer inputs, attention_scratch;
+  thread_pool *pool;
+  int threads, max_threads; // now, and at most
+  scratch_buffer inputs, scratch;
   const void *prepared_input; // the id of what `inputs` holds; to be cleared before each pass
   int prepared_type;
 } team;
 
+INLINE void share(const team *t, int parts, part_function *run, const void *work) {
+  pool_run(t->pool, t->threads, parts, run, work);
+}
+
 // Each `reserve_` function makes room for its `share_` function, or returns false.
 bool reserve_product(team *t, const matrix *m, int tokens);
-void share_product(team *t, matrix *m, const token_rows *input, float *out, worker w);
+void share_product(team *t, matrix *m, const token_rows *input, float *out);
 bool reserve_attention(team *t, const attention *a);
-void share_attention(team *t, const attention *a, worker w);
+void share_attention(team *t, const attention *a);
 
 // Write dimensions `first` up to `end` of some tokens' rows to the cells from `start` on.
 void write_cells(const kernel_set *kernels, const cache_tensor *cache, const token_rows *rows, size_t start,
@@ -59,16 +58,5 @@ void erase_cells(const cache_tensor *cache, size_t length);
 
 INLINE void release_team(team *t) {
   slab_release(&t->inputs.slabs);
-  slab_release(&t->attention_scratch.slabs);
-}
-
-// True for the last thread to finish a node, which has then readied the queues for the next.
-INLINE bool finish_node(team *t, int threads) {
-  if (count_up(&t->threads_done) < threads - 1)
-    return false;
-  reset_queue(&t->input_parts, threads);
-  reset_queue(&t->output_parts, threads);
-  reset_count(&t->inputs_ready);
-  reset_count(&t->threads_done);
-  return true;
+  slab_release(&t->scratch.slabs);
 }

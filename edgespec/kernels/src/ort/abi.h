@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { ORT_VERSION = 17 }; // the first that lends its threads to an operator
+enum { ORT_VERSION = 17 };
 enum { ORT_FAILURE = 1, ORT_FLOAT = 1 };
 
 typedef struct ort_status ort_status; // NULL is success
@@ -29,9 +29,7 @@ typedef void (*const ort_table[])(void);
   X(input, 90, ort_status *, const ort_context *, size_t index, void **value)                                \
   X(output, 91, ort_status *, ort_context *, size_t index, const int64_t *sizes, size_t rank, void **value)  \
   X(free_status, 93, void, ort_status *)                                                                     \
-  X(free_shape, 99, void, void *shape)                                                                       \
-  X(in_parallel, 274, ort_status *, const ort_context *, void (*)(void *, size_t), size_t calls,             \
-    size_t batches, void *argument)
+  X(free_shape, 99, void, void *shape)
 
 typedef struct {
 #define DECLARE(name, place, result, ...) result (*name)(__VA_ARGS__);

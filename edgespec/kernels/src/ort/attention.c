@@ -59,7 +59,9 @@ static void rotate_heads(const attention_shape *s, int position, const float *fr
   }
 }
 
-static void take_in_head(const attention_call *call, int kv_head) {
+static void take_in_head(const void *work, int kv_head, int thread) {
+  (void)thread;
+  const attention_call *call = work;
   const plan *p = call->plan;
   const attention_shape *s = &call->job->shape;
   int sharing = s->heads / s->kv_heads;
@@ -78,12 +80,7 @@ static void take_in_head(const attention_call *call, int kv_head) {
   write_cells(p->team.kernels, &call->job->values, &rows, (size_t)p->start, first, first + size);
 }
 
-void run_attention_call(attention_call *call, worker w) {
-  team *t = &call->plan->team;
-  int kv_heads = call->job->shape.kv_heads;
-  worker taker = w;
-  for (int kv_head; (kv_head = take_part(&t->input_parts, &taker, kv_heads)) >= 0; count_up(&t->inputs_ready))
-    take_in_head(call, kv_head);
-  wait_for_count(&t->inputs_ready, kv_heads);
-  share_attention(t, &call->problem, w);
+void run_attention_call(attention_call *call) {
+  share(&call->plan->team, call->job->shape.kv_heads, take_in_head, call);
+  share_attention(&call->plan->team, &call->problem);
 }

@@ -1,4 +1,4 @@
-// Our products and attention as custom operators of ONNX Runtime's CPU provider, on its threads.
+// Our products and attention as custom operators of ONNX Runtime's CPU provider.
 #include "abi.h"
 #include "plan.h"
 #include <string.h>
@@ -43,18 +43,6 @@ static ort_status *make_output(ort_context *context, view v, int columns, float 
   return ort.tensor_data(value, (void **)data);
 }
 
-typedef struct {
-  team *team;
-  matrix *matrix;
-  token_rows input;
-  float *out;
-} product_call;
-
-static void product_thread(void *argument, size_t thread) {
-  product_call *call = argument;
-  share_product(call->team, call->matrix, &call->input, call->out, (worker){(int)thread, call->team->max_threads, 0});
-}
-
 static ort_status *compute_product(void *kernel, ort_context *context) {
   plan *p = running_plan();
   REQUIRE(p && (uintptr_t)kernel < (uintptr_t)p->product_count, "a product has no job");
@@ -66,18 +54,13 @@ static ort_status *compute_product(void *kernel, ort_context *context) {
     in.data += (in.rows - p->outputs) * columns;
     in.sizes[1] = in.rows = p->outputs;
   }
-  product_call call = {&p->team, &job->matrix,
-                       {&p->products[job->first_reader], (const char *)in.data, {(int)in.rows, 1},
-                        {sizeof(float) * (size_t)columns}},
-                       NULL};
-  TRY(make_output(context, in, job->matrix.rows, &call.out));
+  token_rows input = {&p->products[job->first_reader], (const char *)in.data, {(int)in.rows, 1},
+                      {sizeof(float) * (size_t)columns}};
+  float *out;
+  TRY(make_output(context, in, job->matrix.rows, &out));
   REQUIRE(reserve_product(&p->team, &job->matrix, (int)in.rows), "there is no memory for a product");
-  return ort.in_parallel(context, product_thread, (size_t)p->team.max_threads, 0, &call);
-}
-
-static void attention_thread(void *argument, size_t thread) {
-  attention_call *call = argument;
-  run_attention_call(call, (worker){(int)thread, call->plan->team.max_threads, 0});
+  share_product(&p->team, &job->matrix, &input, out);
+  return NULL;
 }
 
 static ort_status *compute_attention(void *kernel, ort_context *context) {
@@ -97,7 +80,8 @@ static ort_status *compute_attention(void *kernel, ort_context *context) {
   float *out;
   TRY(make_output(context, in, queries, &out));
   REQUIRE(ready_attention(&call, out), "there is no memory for attention");
-  return ort.in_parallel(context, attention_thread, (size_t)p->team.max_threads, 0, &call);
+  run_attention_call(&call);
+  return NULL;
 }
 
 // A node's kernel is just the number of its job.

@@ -17,11 +17,11 @@ EXPORT void es_plan_free(plan *p) {
   free(p);
 }
 
-EXPORT plan *es_plan_new(const kernel_set *kernels, int threads, int products, int attentions) {
+EXPORT plan *es_plan_new(const kernel_set *kernels, thread_pool *pool, int threads, int products, int attentions) {
   plan *p = threads <= MAX_THREADS ? calloc(1, sizeof *p) : NULL;
   if (!p)
     return NULL;
-  p->team.kernels = kernels, p->team.max_threads = threads;
+  p->team.kernels = kernels, p->team.pool = pool, p->team.threads = p->team.max_threads = threads;
   p->product_count = products, p->attention_count = attentions;
   p->products = calloc((size_t)products + 1, sizeof *p->products);
   p->attentions = calloc((size_t)attentions + 1, sizeof *p->attentions);
@@ -30,6 +30,8 @@ EXPORT plan *es_plan_new(const kernel_set *kernels, int threads, int products, i
   es_plan_free(p);
   return NULL;
 }
+
+EXPORT void es_plan_threads(plan *p, int threads) { p->team.threads = min_int(threads, p->team.max_threads); }
 
 EXPORT size_t es_panel_bytes(const kernel_set *kernels, int type, int rows, int columns) {
   return round_up((size_t)rows, (size_t)kernels->panel_rows) * row_bytes(format_of(type), columns);

@@ -53,4 +53,4 @@ typedef struct {
 plan *running_plan(void);
 // False if there is no memory for it.
 bool ready_attention(attention_call *call, float *out);
-void run_attention_call(attention_call *call, worker w);
+void run_attention_call(attention_call *call);
