@@ -49,6 +49,10 @@ function(add_kernel_set name macro)
 endfunction()
 
 set(avx2_flags -mavx2 -mfma -mf16c)
+if(MINGW AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+  # It spills AVX registers to a stack that it hasn't aligned (GCC bug 54412).
+  list(APPEND avx2_flags -Wa,-muse-unaligned-vector-move)
+endif()
 add_kernel_set(avx2 __AVX2__ ${avx2_flags})
 add_kernel_set(avxvnni __AVXVNNI__ ${avx2_flags} -mavxvnni)
 add_kernel_set(avx512 __AVX512VNNI__ ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)

@@ -34,10 +34,11 @@ class _Role(enum.IntEnum):
 
 # ggml computes these one token at a time, with the same arithmetic whatever the width or thread count.
 _ROW_WISE = "DUP ADD SUB MUL DIV SCALE CPY CONT NORM RMS_NORM UNARY GLU CLAMP CONCAT REPEAT FILL ARANGE SQR L2_NORM"
+_PADDING = "PAD"  # of each token's row, in multimodal models
 _ROUTING = "SOFT_MAX ARGSORT SUM_ROWS ADD_ID"  # of tokens to experts
 # These carry state along, but still a token at a time.
 _RECURRENT = "SSM_CONV SSM_SCAN GATED_DELTA_NET"
-_ROLES = dict.fromkeys(f"{_ROW_WISE} {_ROUTING} {_RECURRENT}".split(), _Role.ROW_WISE) | {
+_ROLES = dict.fromkeys(f"{_ROW_WISE} {_PADDING} {_ROUTING} {_RECURRENT}".split(), _Role.ROW_WISE) | {
     **dict.fromkeys(("RESHAPE", "VIEW", "PERMUTE", "TRANSPOSE"), _Role.VIEW),
     "NONE": _Role.LEAF,
     "CUSTOM": _Role.CUSTOM,

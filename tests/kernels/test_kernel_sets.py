@@ -20,6 +20,10 @@ PORTABLE_CALLS = {
     *("bcmp", "memcmp", "memcpy", "memmove", "memset", "strcmp", "strlen", "strncmp", "strstr"),
     *("expf", "fmaf", "fmaxf", "fminf", "ilogbf", "ldexpf", "lrintf", "sqrtf", "tanhf"),
     *("getauxval", "madvise", "mmap", "munmap", "sysconf"),
+    *("clock_gettime", "pthread_create", "pthread_join", "pthread_sigmask", "sched_yield", "sigfillset"),
+    *(f"pthread_attr_{name}" for name in ("init", "setstacksize", "destroy")),
+    *(f"pthread_cond_{name}" for name in ("init", "wait", "signal", "destroy")),
+    *(f"pthread_mutex_{name}" for name in ("init", "lock", "unlock", "destroy")),
 }
 
 

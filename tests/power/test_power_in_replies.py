@@ -1,6 +1,5 @@
 """Real replies from tiny models, beside made-up sysfs trees that change."""
 
-import ctypes
 import json
 import os
 import threading
@@ -9,7 +8,6 @@ import time
 import pytest
 from sysfs_trees import eventually
 
-from edgespec.backends.llama.library import dismiss_workers, ggml
 from edgespec.engine.request import RequestOptions
 from edgespec.errors import Cancelled
 from edgespec.power import affinity
@@ -125,20 +123,6 @@ def test_saver_works_on_efficient_cores_and_gives_the_callers_thread_back(tree, 
     assert os.sched_getaffinity(0) == everywhere
 
 
-@two_cpus
-@pytest.mark.skipif(not hasattr(ggml(), "GOMP_parallel"), reason="needs llama.cpp built with OpenMP")
-def test_pinning_moves_the_workers_too():
-    def team_cpus(cpus):
-        seen, before = [], affinity.pin(frozenset(cpus), dismiss_workers)
-        ggml().GOMP_parallel(ctypes.CFUNCTYPE(None)(lambda: seen.append(os.sched_getaffinity(0))), None, 2, 0)
-        affinity.unpin(before)
-        return seen
-
-    everywhere = os.sched_getaffinity(0)
-    one = {max(everywhere)}
-    assert [team_cpus(()), team_cpus(one), team_cpus(())] == [[everywhere] * 2, [one] * 2, [everywhere] * 2]
-
-
 @pytest.mark.parametrize(
     ("options", "rests"),
     [
@@ -213,7 +197,7 @@ def test_an_idle_engine_has_no_thread_and_reads_no_sensor(tree, load):
     sweeps, cpu_seconds = engine.core.lock.monitor.sweeps, time.process_time()
     time.sleep(0.3)
     assert engine.core.lock.monitor.sweeps == sweeps
-    assert time.process_time() - cpu_seconds < 0.1  # OpenMP's workers spin for a few milliseconds
+    assert time.process_time() - cpu_seconds < 0.1
 
 
 def test_a_cap_that_has_nothing_to_read_is_said_once(load, caplog):

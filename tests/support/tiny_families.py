@@ -62,9 +62,11 @@ class _Builder(TinyFile):
             self.add_random_matrix(f"{block}.ffn_gate_inp", experts, self.width, 1.0, "F32")
 
 
-def write_qwen3(path, weights="Q4_0", experts=0):
-    file = _Builder(path, "qwen3moe" if experts else "qwen3", 2, weights)
+def write_qwen3(path, weights="Q4_0", experts=0, *, vision=False):
+    file = _Builder(path, "qwen3moe" if experts else "qwen3vl" if vision else "qwen3", 2, weights)
     file.set_attention()
+    if vision:  # its rope has several sections, and its embeddings are padded
+        file.set({"rope.dimension_sections": [3, 3, 2, 0], "n_deepstack_layers": 1})
     if experts:
         file.set({"expert_count": experts, "expert_used_count": 2, "expert_feed_forward_length": FEED_FORWARD})
     file.add_ends("Q8_0")
@@ -191,6 +193,7 @@ FAMILIES = {
     "llama": lambda path, weights: write_tiny_gguf(path, weights=weights),
     "qwen3": write_qwen3,
     "qwen3moe": lambda path, weights: write_qwen3(path, weights, experts=6),
+    "qwen3vl": lambda path, weights: write_qwen3(path, weights, vision=True),
     "gemma3": lambda path, weights: write_tiny_gguf(path, weights=weights, window=WINDOW, layers=6),
     "gemma4": write_gemma4,
     "qwen35": write_qwen35,

@@ -22,6 +22,10 @@ _WORTH_A_TRIAL, _WORTH_A_MOVE = 1.35, 1.02
 _RETRY_SHARE, _LEAST_REGRET = 0.005, 0.05
 
 
+def _is_enough(fewer: ThreadConfig, current: ThreadConfig, busy_cores: float) -> bool:
+    return fewer.threads < current.threads and busy_cores < 1.2 * fewer.threads
+
+
 class ThreadTuner:
     def __init__(
         self,
@@ -101,6 +105,9 @@ class ThreadTuner:
     def _rival(self, scores: Mapping[ThreadConfig, float]) -> ThreadConfig | None:
         others = [config for config in self.configs if config != self.current]
         close = [config for config in others if scores[config] < scores[self.current] * _WORTH_A_TRIAL]
+        # Threads that get less CPU time than fewer could use are sharing their cores, or are held by a quota.
+        busy = self.busy_cores[self.current]
+        close += [config for config in others if _is_enough(config, self.current, busy)]
         if untried := [config for config in close if config not in self._corrections]:
             return min(untried, key=scores.__getitem__)
         # The first is never given up, or one bad spell could keep a device on too few threads for good.

@@ -3,8 +3,6 @@
 import itertools
 import json
 import shutil
-import time
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,7 +10,6 @@ import pytest
 from onnx import TensorProto, helper
 
 from edgespec import InputError
-from edgespec.backends.llama.library import ggml
 from edgespec.backends.ort.runners import SharedBufferRunner
 from edgespec.backends.ort.tokenizer import FolderTokenizer
 from edgespec.formats.checkpoint import Checkpoint
@@ -46,17 +43,6 @@ def test_any_mix_of_back_ends_gives_the_verifiers_own_tokens(load, twins, clock,
         reply = engine.generate(NOTE, **SEEDED)
         assert (reply.tokens, reply.text, reply.stats.exact) == (plain.tokens, plain.text, True)
         assert reply.stats.accepted > 10
-
-
-@pytest.mark.skipif(not Path("/proc/self/task").is_dir(), reason="counts threads in /proc")
-def test_llama_cpp_leaves_no_worker_spinning_beside_onnx_runtime(load, twins):
-    mixed, alone = (load(twins["llama"], draft=draft, threads=2) for draft in (twins["onnx"], "none"))
-    counts = []
-    for engine in (alone, mixed):
-        engine.core.verifier.feed([5])
-        time.sleep(0.05)  # a thread that has been joined may still be listed
-        counts.append(len(list(Path("/proc/self/task").iterdir())))
-    assert counts[1] == counts[0] - hasattr(ggml(), "omp_pause_resource_all")
 
 
 def test_a_folders_vocabulary_is_its_gguf_twins(load, twins):

@@ -7,14 +7,17 @@
 #include <string.h>
 
 bool place_tree(hook *h, tensor *positions) {
-  if (positions->type != TYPE_I32 || positions->shape[0] != h->tree.count)
+  int count = h->tree.count;
+  if (positions->type != TYPE_I32 || positions->shape[0] % count)
     return false;
   // Gemma 4's later layers take theirs from the input, as the graph runs. Until then, that memory is another tensor's.
   if (h->roles[positions->op] != ROLE_LEAF)
     return h->tree.placed;
   h->tree.placed = true;
-  for (int i = 0; i < h->tree.count; i++)
-    ((int32_t *)positions->data)[i] = h->start + h->tree.depths[i];
+  // Multi-section rope has several runs of positions, of which some rise with the text and some stand still.
+  for (int32_t *run = positions->data; run < (int32_t *)positions->data + positions->shape[0]; run += count)
+    for (int i = 2; i < count; i++)
+      run[i] = run[0] + (run[1] - run[0]) * h->tree.depths[i];
   return true;
 }
 
