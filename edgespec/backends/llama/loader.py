@@ -43,10 +43,10 @@ class LlamaLoader:
         return backend
 
     def _backend(self, kernels: KernelSet, packed: PackedCopy | None = None) -> LlamaBackend:
-        threads, context = self.config.threads, self.config.context
+        threads, context, pool = self.config.threads, self.config.context, self.config.pool
         # Packing goes on until memory runs out, and the reply needs some too.
         with keeping_headroom(self.path.stat().st_size // 8):
-            return LlamaBackend(self.path, kernels=kernels, threads=threads, context=context, packed=packed)
+            return LlamaBackend(self.path, kernels=kernels, threads=threads, context=context, packed=packed, pool=pool)
 
     def _from_packed_copy(self, kernels: KernelSet, profile: DeviceProfile) -> LlamaBackend | None:
         copies = PackedCopies(self.config.home)
