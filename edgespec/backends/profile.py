@@ -12,7 +12,7 @@ from edgespec.system.cache import Cache
 from edgespec.system.machine import cpu_name
 
 # Profiles can be made again, so a change of their fields only has to change this.
-_VERSION = 3
+_VERSION = 4
 _MAX_BYTES = 1_000_000
 
 
@@ -23,6 +23,7 @@ class DeviceProfile:
     identity: str  # the model's
     checked: bool = False  # its logits have been compared with a reference's
     can_branch: bool = False
+    has_layer_outputs: bool = False  # that a draft head can tap
     first_logits: int = 0  # a digest, which its packed copy has to give too
     packed: list[str] = field(default_factory=list)  # the matrices that are packed in that copy
     packable: bool = True

@@ -18,6 +18,7 @@ from edgespec.models.loader import files_in_ram, load_verifier
 from edgespec.models.pairings import Pairings, Ranked, best_source
 from edgespec.models.ram import require_memory
 from edgespec.models.resolve import auto_drafter, find_drafter, find_verifier
+from edgespec.models.trained_heads import TrainedHeads
 from edgespec.store import ModelStore, default_drafter
 from edgespec.store.parts import model_bytes
 from edgespec.system.machine import cpu_name
@@ -37,10 +38,10 @@ def pair(
     seconds: float,
     report: Callable[[str], None],
 ) -> dict[str, Any]:
-    """With no `drafters`, the installed models are the candidates."""
+    """With no `drafters`, the installed models and a trained head are the candidates."""
     path, pairings, offline = find_verifier(config), Pairings(config), dataclasses.replace(config, offline=True)
     installed = {one.path.resolve(): one.name for one in ModelStore(config.home).installed()}
-    sources = [find_drafter(config, name, path) for name in drafters] or _smaller_models(config, path, list(installed))
+    sources = [find_drafter(config, name, path) for name in drafters] or _candidates(config, path, list(installed))
     # What auto uses now takes part too, or trying out a poor drafter would displace a good one.
     present = auto_drafter(offline, path, pairings.find(path), quiet=True)
     names: dict[DraftSource, str] = {}
@@ -93,11 +94,10 @@ def pair(
     }
 
 
-def _smaller_models(config: LoadConfig, verifier: Path, installed: Sequence[Path]) -> list[DraftSource]:
+def _candidates(config: LoadConfig, verifier: Path, installed: Sequence[Path]) -> list[DraftSource]:
     backend, most = config.draft_backend or backend_of(verifier), _LARGEST_SHARE * model_bytes(verifier)
-    return [
-        *sorted((one for one in installed if backend_of(one) == backend and model_bytes(one) <= most), key=model_bytes)
-    ]
+    smaller = (one for one in installed if backend_of(one) == backend and model_bytes(one) <= most)
+    return [*filter(None, [TrainedHeads(config.home).find(verifier)]), *sorted(smaller, key=model_bytes)]
 
 
 def _verdict(ranking: Sequence[Ranked], best: DraftSource, name: str) -> str:

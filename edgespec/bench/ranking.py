@@ -35,7 +35,7 @@ _PLAIN_PASSES, _CHECKED_PLACES = 5, 32
 class Measurement:
     """Its fields are a candidate's keys in the result of `edgespec pair`."""
 
-    kind: str  # memory, model, bridged or heads
+    kind: str  # memory, model, bridged, heads or eagle
     speedup: float  # the geometric mean of `speedups`
     speedups: dict[str, float]  # over plain decoding, by suite: the median of its replies, as in a benchmark
     acceptance: float | None  # of the tokens drafted, by memory too
@@ -104,7 +104,7 @@ class Trial:
 
         request, agreed = DraftRequest(Sampler(Sampling(), 0).rank), []
         for place in range(len(text) - 1, len(text) - min(len(sample.output), _CHECKED_PLACES + 1), -1):
-            if drafter and drafter.kind == "heads":  # they draft from where the verifier stands
+            if drafter and drafter.serial_share:  # heads draft from where the verifier stands
                 hold(verifier, text[: place - 1])
             guesser = drafter or MemoryDrafter(text[:place], PastTexts())
             guesses = guesser.expand([text[:place]], request)[0] if guesser.lag(text[:place]) is not None else []

@@ -13,7 +13,7 @@ Features = tuple[float, ...]
 # consulted, one for places where the drafter was too. Fitted by tools/eval/fit_acceptance.py on the built-in suites.
 PRIOR_WEIGHTS: Mapping[str, Sequence[float]] = {
     "memory": (0.75, 0.81, 3.25, 0.62, -1.16),
-    "drafter": (0.03, 2.07, 0.19, 0.35, 0.17, 0.24, 1.07),
+    "drafter": (0.03, 2.07, 0.19, 0.35, 0.17, 0.24, 1.07, 0.0),
 }
 # Slow enough not to chase single tokens.
 _LEARNING_RATE = 0.01
@@ -55,8 +55,13 @@ class AcceptanceModel:
             candidates.append(self._judge(match.token, "memory", features))
         return _ranked(candidates)
 
-    def from_both(self, guesses: Sequence[tuple[int, float]], recalled: Sequence[Candidate]) -> list[Candidate]:
-        """Weigh the drafter's (token, confidence) guesses together with memory's candidates. Best first."""
+    def from_both(
+        self, guesses: Sequence[tuple[int, float]], recalled: Sequence[Candidate], depth: int = 0
+    ) -> list[Candidate]:
+        """Weigh the drafter's (token, confidence) guesses together with memory's candidates. Best first.
+
+        `depth` counts the guessed states that a head has gone through, which drift from the verifier's.
+        """
         confidences, memory_odds = dict(guesses), {candidate.token: candidate.odds for candidate in recalled}
         first, memory_total = guesses[0][0] if guesses else -1, sum(memory_odds.values())
         trust = min(1.0, _TRUST_SLACK * self._delivered / self._promised)
@@ -71,6 +76,7 @@ class AcceptanceModel:
                 _log_odds(own) / 2 if own else 0.0,
                 math.log(max(1 - memory_total + own, _LEAST_CONFIDENCE)),
                 float(token not in confidences),
+                math.log1p(depth) * (token in confidences),
             )
             candidates.append(self._judge(token, "drafter", features))
             if token not in memory_odds:

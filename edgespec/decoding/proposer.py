@@ -14,6 +14,8 @@ from edgespec.drafters.memory.suffix_index import Match
 
 # With a fixed K, memory's token is taken without asking the drafter when it is at least this likely.
 _TRUSTED_MEMORY = 0.75
+# The most waiting guesses that may share a step of the drafter.
+_JOINT_NODES = 3
 
 
 @dataclass
@@ -58,12 +60,12 @@ class Proposer:
             nodes.append(node)
             if len(node.path) == max_depth or len(nodes) > max_rows:
                 continue
-            if not node.weighed:  # unless it was expanded beside a sibling
+            if not node.weighed:  # unless it shared an earlier step
                 self._recall([node], context)
                 waiting = (-entry[0] for entry in sorted(frontier))
                 if self._should_ask(node, context, len(nodes), waiting, max_depth):
-                    siblings = [other for _, _, other in frontier if other.parent is node.parent]
-                    self._ask([node, *self._worth_asking_too(siblings, context, len(nodes))], context)
+                    others = (other for _, _, other in heapq.nsmallest(_JOINT_NODES, frontier))
+                    self._ask(self._with_company(node, others, context, len(nodes)), context)
             for candidate in self._candidates(node)[: None if self.branching else 1]:
                 if (chance := node.chance * candidate.odds) > LEAST_CHANCE:
                     heapq.heappush(frontier, (-chance, next(tiebreak), node.child(candidate)))
@@ -72,20 +74,37 @@ class Proposer:
     def _should_ask(
         self, node: Node, context: list[int], width: int, waiting: Iterable[float], tokens_left: int
     ) -> bool:
-        scheduler = self.scheduler
-        pays = scheduler.step_pays(node.chance, node.memory_odds, width, waiting)
+        scheduler, drafter = self.scheduler, self.drafter
+        # The cheapest step is tried first, as finding the true one takes longer.
+        may_pay = scheduler.step_pays(scheduler.step_cost(1), node.chance, node.memory_odds, width, ())
         may_explore = node.parent is None and node.memory_odds < _TRUSTED_MEMORY
-        if not (pays or may_explore) or (lag := self._lag(node, context)) is None:
+        if not drafter or not (may_pay or may_explore) or (lag := self._lag(node, context)) is None:
             return False
-        return (pays and scheduler.prefill_pays(lag, tokens_left)) or (may_explore and scheduler.explore(lag))
+        # Guesses that it has to be fed first serve only this step. Accepted tokens serve later ones too.
+        guessed = min(lag, len(node.path) + 1)
+        cost = scheduler.step_cost(guessed, drafter.serial_share)
+        pays = scheduler.step_pays(cost, node.chance, node.memory_odds, width, waiting)
+        return (pays and scheduler.prefill_pays(lag - guessed + 1, tokens_left)) or (
+            may_explore and scheduler.explore(lag)
+        )
 
-    def _worth_asking_too(self, siblings: list[Node], context: list[int], width: int) -> list[Node]:
-        """Those that would pay for a step of their own. In the same call, they cost only a row."""
-        if not (self.drafter and self.drafter.expands_trees):
-            return []
-        likely = [node for node in siblings if not node.weighed and self.scheduler.step_pays(node.chance, 0, width, ())]
-        self._recall(likely, context)
-        return [node for node in likely if self.scheduler.step_pays(node.chance, node.memory_odds, width, ())]
+    def _with_company(self, node: Node, others: Iterable[Node], context: list[int], width: int) -> list[Node]:
+        """Add the waiting guesses that pay for the rows that they would add to its step."""
+        assert self.drafter
+        scheduler, nodes, contexts = self.scheduler, [node], [context + node.path]
+        cost = scheduler.step_cost(1)
+        for other in others:
+            row = width + len(nodes)
+            if other.weighed or not scheduler.step_pays(0, other.chance, 0, row, ()):
+                continue
+            if not (rows := self.drafter.joint_width([*contexts, context + other.path])):
+                continue
+            self._recall([other], context)
+            if scheduler.step_pays(scheduler.step_cost(rows) - cost, other.chance, other.memory_odds, row, ()):
+                nodes.append(other)
+                contexts.append(context + other.path)
+                cost = scheduler.step_cost(rows)
+        return nodes
 
     def _fixed_run(self, node: Node, context: list[int], length: int) -> list[Node]:
         nodes = [node]
@@ -113,13 +132,13 @@ class Proposer:
             self.drafter.begin(self.request)
         self.steps += 1
         contexts = [context + node.path for node in nodes]
-        # Siblings are fed with their parent.
-        width, began = (self.drafter.lag(contexts[0]) or 1) + len(nodes) * (len(nodes) > 1), self.clock()
+        lag, is_head = self.drafter.lag(contexts[0]) or 1, bool(self.drafter.serial_share)
+        width, began = (len(nodes) > 1 and self.drafter.joint_width(contexts)) or lag, self.clock()
         found = self.drafter.expand(contexts, self.request)
-        if not self.request.cancelled():
+        if not self.request.cancelled() and not (is_head and lag > 1):  # that took several runs
             self.scheduler.observe_step(width, self.clock() - began)
         for node, guesses in zip(nodes, found, strict=True):
-            node.weighed = self.acceptance.from_both(guesses, node.recalled)
+            node.weighed = self.acceptance.from_both(guesses, node.recalled, len(node.path) * is_head)
 
     def _candidates(self, node: Node) -> list[Candidate]:
         # A drafter's vocabulary may be padded further than the verifier's.

@@ -103,7 +103,11 @@ class Scheduler:
                 best, best_value = count, value
         return best
 
-    def step_pays(self, chance: float, memory_odds: float, width: int, waiting: Iterable[float]) -> bool:
+    def step_cost(self, fed: int, serial_share: float = 0.0) -> float:
+        """Of a step that feeds this many guesses: in one pass, unless each takes that share of a step."""
+        return self._steps(1) * (1 + serial_share * (fed - 1)) if serial_share else self._steps(fed)
+
+    def step_pays(self, cost: float, chance: float, memory_odds: float, width: int, waiting: Iterable[float]) -> bool:
         """Whether to ask the drafter what follows a guess of this chance, given memory's odds there.
 
         The pass has `width` rows so far, and `waiting` holds the chances of the guesses not yet in it, best first.
@@ -113,7 +117,7 @@ class Scheduler:
         worth = self.acceptance * (1 + _STEP_BONUS * self.acceptance)
         # Where memory is unsure too, the drafter also settles which of its candidates to follow.
         gain = chance * (1 - memory_odds) * min(worth, 1 + memory_odds)
-        surplus = gain - self._rate * self._steps(1)
+        surplus = gain - self._rate * cost
         if surplus <= 0:
             return False
         # The new guess needs a row: one more than those that the waiting guesses will earn, or the weakest's.
@@ -148,7 +152,7 @@ class Scheduler:
         """Whether it would be asked only to explore, even where memory has nothing to offer."""
         if self.drafter_cost is None:
             return False
-        return not (self.step_pays(1.0, 0.0, 1, ()) and self._saving_per_token() > 0)
+        return not (self.step_pays(self._steps(1), 1.0, 0.0, 1, ()) and self._saving_per_token() > 0)
 
     def break_even(self, length: int | None = None, steps_per_guess: float = 1.0) -> float:
         """The acceptance below which drafting costs more than it saves, at this K or at the best."""

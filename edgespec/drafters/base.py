@@ -12,7 +12,7 @@ from edgespec.backends.profile import DeviceProfile
 Context = Sequence[int]
 # A token, and the drafter's confidence in it.
 Guess = tuple[int, float]
-# What drafts beside draft memory: a model or an assistant in a file, the heads inside the verifier, or nothing.
+# What drafts beside draft memory: a model, an assistant or a head in a file, the heads inside the verifier, or nothing.
 DraftSource = Path | Literal["mtp", "memory"]
 
 Candidate = TypeVar("Candidate", covariant=True)
@@ -30,8 +30,8 @@ class DraftRequest(NamedTuple):
 class Drafter(Protocol[Candidate]):
     """Requests may take turns on a drafter, so it finds what it can reuse from the contexts that it is given."""
 
-    # Whether several nodes in one call cost less than a call for each.
-    expands_trees: bool = False
+    # Where each guessed token needs a run of its own, as a head's does, the share of a step that one costs.
+    serial_share: float = 0.0
 
     def begin(self, request: DraftRequest) -> None:
         """Called before a request's first `expand`, which may never come."""
@@ -41,6 +41,10 @@ class Drafter(Protocol[Candidate]):
         """How many tokens it would have to be fed to expand this node. None if it can't."""
         return 0
 
+    def joint_width(self, contexts: Sequence[Context]) -> int | None:
+        """The rows of one pass that would expand all these nodes. None if each needs its own."""
+        return None
+
     @abc.abstractmethod
     def expand(self, contexts: Sequence[Context], request: DraftRequest) -> Sequence[Sequence[Candidate]]:
         """For each node, what may follow it, best first. The first node is the likeliest to be expanded further."""
@@ -49,7 +53,7 @@ class Drafter(Protocol[Candidate]):
 class DraftModel(Drafter[Guess]):
     """A drafter with weights. Its logits are over the verifier's vocabulary."""
 
-    kind: Literal["model", "bridged", "heads"] = "model"
+    kind: Literal["model", "bridged", "heads", "eagle"] = "model"
     source: DraftSource  # what `--draft` would name to get it
     profile: DeviceProfile
     widths: Sequence[int] = ()  # those that its steps are padded to

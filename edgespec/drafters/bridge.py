@@ -6,7 +6,7 @@ them as to any drafter's. Nothing here can change a reply: the verifier checks e
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class BridgedDrafter(ModelDrafter):
     def __init__(self, backend: LoadedBackend, tokenizer: Tokenizer) -> None:
         """`tokenizer` is the verifier's."""
         super().__init__(backend)
-        self.expands_trees, self._tokenizer = False, tokenizer
+        self._tokenizer = tokenizer
         self._tokens: list[int] = []  # the verifier's
         self._cancelled: Callable[[], bool] = bool
         self._retokenizer = Retokenizer(backend.tokenizer, tokenizer)
@@ -53,6 +53,9 @@ class BridgedDrafter(ModelDrafter):
     def lag(self, context: Context) -> int | None:
         fits = len(context) <= self.backend.context_limit
         return max(1, len(context) - shared_length(self._tokens, context)) if fits else None
+
+    def joint_width(self, contexts: Sequence[Context]) -> int | None:
+        return None
 
     def logits_after(self, context: Context, cancelled: Callable[[], bool] = bool) -> Logits | None:
         kept = shared_length(self._tokens, context)

@@ -30,6 +30,7 @@ class Heads(DraftModel):
     """They draft only for contexts that start with the tokens that the verifier holds."""
 
     kind = "heads"
+    serial_share = 1.0
     native_seconds: float = 0.0
     threads: int = 1
 

@@ -7,10 +7,17 @@ from edgespec.backends.calibration import pass_seconds
 from edgespec.drafters.base import Context, DraftModel, DraftRequest, Guess
 
 
+def _tree_of(contexts: Sequence[Context]) -> tuple[int, dict[tuple[int, ...], int]]:
+    """The position of their last common token, and a row for each path from it. The first's rows come first."""
+    root = max(0, min(shared_length(contexts[0], other) for other in contexts) - 1)
+    paths = (tuple(context[root:end]) for context in contexts for end in range(root + 1, len(context) + 1))
+    return root, {path: row for row, path in enumerate(dict.fromkeys(paths))}
+
+
 class ModelDrafter(DraftModel):
     def __init__(self, backend: LoadedBackend) -> None:
         self.backend, self.source, self.profile = backend, backend.path, backend.profile
-        self.widths, self.expands_trees = () if backend.plain_reason else backend.widths, backend.can_branch
+        self.widths = () if backend.plain_reason else backend.widths
 
     def begin(self, request: DraftRequest) -> None:
         self.backend.reserve(min(request.length, self.backend.context_limit))
@@ -20,18 +27,18 @@ class ModelDrafter(DraftModel):
         fits = len(context) <= self.backend.context_limit
         return len(context) - reusable_length(self.backend, context) if fits else None
 
+    def joint_width(self, contexts: Sequence[Context]) -> int | None:
+        backend, (root, rows) = self.backend, _tree_of(contexts)
+        fits = root > 0 and len(rows) <= min(backend.max_width, backend.context_limit - root)
+        return len(rows) if fits and backend.can_branch else None
+
     def expand(self, contexts: Sequence[Context], request: DraftRequest) -> list[list[Guess]]:
-        """In one pass over the tree below the nodes' last common token, if that fits."""
-        if len(contexts) == 1 or not self.expands_trees:
+        if len(contexts) == 1 or not self.joint_width(contexts):
             return super().expand(contexts, request)
-        backend, root = self.backend, min(shared_length(contexts[0], other) for other in contexts) - 1
+        backend, (root, rows) = self.backend, _tree_of(contexts)
         paths = [tuple(context[root:]) for context in contexts]
-        nodes = dict.fromkeys(path[:depth] for path in paths for depth in range(1, len(path) + 1))
-        if root < 1 or len(nodes) > min(backend.max_width, backend.context_limit - root):
-            return super().expand(contexts, request)
         if not hold(backend, contexts[0][:root], request.cancelled):
             return [[] for _ in contexts]
-        rows = {node: row for row, node in enumerate(nodes)}
         logits = backend.verify([node[-1] for node in rows], [rows.get(node[:-1], -1) for node in rows])
         guesses = [request.rank(logits[rows[path]], context) for path, context in zip(paths, contexts, strict=True)]
         backend.keep(range(len(paths[0])))

@@ -15,7 +15,8 @@ from edgespec.errors import InputError
 
 _VERSIONS = (2, 3)
 _STRING, _ARRAY = 8, 9
-_SCALAR_BYTES = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
+_SCALARS = {kind: struct.Struct(f"<{code}") for kind, code in enumerate("BbHhIif?  Qqd") if code != " "}
+_LONGEST_SETTING = 16  # values; longer arrays are passed over
 _DEFAULT_ALIGNMENT = 32
 # Far above any real model. They bound the time that a damaged count can take.
 _MOST_ENTRIES = 100_000
@@ -35,13 +36,21 @@ BLOCK_SIZES = {
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 
 
+class TensorEntry(NamedTuple):
+    type: int
+    shape: tuple[int, ...]  # the length of a row comes first
+    offset: int  # in the file
+
+
 class GgufSummary(NamedTuple):
     file_type: int | None
     parts: int  # More than 1 if the model is split over several files.
     part: int  # Which of them this is, from 0.
     data_end: int
     architecture: str
-    tensor_offsets: dict[str, int]  # in the file, by name
+    tensors: dict[str, TensorEntry]
+    settings: dict[str, object]  # numbers, and tuples of a few
+    token_count: int  # 0 if it has no tokenizer
 
 
 class _DamagedError(Exception):
@@ -80,7 +89,9 @@ class _Header:
         self._data = data
         self._position = 0
         self._strings_left = _MOST_STRINGS
-        self._offsets: dict[str, int] = {}
+        self._tensors: dict[str, TensorEntry] = {}
+        self._settings: dict[str, object] = {}
+        self._token_count = 0
         self._architecture = ""
 
     def walk(self) -> GgufSummary:
@@ -90,11 +101,12 @@ class _Header:
         if (version := self._read(_U32)) not in _VERSIONS:
             raise _DamagedError(f"is GGUF version {version}; only little-endian versions 2 and 3 are supported")
         tensors, keys = self._count(_MOST_ENTRIES, "tensors"), self._count(_MOST_ENTRIES, "keys")
-        numbers = self._walk_keys(keys)
-        parts = numbers.get(b"split.count", 1)
+        self._walk_keys(keys)
+        numbers = {key: value for key, value in self._settings.items() if isinstance(value, int) and value >= 0}
+        parts = numbers.get("split.count", 1)
         if tensors == 0 and parts <= 1:
             raise _DamagedError("holds no weights")
-        alignment = numbers.get(b"general.alignment", _DEFAULT_ALIGNMENT)
+        alignment = numbers.get("general.alignment", _DEFAULT_ALIGNMENT)
         if alignment.bit_count() != 1:
             raise _DamagedError(f"is damaged: its alignment is {alignment}")
 
@@ -103,42 +115,45 @@ class _Header:
         data_start = self._position + padding
         if (needed := data_start + data_bytes) > self._data.size():
             raise _DamagedError(f"is truncated: it has {self._data.size():,} of {needed:,} bytes")
-        file_type, part = numbers.get(b"general.file_type"), numbers.get(b"split.no", 0)
-        offsets = {name: data_start + offset for name, offset in self._offsets.items()}
-        return GgufSummary(file_type, parts, part, needed, self._architecture, offsets)
+        file_type, part = numbers.get("general.file_type"), numbers.get("split.no", 0)
+        placed = {name: one._replace(offset=data_start + one.offset) for name, one in self._tensors.items()}
+        return GgufSummary(
+            file_type, parts, part, needed, self._architecture, placed, self._settings, self._token_count
+        )
 
-    def _walk_keys(self, keys: int) -> dict[bytes, int]:
-        """Pass every key, and return the scalar values, read as unsigned integers."""
-        numbers = {}
+    def _walk_keys(self, keys: int) -> None:
         for _ in range(keys):
-            key = self._name()
+            key = self._name().decode(errors="replace")
             kind, count = self._read(_U32), None
             if kind == _ARRAY:
                 kind, count = self._read(_U32), self._read(_U64)
-            if (key, kind, count) == (b"general.architecture", _STRING, None):
+            if (key, kind, count) == ("general.architecture", _STRING, None):
                 self._architecture = self._name().decode(errors="replace")
             elif kind == _STRING:
                 self._skip_strings(1 if count is None else count)
-            elif kind not in _SCALAR_BYTES:
+                if key == "tokenizer.ggml.tokens":
+                    self._token_count = count or 0
+            elif kind not in _SCALARS:
                 raise _DamagedError(f"is damaged: its header has a value of unknown type {kind}")
             elif count is None:
-                numbers[key] = int.from_bytes(self._take(_SCALAR_BYTES[kind]), "little")
+                self._settings[key] = self._read(_SCALARS[kind])
+            elif count <= _LONGEST_SETTING:
+                self._settings[key] = tuple(self._read(_SCALARS[kind]) for _ in range(count))
             else:
-                self._position += count * _SCALAR_BYTES[kind]
-        return numbers
+                self._position += count * _SCALARS[kind].size
 
     def _tensor_end(self) -> int:
         """Pass one tensor's entry, and return where its data ends."""
         name = self._name()
         if (dimensions := self._read(_U32)) > 4:
             raise _DamagedError(f"is damaged: a tensor has {dimensions} dimensions")
-        values = math.prod([self._read(_U64) for _ in range(dimensions)])
+        shape = tuple(self._read(_U64) for _ in range(dimensions))
         ggml_type, offset = self._read(_U32), self._read(_U64)
-        self._offsets[name.decode(errors="replace")] = offset
+        self._tensors[name.decode(errors="replace")] = TensorEntry(ggml_type, shape, offset)
         if ggml_type not in BLOCK_SIZES:
             return offset  # llama.cpp may know a newer type, and says so if it doesn't.
         block_values, block_bytes = BLOCK_SIZES[ggml_type]
-        return offset + values // block_values * block_bytes
+        return offset + math.prod(shape) // block_values * block_bytes
 
     def _name(self) -> bytes:
         return self._take(self._count(_LONGEST_KEY, "bytes in a name"))

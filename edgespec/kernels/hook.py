@@ -138,6 +138,10 @@ class GraphHook:
         finally:
             self._library.es_set_observer(self.address, None)
 
+    def set_taps(self, layers: Sequence[int], width: int, address: int | None) -> None:
+        """From now on, passes copy the inputs of these layers to `address`, as floats: [token, layer, width]."""
+        self._library.es_set_taps(self.address, (c_int32 * len(layers))(*layers), width, address)
+
     def begin_context(self, *, owns_cache: bool) -> None:
         """With `owns_cache`, attention is ours, and the cache is in our layout."""
         self._library.es_begin_context(self.address, owns_cache)

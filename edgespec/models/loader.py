@@ -15,11 +15,13 @@ from edgespec.drafters.base import DraftModel, DraftSource
 from edgespec.drafters.bridge import BridgedDrafter
 from edgespec.drafters.model import ModelDrafter
 from edgespec.errors import EdgespecError, InputError
+from edgespec.formats import eagle
 from edgespec.formats.gguf import summarize_gguf
 from edgespec.models.config import LoadConfig
 from edgespec.models.pairings import Pairings
 from edgespec.models.ram import fits, require_memory
 from edgespec.models.resolve import auto_drafter, find_drafter, find_verifier
+from edgespec.store.parts import model_files
 
 log = logging.getLogger("edgespec")
 
@@ -90,8 +92,9 @@ def load_drafter(
 ) -> DraftModel | None:
     if source == "memory":
         return None
-    if source == "mtp" or _is_assistant(source):
-        return closer.enter_context(contextlib.closing(_load_heads(config, source, verifier)))
+    architecture = "mtp" if source == "mtp" else _architecture(source)
+    if source == "mtp" or architecture in ("gemma4-assistant", eagle.ARCHITECTURE):
+        return closer.enter_context(contextlib.closing(_load_heads(config, source, architecture, verifier)))
     with contextlib.ExitStack() as on_failure:
         backend = _load(on_failure, source, config.for_backend(config.drafter_device))
         if not backend.can_rewind:
@@ -117,21 +120,26 @@ def _load(
     return backend
 
 
-def _is_assistant(path: Path) -> bool:
-    return backend_of(path) == "llama" and summarize_gguf(path).architecture == "gemma4-assistant"
+def _architecture(path: Path) -> str:
+    return summarize_gguf(path).architecture if backend_of(path) == "llama" else ""
 
 
-def _load_heads(config: LoadConfig, source: DraftSource, verifier: LoadedBackend) -> DraftModel:
+def _load_heads(config: LoadConfig, source: DraftSource, architecture: str, verifier: LoadedBackend) -> DraftModel:
     provider = config.drafter_device.provider
     if provider != config.verifier_device.provider and not provider.is_cpu:
-        raise InputError("multi-token-prediction heads run where the verifier does; drop --draft-provider")
+        raise InputError("heads run where the verifier does; drop --draft-provider")
     if verifier.name != "llama":
-        raise InputError(f"multi-token prediction needs a GGUF verifier, which {verifier.path.name} is not")
+        raise InputError(f"heads need a GGUF verifier, which {verifier.path.name} is not")
     from edgespec.backends.llama.backend import LlamaBackend
+    from edgespec.drafters.eagle import EagleHead
     from edgespec.drafters.heads import Assistant, InnerHeads
 
     assert isinstance(verifier, LlamaBackend)
-    return Assistant(verifier, config.home, source) if isinstance(source, Path) else InnerHeads(verifier, config.home)
+    if not isinstance(source, Path):
+        return InnerHeads(verifier, config.home)
+    if architecture == eagle.ARCHITECTURE:
+        return EagleHead(source, verifier, model_files(verifier.path), config.home)
+    return Assistant(verifier, config.home, source)
 
 
 def _shares_ids(drafter: LoadedBackend, verifier: LoadedBackend) -> bool:

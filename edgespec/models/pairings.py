@@ -6,14 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from edgespec.drafters.base import DraftSource
 from edgespec.errors import EdgespecError
 from edgespec.models.config import LoadConfig
+from edgespec.models.digests import model_digest
+from edgespec.models.trained_heads import TrainedHeads
 from edgespec.store import ModelStore
-from edgespec.store.parts import model_bytes, model_files
-from edgespec.system.cache import Cache
+from edgespec.store.parts import model_bytes
 from edgespec.system.checksummed_json import dump_checksummed, load_checksummed
 from edgespec.system.home import replacing
 from edgespec.system.machine import cpu_name
@@ -21,7 +20,6 @@ from edgespec.system.machine import cpu_name
 FORMAT_VERSION = 1
 # A drafter takes memory and slows the start, so it has to beat draft memory alone by more than the noise.
 _CLEAR_LEAD = 1.03
-_DIGESTS_BYTES = 100_000
 _LONGEST_RECORD = 1_000_000
 
 
@@ -50,7 +48,6 @@ class Pairings:
         self._setting = f"{cpu_name()}; kernels {config.kernels}; verifier on {names[0]}; drafter on {names[1]}"
         self._home = home = config.home
         self._folder = home / "pairings" / f"v{FORMAT_VERSION}"
-        self._digests = Cache(home, "digests", _DIGESTS_BYTES)
 
     def save(self, verifier: Path, ranking: Sequence[Ranked]) -> None:
         """Raises OSError."""
@@ -86,34 +83,19 @@ class Pairings:
     def _whereabouts(self, file: _File) -> Path | None:
         """The home may have been moved or copied, with the model in it."""
         installed = [model.path.resolve() for model in ModelStore(self._home).installed()]
+        installed += map(Path.resolve, TrainedHeads(self._home).all())
         places = [Path(file.path), *installed] if Path(file.path) in installed else [*installed, Path(file.path)]
         return next((path for path in places if self._holds(path, file)), None)
 
     def _holds(self, path: Path, file: _File) -> bool:
         """Sizes first, so that a model that was never paired is never read."""
         try:
-            return model_bytes(path) == file.bytes and self._digest(path) == file.sha256
+            return model_bytes(path) == file.bytes and model_digest(self._home, path) == file.sha256
         except (OSError, EdgespecError):
             return False
 
     def _describe(self, path: Path) -> _File:
-        return _File(str(path.resolve()), model_bytes(path), self._digest(path))
-
-    def _digest(self, path: Path) -> str:
-        """Worked out again only when a file's times change."""
-        files = model_files(path)
-        key, stamp = (
-            str(path.resolve()),
-            str([(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files)]),
-        )
-        if (known := self._digests.read(key, stamp)) is not None:
-            return known.tobytes().hex()
-        digest = hashlib.sha256()
-        for file in files:
-            with file.open("rb") as content:
-                hashlib.file_digest(content, lambda: digest)
-        self._digests.write(key, np.frombuffer(digest.digest(), np.uint8), stamp)
-        return digest.hexdigest()
+        return _File(str(path.resolve()), model_bytes(path), model_digest(self._home, path))
 
 
 def _file(fields: Any) -> _File:

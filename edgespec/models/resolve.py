@@ -9,6 +9,7 @@ from edgespec.drafters.base import DraftSource
 from edgespec.errors import EdgespecError
 from edgespec.models.config import DeviceConfig, LoadConfig
 from edgespec.models.pairings import Ranked, best_source
+from edgespec.models.trained_heads import TrainedHeads
 from edgespec.store import ModelStore, default_drafter
 from edgespec.store.recipes import FIXED_QUANT, ONNX_QUANTS
 from edgespec.store.references import check_backend, quant_for
@@ -27,9 +28,14 @@ def find_drafter(config: LoadConfig, name: str, verifier: Path) -> DraftSource:
 
 
 def auto_drafter(config: LoadConfig, verifier: Path, ranking: list[Ranked], *, quiet: bool = False) -> DraftSource:
-    """The best in the verifier's stored ranking, or else the catalogue's drafter, unless that has been beaten."""
+    """The best in the verifier's stored ranking. Or else its trained head or the catalogue's drafter, unless beaten."""
     best, on_cpu = best_source(ranking), config.drafter_device.provider.is_cpu
-    if best != "memory" or not (name := default_drafter(config.model_name)):
+    if best != "memory":
+        return best
+    head = TrainedHeads(config.home).find(verifier) if on_cpu and config.kernels != "stock" else None
+    if head and not ranking:
+        return head
+    if not (name := default_drafter(config.model_name)):
         return best
     try:
         usual = _find(config, name, config.drafter_device, backend_of(verifier))

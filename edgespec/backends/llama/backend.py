@@ -27,7 +27,7 @@ from edgespec.backends.llama.model import LlamaModel
 from edgespec.backends.llama.recurrent import SNAPSHOTS, Recurrence
 from edgespec.backends.llama.tokenizer import LlamaTokenizer
 from edgespec.backends.profile import DeviceProfile
-from edgespec.errors import EdgespecError
+from edgespec.errors import EdgespecError, InputError
 from edgespec.kernels.hook import GraphHook
 from edgespec.kernels.library import KernelSet, build_id
 from edgespec.kernels.pass_size import PassSize
@@ -44,6 +44,15 @@ class PackedCopy(NamedTuple):
 
     path: Path
     names: Sequence[str]
+
+
+class Tap(NamedTuple):
+    """What a draft head makes of some layers' inputs, to be kept for each token in the cache."""
+
+    identity: str
+    layers: Sequence[int]
+    width: int
+    project: Callable[[Hidden, Hidden], None]  # from [token, layer, the model's width] into [token, width]
 
 
 def identity_of(path: Path, kernels: KernelSet | None) -> str:
@@ -83,7 +92,9 @@ class LlamaBackend(Checkpointed, Interruptible):
         self.can_branch = False  # until a check has shown that branches give plain decoding's bits
         self.stock_attention_reason = ""
         self.passes = 0  # so that heads can tell when their guesses are out of date
-        self.hidden: Hidden | None = None  # the last layer's state at each position, if heads may want it
+        self.hidden: Hidden | None = None  # at each position, the tap's state or the last layer's, if heads want it
+        self.tap: Tap | None = None
+        self._features: Hidden = np.empty(0, np.float32)  # what the last pass tapped
         self._verified: Sequence[int] = ()
         self._branched = False
         self._recurrence: Recurrence | None = None
@@ -124,7 +135,7 @@ class LlamaBackend(Checkpointed, Interruptible):
         self.context, self.batch_size, self.tokens = context, context.batch_size, []
         if self.recurrent:
             self._recurrence = Recurrence(context, checkpoints=not self.window)
-        if self.has_heads or self.hidden is not None:
+        if self.has_heads or self.tap or self.hidden is not None:
             self.keep_hidden_states()
         if self._hook:
             self._try_hook(self._hook)
@@ -152,10 +163,41 @@ class LlamaBackend(Checkpointed, Interruptible):
 
     def keep_hidden_states(self) -> None:
         """Heads inside the model read every position's. An assistant reads only the last one's."""
-        self.context.give_hidden(every_token=self.has_heads)
-        earlier, self.hidden = self.hidden, np.zeros((self.context.capacity, self.context.hidden_size), np.float32)
+        if not self.tap:
+            self.context.give_hidden(every_token=self.has_heads)
+        width = self.tap.width if self.tap else self.context.hidden_size
+        earlier, self.hidden = self.hidden, np.zeros((self.context.capacity, width), np.float32)
         if earlier is not None:
             self.hidden[: len(earlier)] = earlier
+
+    def set_tap(self, tap: Tap | None) -> None:
+        """This empties the cache. Saved states hold the tap's too, so its identity joins this one's."""
+        if not self._hook:  # it has been closed
+            return
+        self.rewind(0)
+        self.identity = self.identity.removesuffix(self.tap.identity if self.tap else "") + (
+            tap.identity if tap else ""
+        )
+        self.tap, self.hidden, layers = tap, None, tap.layers if tap else ()
+        width = llama.llama_model_n_embd(self.model.handle)
+        self._features = np.empty((self.plan.batch_size, len(layers), width), np.float32)
+        self._hook.set_taps(layers, width, self._features.ctypes.data if tap else None)
+        if tap or self.has_heads:
+            self.keep_hidden_states()
+        if tap and not self.profile.has_layer_outputs:
+            self._features[0] = np.nan
+            self.verify([0], [-1])
+            if np.isnan(self._features[0]).any():
+                self.set_tap(None)
+                raise InputError(f"llama.cpp doesn't show the layers of a {self.model.architecture} model")
+            self.profile.has_layer_outputs = True
+
+    def _project(self, features: Hidden) -> None:
+        """For tokens that are about to join the cache."""
+        if self.tap and self.hidden is not None:
+            began = time.perf_counter()
+            self.tap.project(features, self.hidden[len(self.tokens) :][: len(features)])
+            self.native_seconds += time.perf_counter() - began
 
     @property
     def inexact_reason(self) -> str:
@@ -210,6 +252,7 @@ class LlamaBackend(Checkpointed, Interruptible):
 
     def feed(self, tokens: Sequence[int]) -> Logits:
         logits: Logits = self._decode(tokens, (), outputs=1, checkpoint=True)[0]
+        self._project(self._features[: len(tokens)])
         self.tokens.extend(tokens)
         return logits
 
@@ -224,8 +267,10 @@ class LlamaBackend(Checkpointed, Interruptible):
             began = time.perf_counter()
             self._hook.keep_path(rows)
             self.native_seconds += time.perf_counter() - began
-            if self.hidden is not None:
+            if self.hidden is not None and not self.tap:
                 self.hidden[start : start + len(rows)] = self.hidden[start:][list(rows)]
+        if self.tap:
+            self._project(self._features[list(rows)])
         self.tokens.extend(self._verified[row] for row in rows)
         if self._recurrence:
             self.rewind(len(self.tokens))  # now, so that its cost falls to the round that rejected a draft
@@ -255,7 +300,7 @@ class LlamaBackend(Checkpointed, Interruptible):
             logits = context.decode(tokens, start, outputs, parents)
         if recurrence:
             recurrence.end_pass(start, end)
-        if self.hidden is not None:
+        if self.hidden is not None and not self.tap:
             rows = len(tokens) if self.has_heads else outputs
             self.hidden[end - rows : end] = context.last_hidden(rows)
         self.native_seconds += time.perf_counter() - began
@@ -265,7 +310,7 @@ class LlamaBackend(Checkpointed, Interruptible):
         return length > 0 and (self.can_rewind or length < self.window)
 
     def save(self) -> State:
-        """llama.cpp's part, the rest of our last block of cells, and the hidden states that heads inside will read."""
+        """llama.cpp's part, the rest of our last block of cells, and the hidden states that heads will read."""
         length = len(self.tokens)
         self.rewind(length)
         # What a window still sees is too little to rewind into.
@@ -298,7 +343,7 @@ class LlamaBackend(Checkpointed, Interruptible):
         return self._hook.cache_tail_bytes(length) if self._hook else 0
 
     def _hidden_bytes(self, length: int) -> State:
-        if not self.has_heads or self.hidden is None:
+        if not (self.has_heads or self.tap) or self.hidden is None:
             return np.empty(0, np.uint8)
         return self.hidden[:length].reshape(-1).view(np.uint8)
 

@@ -95,7 +95,7 @@ class LlamaLoader:
         ):
             return []
         matrices = backend.packed_matrices()
-        offsets = {name: at for name, at in summarize_gguf(backend.path).tensor_offsets.items() if name in matrices}
+        offsets = {name: one.offset for name, one in summarize_gguf(backend.path).tensors.items() if name in matrices}
         if offsets:
             copies.write(
                 backend.path,

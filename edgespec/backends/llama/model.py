@@ -7,11 +7,13 @@ from pathlib import Path
 from edgespec.backends.llama.devices import Offload
 from edgespec.backends.llama.library import last_error, llama, loading
 from edgespec.errors import InputError
+from edgespec.formats import eagle
 from edgespec.formats.gguf import summarize_gguf
 
 _ALL_LAYERS = -1
 # llama.cpp can run the heads of more, all far too large for a small device. It stops the process on one that it can't.
 _WITH_HEADS = ("qwen35", "qwen35moe")
+_ONLY_DRAFTS = "{} is a draft head, which can't write alone; give it to --draft"
 
 
 class LlamaModel:
@@ -35,6 +37,8 @@ class LlamaModel:
         with loading(path):
             self.handle: int = llama.llama_model_load_from_file(os.fsencode(copy or path), params)
         if not self.handle:
+            if summarize_gguf(path).architecture == eagle.ARCHITECTURE:  # a slim one, which has no tokenizer
+                raise InputError(_ONLY_DRAFTS.format(path))
             raise InputError(f"{path} can't be loaded: {last_error()}")
 
     def metadata(self, key: str) -> str | None:
@@ -56,6 +60,8 @@ class LlamaModel:
             raise InputError(f"{self.path} is an encoder model, which can't continue a text")
         if self.architecture == "gemma4-assistant":
             raise InputError(f"{self.path} is an assistant, which can only draft for its Gemma 4; give it to --draft")
+        if self.architecture == eagle.ARCHITECTURE:
+            raise InputError(_ONLY_DRAFTS.format(self.path))
         if self._head_count() and not self._holds("blk.0.attn_norm.weight"):
             raise InputError(f"{self.path} holds only a model's heads; use a file that has the model and its heads")
 
@@ -70,7 +76,7 @@ class LlamaModel:
     def _holds(self, tensor: str) -> bool:
         parts = range(1, max(1, int(self.metadata("split.count") or 1)) + 1)
         names = (self.path.name.replace("-00001-of-", f"-{part:05}-of-") for part in parts)
-        return any(tensor in summarize_gguf(self.path.with_name(name)).tensor_offsets for name in names)
+        return any(tensor in summarize_gguf(self.path.with_name(name)).tensors for name in names)
 
     def close(self) -> None:
         if self.handle:

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import itertools
 from collections.abc import Sequence
 
 from edgespec.backends.llama.library import llama

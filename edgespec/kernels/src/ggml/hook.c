@@ -198,12 +198,15 @@ static bool show_to_observer(hook *h) {
 
 EXPORT bool es_on_node(tensor *node, bool asking, void *context) {
   hook *h = context;
-  if (!asking)
-    return show_to_observer(h);
+  if (!asking) {
+    copy_tapped(&h->taps, node);
+    return !h->observer || show_to_observer(h);
+  }
   int32_t op = node->op;
   if (h->observer)
     h->observed = *node;
   if (node->flags & FLAG_COMPUTE)
     visit(h, node);
-  return h->observer && node->op != op; // unless we ask to see a result, the graph runs in one piece
+  // Unless we ask to see a result, the graph runs in one piece.
+  return h->observer ? node->op != op : is_tapped(&h->taps, node);
 }

@@ -32,6 +32,13 @@ typedef struct {
   bool placed; // whether the positions have been corrected
 } token_tree;
 
+enum { TAPS = 3 };
+typedef struct {
+  char names[TAPS][24];
+  int width;
+  float *features; // NULL if nothing is tapped
+} layer_taps;
+
 typedef struct hook {
   team team;
   uint8_t roles[MAX_OPS];
@@ -45,6 +52,7 @@ typedef struct hook {
   unsigned nodes_watched;
   void (*observer)(const tensor *); // the load check's: it sees each node that we have just computed
   tensor observed;                  // that node, as llama.cpp made it
+  layer_taps taps;
 
   const char *packed_names; // of the matrices that the file holds as panels, each between newlines
   slab *panel_memory;
@@ -83,6 +91,9 @@ matrix *find_matrix(hook *h, const tensor *weights, bool pack);
 
 // The cache that `view` is a view of, if we write it.
 cache_tensor *find_cache(hook *h, const tensor *view);
+
+bool is_tapped(const layer_taps *taps, const tensor *node);
+void copy_tapped(const layer_taps *taps, const tensor *node);
 
 bool place_tree(hook *h, tensor *positions);
 bool mask_tree(token_tree *tree, tensor *mask);

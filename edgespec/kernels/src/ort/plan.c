@@ -1,7 +1,6 @@
 // What Python tells the custom operators: their jobs at load, and each pass's tokens.
 #include "plan.h"
 #include <stdlib.h>
-#include <string.h>
 
 // ONNX Runtime runs a graph's nodes on the thread that asked for the pass.
 static _Thread_local plan *running;
@@ -32,19 +31,6 @@ EXPORT plan *es_plan_new(const kernel_set *kernels, thread_pool *pool, int threa
 }
 
 EXPORT void es_plan_threads(plan *p, int threads) { p->team.threads = min_int(threads, p->team.max_threads); }
-
-EXPORT size_t es_panel_bytes(const kernel_set *kernels, int type, int rows, int columns) {
-  return round_up((size_t)rows, (size_t)kernels->panel_rows) * row_bytes(format_of(type), columns);
-}
-
-EXPORT void es_pack(const kernel_set *kernels, int type, const char *stored, int rows, int columns, char *panels) {
-  size_t stride = row_bytes(format_of(type), columns);
-  if (!kernels->pack)
-    memcpy(panels, stored, (size_t)rows * stride);
-  for (int row = 0; kernels->pack && row < rows; row += kernels->panel_rows)
-    kernels->pack(type, stored + (size_t)row * stride, min_int(kernels->panel_rows, rows - row), columns,
-                  panels + (size_t)row * stride);
-}
 
 EXPORT void es_plan_product(plan *p, int job, int type, int rows, int columns, char *panels, int first_reader,
                             bool is_head) {
