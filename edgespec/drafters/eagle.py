@@ -75,8 +75,7 @@ class EagleHead(DraftModel):
         return [request.rank(logits[row], one) if len(logits) else [] for row, one in enumerate(contexts)]
 
     def logits_after(self, context: Context, cancelled: Callable[[], bool] = bool) -> Logits | None:
-        logits = self._score([context], cancelled) if self.lag(context) else ()
-        return logits[0] if len(logits) else None
+        return next(iter(self._score([context], cancelled)), None) if self.lag(context) else None
 
     def _score(self, contexts: Sequence[Context], cancelled: Callable[[], bool]) -> Logits:
         """A row for each, or none if it was cancelled."""

@@ -95,7 +95,7 @@ class _Files:
         row = self.matrix(name, 1, length)
         if _DTYPES.get(row.type) is not dtype:
             raise InputError(f"{name} in {self._owner} is not of type {np.dtype(dtype)}")
-        return row.rows[0].copy().view(dtype)
+        return np.frombuffer(row.rows.tobytes(), dtype)
 
 
 def read_eagle(path: Path, verifier_files: Sequence[Path]) -> EagleWeights:

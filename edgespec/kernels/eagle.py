@@ -64,7 +64,9 @@ class EagleLayer:
         described = _Weights(
             *map(self._packed, matrices.values()),
             *(self._keep(weights.gains[name]) if name in weights.gains else None for name in _GAINS),
-            *map(self._keep, (weights.frequencies, embeddings.rows, weights.vocabulary)),
+            self._keep(weights.frequencies),
+            self._keep(embeddings.rows),
+            self._keep(weights.vocabulary),
             *(embeddings.type, len(embeddings.rows), weights.heads, weights.kv_heads, 2 * len(weights.frequencies)),
             *(weights.norm_before_residual, weights.epsilon),
         )

@@ -93,5 +93,6 @@ def test_a_damaged_header_passes_or_gets_one_line(tmp_path, whole, position, noi
 
 def test_our_tables_agree_with_the_gguf_package():
     assert all(BLOCK_SIZES.get(ggml_type, size) == size for ggml_type, size in gguf.GGML_QUANT_SIZES.items())
-    assert set(QUANTS) <= file_types().keys()
+    # The XL files are one publisher's own mixtures, which have no number.
+    assert set(QUANTS) - file_types().keys() == {f"q{bits}_k_xl" for bits in (2, 3, 4, 5, 6, 8)}
     assert {"f32": 0, "q4_0": 2, "q4_k_m": 15, "bf16": 32}.items() <= file_types().items()
