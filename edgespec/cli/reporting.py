@@ -54,7 +54,7 @@ class Reporting:
             self.target.check_for_one()
         with self._load() as engine:
             report = writer.write_report(engine, note.strip(), self.template, today=self.today, force=self.force)
-        stored = StoredReport.new(report)
+        stored = StoredReport.new(report, today=self.today)
         if self.target:
             _tell(f"wrote {self.target.save_one(stored, stem)}, with {counted(len(report.all_flags), 'flag')}")
         if self.printed in ("md", "html"):

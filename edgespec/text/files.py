@@ -7,6 +7,7 @@ from pathlib import Path
 import charset_normalizer
 
 from edgespec.errors import InputError
+from edgespec.text.word import is_word_file, word_text
 
 # Far beyond any context, and beyond what draft memory holds.
 MAX_TEXT_BYTES = 32_000_000
@@ -28,9 +29,11 @@ def decode(data: bytes, source: str) -> charset_normalizer.CharsetMatch:
 
 
 def decode_text(data: bytes, source: str) -> str:
-    """The text, with line ends as \\n."""
+    """The text, also of a Word file, with line ends as \\n."""
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"{source} is larger than {MAX_TEXT_BYTES:,} bytes")
+    if is_word_file(data):
+        return word_text(data, source)
     return str(decode(data, source)).replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -55,19 +55,39 @@ def test_a_new_save_keeps_the_earlier_revisions(home):
     assert (ReportStore.of_home(home).all(), revisions(home)) == ([incident, edited], before)
 
 
-@pytest.mark.parametrize(
-    "damage",
-    [lambda data: data[:5000], lambda data: b"", lambda data: data.replace(b"25 vines", b"95 vines"), None],
-    ids=["cut short", "emptied", "one digit", "gone"],
-)
-def test_the_spare_copy_of_saved_reports_stands_in_for_a_damaged_file(home, damage):
+def with_version(number):
+    return lambda data: data[:60] + number.to_bytes(4, signed=True) + data[64:]
+
+
+DAMAGE = {
+    "cut short": lambda data: data[:5000],
+    "emptied": lambda data: b"",
+    "one digit": lambda data: data.replace(b"25 vines", b"95 vines"),
+    "a bit of its version": with_version(3),
+    "its version's sign": with_version(-1),
+    "gone": None,
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_the_spare_copy_of_saved_reports_stands_in_for_a_damaged_file(home, damage, caplog):
     sound, path = ReportStore.of_home(home).all(), home / "reports/saved.sqlite"
     damaged = damage and damage(path.read_bytes())
     path.write_bytes(damaged) if damage else path.unlink()
     assert ReportStore.of_home(home).all() == sound
+    assert "its spare is read" in caplog.text
     ReportStore.of_home(home).save(sound[0])
     kept = [one.read_bytes() for one in path.parent.glob("*.sqlite") if one != path]
     assert (ReportStore.of_home(home).all(), kept) == (sound, [damaged] if damage else [])
+
+
+def test_a_file_that_claims_a_newer_format_keeps_its_spare(home):
+    (sound, _), path = ReportStore.of_home(home).all(), home / "reports/saved.sqlite"
+    path.write_bytes(with_version(99)(path.read_bytes()))
+    before = {one: one.read_bytes() for one in path.parent.iterdir()}
+    with pytest.raises(StoreError, match="needs a newer edgespec"):
+        ReportStore.of_home(home).save(sound)
+    assert {one: one.read_bytes() for one in path.parent.iterdir()} == before
 
 
 def test_saved_reports_that_are_damaged_in_both_copies_are_not_misread(home):

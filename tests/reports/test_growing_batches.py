@@ -178,7 +178,8 @@ def test_modes_are_kept_and_no_hidden_file_holds_a_note(office, out):
     for path in files:
         path.chmod(0o600)
     office.batch(CHANGED + TUESDAY, out=out)
-    assert {path.stat().st_mode & 0o777 for path in (*files, *Path().rglob(".*journal"))} == {0o600}
+    files = [path for path in Path().rglob("*") if path.is_file() and path.suffix != ".lock"]  # the new ones too
+    assert {path.stat().st_mode & 0o777 for path in files} == {0o600}
     assert (b"mealybug" in hidden_bytes(), b"edgespec:" in hidden_bytes()) == (False, False)
 
 
@@ -292,3 +293,35 @@ def test_an_older_copy_of_the_records_that_is_put_back_costs_no_report(office):
     Path("out/records.jsonl").write_bytes(older)
     office.batch(MONDAY)
     assert len(notes()) == 3
+
+
+def test_a_word_file_is_a_note_whether_named_or_piped(office):
+    word = docx.Document()
+    word.add_paragraph("thrips on 2 vines")
+    word.save("walk.docx")
+    for arguments, piped in ((["walk.docx"], b""), ([], Path("walk.docx").read_bytes())):
+        office.run("report", *arguments, piped=piped)
+        assert office.read == ["thrips on 2 vines"]
+
+
+def test_piped_batches_add_up(office):
+    for rows in ("a,mites\nb,clear\n", "c,clear\n"):
+        office.run("report", "--out", "out", piped=f"id,note\n{rows}".encode())
+    assert [line["id"] for line in read_lines()] == sorted(path.stem for path in Path("out").glob("?.md")) == [*"abc"]
+
+
+def test_a_row_with_no_note_and_text_in_another_column_is_flagged(office):
+    rows = [("7", "", "mealybug on 3 vines"), ("8", "", "WO-1"), ("9", "clear", "seen by Ana Ruiz")]
+    office.batch(rows, header=("block", "note", "story"))
+    assert [["story was not read" in flag["reason"] for flag in line["flags"]] for line in read_lines()] == [[1], [], []]
+
+
+def test_codes_for_a_missing_answer_are_flagged(office):
+    rows = [("fell", "1", "3"), ("fell", "2", "-9"), ("fell", "99", "0")]
+    office.batch(rows, "--template", "incident", header=("note", "hospitalized", "days_lost"))
+    assert [(line["record"]["hospitalized"], line["record"]["days_lost"]) for line in read_lines()[1:]] == [
+        *((None, None), (None, 0))
+    ]
+    assert [{flag["field"] for flag in line["flags"]} for line in read_lines()] == [
+        *({"hospitalized"}, {"hospitalized", "days_lost"}, {"hospitalized"})
+    ]

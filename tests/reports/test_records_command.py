@@ -24,6 +24,8 @@ from office import (
     write_csv,
 )
 
+from edgespec.reports.sources import table
+
 from support.commands import finish, start
 
 PARTS = ("p1", "2026-06-03", "", "block 3: mealybug on 4 vines, sprayed oil. block 5: no mealybug, skipped thrips", "")
@@ -309,3 +311,42 @@ def test_printed_lines_and_single_reports_can_be_merged(office):
     Path("printed.jsonl").write_text(json.dumps(lines, indent=2))
     assert "0 new, 1 updated, 2 here" in office.run("records", "merge", "printed.jsonl", "singles").out
     assert office.one("a1")["columns"] == {"work order": "WO-1"}
+
+
+def test_a_list_that_is_merged_back_doubles_no_report_that_has_no_id(office):
+    office.run("report", "thrips on 2 vines", "--out", "one.jsonl", "--today", "2026-06-01")
+    office.run("records", "merge", "one.jsonl")
+    Path("listed.jsonl").write_text(office.run("records", "list", "--json", "--until", "2026-06-01").out)
+    assert "1 report: 0 new, 0 updated" in office.run("records", "merge", "listed.jsonl").out
+
+
+def test_rows_that_were_sorted_apart_from_their_history_correct_nothing(saved):
+    before, (first, second, *_) = saved.listed(), read_csv(export(saved, "all.csv"))
+    for name in ("report key", "edgespec history"):
+        first[name], second[name] = second[name], first[name]
+    write_csv("all.csv", [list(first), first.values(), second.values()])
+    edit_sheet(export(saved, "all.xlsx"), "Findings", {"id": "a1"}, {"id": "a2", "count": 9})
+    edit_line(export(saved, "all.jsonl"), "a1", lambda line: (line.update(id="z"), line["record"].update(block="8")))
+    result = saved.run("records", "merge", "all.csv", "all.xlsx", "all.jsonl", status=2)
+    assert (result.err.count("none of its edits are taken"), saved.listed()) == (4, before)
+
+
+def test_a_copied_line_with_another_id_is_another_report(saved):
+    before, lines = saved.listed(), read_lines(export(saved, "all.jsonl"))
+    lines.insert(0, lines[0] | {"id": "z1", "record": lines[0]["record"] | {"block": "8", "date": "2026-07-01"}})
+    Path("all.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    for new in (1, 0):
+        assert f"{new} new, 0 updated" in saved.run("records", "merge", "all.jsonl").out
+    *others, copy = saved.listed()
+    assert (others, copy["id"], copy["record"]["block"]) == (before, "z1", "8")
+
+
+def test_a_workbook_may_have_more_findings_than_a_batch_has_rows(saved, monkeypatch):
+    monkeypatch.setattr(table, "MAX_ROWS", 4)
+    assert "4 new" in saved.run("records", "merge", export(saved, "all.xlsx"), home="other").out
+
+
+def test_two_days_folders_of_the_same_words_are_two_reports(office):
+    for out, day in (("monday", "2026-06-01"), ("again", "2026-06-01"), ("tuesday", "2026-06-02")):
+        office.batch([["7", "clear"]], "--today", day, header=["block", "note"], out=out)
+    assert "2 reports: 2 new" in office.run("records", "merge", "monday", "again", "tuesday").out

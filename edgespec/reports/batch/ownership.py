@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edgespec.reports.batch.files import free_path, write_whole
-from edgespec.reports.merging.sources import file_digest
+from edgespec.reports.merging.sources import RECORD_FILES, file_digest
 from edgespec.reports.stored.journal import Journal
 from edgespec.reports.stored.report import digest_of
 
@@ -45,7 +45,14 @@ class Files:
         if self.would_lose(name, data := render()):
             log.warning("%s was edited, and is kept as %s", self._folder / name, self.keep_as(name, "edited"))
         self._journal.add_file(name, digest_of(data), shows)
-        write_whole(self._folder / name, data)
+        write_whole(self._folder / name, data, self._mode_for(name))
+
+    def _mode_for(self, name: str) -> int:
+        """A new file is no more open than the records, or than the page of which it is another version."""
+        path, mode = self._folder / name, 0o666
+        for related in (path.with_stem(path.stem.rsplit("~", 1)[0] or path.stem), self._folder / RECORD_FILES[0]):
+            mode &= related.stat().st_mode if related.name in self._journal.files and related.exists() else mode
+        return mode | 0o600
 
     def keep_as(self, name: str, word: str) -> str:
         """A copy, so that there is no moment without the file, and the next one has its mode."""

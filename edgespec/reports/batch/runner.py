@@ -168,8 +168,10 @@ class Batch:
         for reading in reversed(earlier.readings) if earlier else ():
             if (reading.cells, reading.report.template.name) == (row[1], self.settings.template.name):
                 return reading.row
+        # With no id and no date, only the day of writing tells Tuesday's "all clear" from Monday's in another folder.
+        day = [self.settings.today] if self.settings.today and row[0] is None and not note.today else []
         while True:
-            key = row_key(self.settings.template.name, *row, self._alike[row])
+            key = row_key(self.settings.template.name, *row, self._alike[row], *day)
             self._alike[row] += 1
             if not self.reports.get(key):
                 return key

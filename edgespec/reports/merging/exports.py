@@ -21,6 +21,7 @@ from edgespec.text.files import MAX_TEXT_BYTES
 log = logging.getLogger("edgespec")
 
 _OPENING_CHARACTERS = 1_000_000
+_MAX_SHEET_ROWS = 200_000  # a report has several findings
 _OPENS_JSON = re.compile(r"[\s\[]*\{")
 
 
@@ -81,7 +82,7 @@ def _sheets(data: bytes, source: str) -> dict[str, list[Table]]:
                 workbook.ACTIONS: names >= {KEY, "quote"},
             }
             if title := next((title for title, fits in kinds.items() if fits and title not in found), None):
-                found[title] = tables_of(rows, tables.header_score, source)
+                found[title] = tables_of(rows, tables.header_score, source, _MAX_SHEET_ROWS)
             elif rows:
                 log.warning("%s: the sheet %r is not one that was exported, and is left out", source, sheet.title)
     return found

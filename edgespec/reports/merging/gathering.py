@@ -64,7 +64,8 @@ class File:
         if self._by_note is None:
             self._by_note = defaultdict(list)
             for stored in Collection([*self.into.reports, *self.into.elsewhere()]):
-                for index in {_index(one.report.id, one.report.note) for one in stored.readings}:
+                ids = [stored.key] * (stored.report.id is None)  # as `records list` names it
+                for index in {_index(at, one.report.note) for one in stored.readings for at in (one.report.id, *ids)}:
                     self._by_note[index].append(stored)
         if not (found := self._by_note[_index(key, note)]):
             return None, []

@@ -45,8 +45,8 @@ def _text(value: object) -> str:
 
 
 def _check_source(report: CorrectedReport, line: Mapping[str, Any]) -> None:
-    if line.get("note", report.note) != report.note or str(line.get("id", report.id)) != str(report.id):
-        raise InputError("a report's id and note are its source's, so change them there and run the batch again")
+    if line.get("note", report.note) != report.note:
+        raise InputError("a report's note is its source's, so change it there and run the batch again")
     if len(line.get("parts", report.parts)) != len(report.parts):
         raise InputError("parts can't be added or removed")
 

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ from edgespec.reports.stored.upgrade import completed, unkeyed
 
 Line = Mapping[str, Any]
 
+_OWN_KEYS = {"record", "flags", "evidence", "note"}
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]\ufeff]*")
 
 
@@ -40,11 +42,12 @@ def objects_in(texts: Iterable[str], file: File) -> Iterator[tuple[str, Any]]:
 
 
 def is_report(line: object) -> bool:
-    return isinstance(line, dict) and (HISTORY in line or line.keys() >= {"record", "flags", "evidence", "note"})
+    return isinstance(line, dict) and (HISTORY in line or line.keys() >= _OWN_KEYS)
 
 
 def read_lines(lines: Iterable[tuple[str, Any]], file: File) -> None:
     later, unknown = [], []
+    uses: Counter[str] = Counter()  # of each history, by its key
     for place, line in lines:
         with file.noting(place):
             if not is_report(line):
@@ -52,18 +55,33 @@ def read_lines(lines: Iterable[tuple[str, Any]], file: File) -> None:
                     raise InputError("it is not a report; give new notes to `edgespec report`")
             elif HISTORY not in line:
                 unknown += [] if _take_known(place, line, file) else [(place, line)]
-            elif file.into.templates.holds_those_of(history := file.opened(line[HISTORY])):
-                _take(place, line, history, file)
-            else:  # the lines have been sorted, and its template may follow
-                later.append((place, line, history))
-    for place, line, history in later:
+            elif not file.into.templates.holds_those_of(history := file.opened(line[HISTORY])):
+                later.append((place, line))  # the lines have been sorted, and its template may follow
+            else:
+                uses[(stored := StoredReport.from_json(history, file.into.templates)).key] += 1
+                if _is_line_of(stored, line):
+                    _take(place, line, stored, file)
+                else:
+                    later.append((place, line))
+    for place, line in later:
         with file.noting(place):
-            _take(place, line, history, file)
+            stored = StoredReport.from_json(file.opened(line[HISTORY]), file.into.templates)
+            if _is_line_of(stored, line):
+                _take(place, line, stored, file)
+            elif uses[stored.key] > 1 and line.keys() >= _OWN_KEYS:  # a copy of a line, made into another report
+                unknown += [] if _take_known(place, line, file) else [(place, line)]
+            else:
+                file.into.reports.add(stored)
+                raise InputError("its id is not that of the report in its history, so none of its edits are taken")
     _import(unknown, file)
 
 
-def _take(place: str, line: Line, history: Any, file: File) -> None:
-    file.into.reports.add(stored := StoredReport.from_json(history, file.into.templates))
+def _is_line_of(stored: StoredReport, line: Line) -> bool:
+    return str(line.get("id", stored.report.id)) == str(stored.report.id)
+
+
+def _take(place: str, line: Line, stored: StoredReport, file: File) -> None:
+    file.into.reports.add(stored)
     if not stored.reading.left_out:
         file.add(stored, line_edit(stored.report, line, file.attempt(place), is_exact=True).values)
 

@@ -45,6 +45,7 @@ class RowEdits:
         self._rows = {row[PART] or 0: row for row in records.report_rows(stored, by_choice=True)}
 
     def report_row(self, cells: Cells) -> None:
+        self._check_id(cells)
         number = self._part(cells)
         changed = {name: cell for name, cell in cells.items() if not self._is_same(self._rows[number].get(name), cell)}
         for item in self._template.findings.choices if self._template.findings else ():
@@ -88,6 +89,8 @@ class RowEdits:
         self, rows: Sequence[Cells], exported: Sequence[records.Row], own: set[str]
     ) -> Iterator[tuple[int, list[Cells]]]:
         """Each part whose rows differ in the sheet's own columns. The report's columns beside them count too."""
+        for row in rows:
+            self._check_id(row)
         numbered = [(self._part(row, may_be_top=True), row) for row in rows]
         for number in range(len(self._report.parts) + 1):
             found = [row for at, row in numbered if at == number]
@@ -104,6 +107,15 @@ class RowEdits:
                 for name in own & row.keys()
             ):
                 yield number, found
+
+    def _check_id(self, cells: Cells) -> None:
+        """A row that was copied, or sorted apart from its last columns, would put another report's values here."""
+        name, own = ("note", self._report.note) if self._report.id is None else ("id", self._report.id)
+        if typed(cells.get(name)) and not self._is_same(own, cells[name]):
+            raise InputError(
+                f"its {name} is not that of the report which its last columns name, so none of its edits are taken; "
+                f"put the {name} back, or give new notes to `edgespec report`"
+            )
 
     def _part(self, cells: Cells, may_be_top: bool = False) -> int:
         text = typed(cells.get(PART)) or "0"

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from edgespec.errors import InputError
 from edgespec.reports.document import one_line
@@ -23,7 +23,7 @@ _MAX_SUBTITLES = 2
 _SHOWN_CHARACTERS = 50
 
 
-def tables_of(rows: Iterable[Row], score: HeaderScore, source: str) -> list[Table]:
+def tables_of(rows: Iterable[Row], score: HeaderScore, source: str, most_rows: int | None = None) -> list[Table]:
     """A table for each header. Titles are named and left out; a header that comes again unchanged is skipped."""
     rest = filled(rows)
     opening = list(islice(rest, HEADER_WITHIN))
@@ -32,8 +32,7 @@ def tables_of(rows: Iterable[Row], score: HeaderScore, source: str) -> list[Tabl
     start = first_header(opening, score)
     if opening[start].error:
         raise InputError(f"{source}, {opening[start].place}: {opening[start].error}")
-    body = opening[start + 1 :] + limited(rest, source)
-    limited(body, source)
+    body = limited(chain(opening[start + 1 :], rest), source, most_rows)
     tables, titles = [Table(header_names(opening[start]), [])], {_spelling(row) for row in opening[:start]}
     for row in opening[:start]:
         log.warning("%s is above the header, and left out: %s", row.place, excerpt(row))

@@ -1,7 +1,6 @@
 """From a file's bytes to its notes."""
 
 import codecs
-import io
 import logging
 import re
 from collections import Counter
@@ -21,6 +20,7 @@ from edgespec.reports.sources.table import Table, tidy
 from edgespec.reports.template import DateOrder, Template
 from edgespec.reports.wording import counted
 from edgespec.text.files import MAX_TEXT_BYTES, decode_text
+from edgespec.text.word import is_word_file, word_text
 
 log = logging.getLogger("edgespec")
 
@@ -84,8 +84,8 @@ def _tables(data: bytes, source: str, template: Template, options: ReadOptions) 
         raise InputError(f"{source} is larger than {MAX_TEXT_BYTES:,} bytes; split it")
     if data.startswith(_OLD_OFFICE):
         raise InputError(f"{source} is an old or password-protected Office file; save it as XLSX or CSV")
-    if data.startswith(ZIP) and b"word/document.xml" in data and b"xl/workbook.xml" not in data:
-        return _word_text(data, source)
+    if is_word_file(data):
+        return word_text(data, source)
     if data.startswith(ZIP):
         from edgespec.reports.sources.workbook import read_workbook
 
@@ -105,22 +105,6 @@ def _tables(data: bytes, source: str, template: Template, options: ReadOptions) 
     if suffix == ".xlsx":
         raise InputError(f"{source} is damaged, or is not an XLSX workbook")
     return text
-
-
-def _word_text(data: bytes, source: str) -> str:
-    """Every paragraph, those in tables too."""
-    import docx
-
-    from edgespec.reports.sources.workbook import check_unpacked_size
-
-    try:
-        check_unpacked_size(data, source)
-        paragraphs = docx.Document(io.BytesIO(data)).element.xpath("//w:body//w:p")
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # python-docx lets through whatever its zip and XML parsers raise
-        raise InputError(f"{source} is damaged, or is not a Word file") from error
-    return "\n".join(paragraph.text for paragraph in paragraphs).strip()
 
 
 def decoded(data: bytes, source: str) -> str:

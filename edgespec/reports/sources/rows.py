@@ -34,6 +34,8 @@ log = logging.getLogger("edgespec")
 Carried = str | int | float | bool
 
 _NO_NOTE = re.compile(r"((grand )?totals?:?)?", re.IGNORECASE)
+_WORD = re.compile(r"(?<!\S)[^\W\d]{2}")
+_WORDS_OF_A_NOTE = 3
 _REJECTED = re.compile(r"rejected|(validation_status_)?not[ _]approved", re.IGNORECASE)
 
 
@@ -108,7 +110,11 @@ class RowReader:
         rejected = any(_REJECTED.fullmatch(cell_text(row.cell(column))) for column in self._columns.reviews)
         left_out = "it was rejected in review" * rejected
         cells = sorted(zip(map(plain_name, self._headers), map(cell_text, row.cells), strict=False))
-        rest = self._carried(row, used), self._today(row), kind, left_out, tuple(one for one in cells if one[1])
+        columns = self._carried(row, used)
+        wordy = (name for name, cell in columns.items() if len(_WORD.findall(str(cell))) >= _WORDS_OF_A_NOTE)
+        if not text and (unread := ", ".join(wordy)):
+            doubts["Note"] = f"it is empty, and the text under {unread} was not read; name a note's column with --column"
+        rest = columns, self._today(row), kind, left_out, tuple(one for one in cells if one[1])
         return Note(key, row.place, text, given, doubts, *rest)
 
     def _check(self, row: Row) -> None:

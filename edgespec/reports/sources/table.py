@@ -104,10 +104,11 @@ def header_names(row: Row) -> list[str]:
     return names
 
 
-def limited(rows: Iterable[Row], source: str) -> list[Row]:
-    taken = list(islice(rows, MAX_ROWS + 1))
-    if len(taken) > MAX_ROWS:
-        raise InputError(f"{source} has more than {MAX_ROWS:,} rows; split it")
+def limited(rows: Iterable[Row], source: str, most: int | None = None) -> list[Row]:
+    most = most or MAX_ROWS
+    taken = list(islice(rows, most + 1))
+    if len(taken) > most:
+        raise InputError(f"{source} has more than {most:,} rows; split it")
     return taken
 
 

@@ -42,7 +42,7 @@ def read_workbook(data: bytes, sheet: str | None, score: HeaderScore, source: st
 @contextlib.contextmanager
 def opened_sheets(data: bytes, source: str) -> Iterator[list[Any]]:
     try:
-        check_unpacked_size(data, source)
+        _check_unpacked_size(data, source)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no data
             yield openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
@@ -52,7 +52,7 @@ def opened_sheets(data: bytes, source: str) -> Iterator[list[Any]]:
         raise InputError(f"{source} is damaged, or is not an XLSX workbook") from error
 
 
-def check_unpacked_size(data: bytes, source: str) -> None:
+def _check_unpacked_size(data: bytes, source: str) -> None:
     """Before openpyxl, which takes a minute and gigabytes over what a small file can unpack to."""
     archive = zipfile.ZipFile(io.BytesIO(data))
     if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:

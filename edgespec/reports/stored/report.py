@@ -90,9 +90,9 @@ class StoredReport:
         return cls(reading.row, (reading,))
 
     @classmethod
-    def new(cls, report: Report, speed: dict[str, Any] | None = None) -> Self:
+    def new(cls, report: Report, today: str | None = None) -> Self:
         """Of a note that is in no file."""
-        return cls.of(Reading(secrets.token_hex(6), report, timestamp(), this_device(), speed=speed))
+        return cls.of(Reading(secrets.token_hex(6), report, timestamp(), this_device(), today=today))
 
     @property
     def reading(self) -> Reading:

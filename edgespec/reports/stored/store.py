@@ -5,6 +5,7 @@ Saving, opening or deleting one report, or listing the latest, costs the same ho
 
 import itertools
 import json
+import logging
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -19,6 +20,8 @@ from edgespec.reports.stored.templates import Templates, parsed
 from edgespec.reports.stored.upgrade import from_revisions
 from edgespec.reports.template import Template
 from edgespec.system.disk import sync_folder
+
+log = logging.getLogger("edgespec")
 
 FORMAT_VERSION = 3
 FILE = Path("reports", "saved.sqlite")
@@ -50,7 +53,7 @@ class ReportStore:
     """Safe from any thread or process. Nothing is written, not even an upgrade, until the first save."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._is_checked = path, False
+        self.path, self._is_checked, self._has_warned = path, False, False
 
     @classmethod
     def of_home(cls, home: Path) -> "ReportStore":
@@ -112,14 +115,17 @@ class ReportStore:
 
     def _connect(self, writing: bool) -> sqlite3.Connection:
         if writing:
-            retire_spare(path := self.path)
+            retire_spare(path := self.path, FORMAT_VERSION)
             if not path.exists():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
                 for folder in path.parents[:3]:  # the store's folder may be new, and so may the home
                     sync_folder(folder)
             return _connect(path)
-        database = _connect(path if (path := sound_copy(self.path)).exists() else ":memory:")
+        if (path := sound_copy(self.path, FORMAT_VERSION)) != self.path and not self._has_warned:
+            log.warning("%s is damaged or missing, so its spare is read; the next save restores it", self.path)
+            self._has_warned = True
+        database = _connect(path if path.exists() else ":memory:")
         if _version(database) >= FORMAT_VERSION:
             return database
         with closing(database):  # an older file is upgraded in a copy
