@@ -53,7 +53,9 @@ def read_lines(lines: Iterable[tuple[str, Any]], file: File) -> None:
             if not is_report(line):
                 if not (isinstance(line, dict) and line.keys() == {"id", "error"}):
                     raise InputError("it is not a report; give new notes to `edgespec report`")
-            elif HISTORY not in line:
+                continue
+            line.pop("report", None)  # it only follows from the rest, and lines may have to wait in memory
+            if HISTORY not in line:
                 unknown += [] if _take_known(place, line, file) else [(place, line)]
             elif not file.into.templates.holds_those_of(history := file.opened(line[HISTORY])):
                 later.append((place, line))  # the lines have been sorted, and its template may follow
