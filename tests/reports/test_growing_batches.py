@@ -313,7 +313,11 @@ def test_piped_batches_add_up(office):
 def test_a_row_with_no_note_and_text_in_another_column_is_flagged(office):
     rows = [("7", "", "mealybug on 3 vines"), ("8", "", "WO-1"), ("9", "clear", "seen by Ana Ruiz")]
     office.batch(rows, header=("block", "note", "story"))
-    assert [["story was not read" in flag["reason"] for flag in line["flags"]] for line in read_lines()] == [[1], [], []]
+    assert [["story was not read" in flag["reason"] for flag in line["flags"]] for line in read_lines()] == [
+        [1],
+        [],
+        [],
+    ]
 
 
 def test_codes_for_a_missing_answer_are_flagged(office):

@@ -29,11 +29,11 @@ def is_same(exported: object, cell: Cell, order: DateOrder | None) -> bool:
     was, text = one_line(cell_text(typed_text(exported)[:MAX_CELL_CHARACTERS])), one_line(cell_text(cell))
     if was == text or not (was and text):
         return was == text
-    if "_x000D_" in was:  # a workbook's own escape for a line's end, which readers undo once too often
-        return one_line(was.replace("_x000D_", " ")) == one_line(text.replace("_x000D_", " "))
     # Saved as Windows-1252, any other letter becomes a question mark.
     if text in (one_line(cell_text(inert(exported))), was.encode("cp1252", "replace").decode("cp1252")):
         return True
+    if "_x000D_" in was:  # a workbook's own escape for a line's end, which readers undo once too often
+        return one_line(was.replace("_x000D_", " ")) == one_line(text.replace("_x000D_", " "))
     if {was, text.lower()} in ({"yes", "true"}, {"no", "false"}) or (was.lower(), text) in (
         ("true", "TRUE"),
         ("false", "FALSE"),

@@ -113,7 +113,9 @@ class RowReader:
         columns = self._carried(row, used)
         wordy = (name for name, cell in columns.items() if len(_WORD.findall(str(cell))) >= _WORDS_OF_A_NOTE)
         if not text and (unread := ", ".join(wordy)):
-            doubts["Note"] = f"it is empty, and the text under {unread} was not read; name a note's column with --column"
+            doubts["Note"] = (
+                f"it is empty, and the text under {unread} was not read; name a note's column with --column"
+            )
         rest = columns, self._today(row), kind, left_out, tuple(one for one in cells if one[1])
         return Note(key, row.place, text, given, doubts, *rest)
 
