@@ -350,3 +350,8 @@ def test_two_days_folders_of_the_same_words_are_two_reports(office):
     for out, day in (("monday", "2026-06-01"), ("again", "2026-06-01"), ("tuesday", "2026-06-02")):
         office.batch([["7", "clear"]], "--today", day, header=["block", "note"], out=out)
     assert "2 reports: 2 new" in office.run("records", "merge", "monday", "again", "tuesday").out
+
+
+def test_a_place_is_one_however_its_accents_are_stored(office):
+    office.batch([("C\u00f4te", "clear"), ("Co\u0302te", "mites")], header=["block", "note"])
+    assert len(office.listed("--from", "out", "--place", "c\u00f4te")) == 2

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -71,7 +72,7 @@ def _converted(field: Field, text: str, template: Template) -> Any:
         wanted = fold(text).replace("_", " ")
         return next((term for spelling, term in spellings(field.choices) if fold(spelling) == wanted), text) or None
     if field.type in ("name", "text"):
-        return text or None
+        return unicodedata.normalize("NFC", text) or None  # or a Mac's "Côte" would be another place
     if field.type == "boolean":
         return _BOOLEANS.get(fold(text).removesuffix(".0").removesuffix(".00"))
     number = _number(text, field)
