@@ -109,6 +109,7 @@ def test_from_a_note_to_an_export_across_a_restart(page, tiny, fair_drafter, hom
 
 
 def test_a_key_a_stop_and_a_lost_server_keep_the_note(page, tiny, home):
+    note = "Walked the far end, and something is odd"  # a plain note is read before the model's first pass
     with serving(tiny(), home, key="k3y", draft="none") as served:
         served.http.headers["Authorization"] = "Bearer k3y"
         page.driver.get(served.url)
@@ -116,7 +117,7 @@ def test_a_key_a_stop_and_a_lost_server_keep_the_note(page, tiny, home):
             page.fill("#key", key)
             page.choose("Connect")
         with served.held() as passes:
-            write(page)
+            write(page, note)
             until(lambda: passes)
             page.one("[data-path=follow_up] .pending")
             page.tap("#stop")
@@ -125,7 +126,7 @@ def test_a_key_a_stop_and_a_lost_server_keep_the_note(page, tiny, home):
         page.wait_for("performance", "#power")
     page.tap("#write")
     page.wait_for("can't be reached", "#messages")
-    assert page.one("#note").get_attribute("value") == NOTE
+    assert page.one("#note").get_attribute("value") == note
 
 
 def test_neither_a_rival_save_nor_a_new_note_replaces_a_report_unasked(page, serve):
