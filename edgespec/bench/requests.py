@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import operator
 import statistics
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -28,7 +29,10 @@ class Sample:
     accepted: int = 0
     rounds: int = 0
     cpu_seconds: float = 0.0
-    python_seconds: float = 0.0  # of decode_seconds
+    # These make up decode_seconds.
+    verifier_seconds: float = 0.0
+    drafter_seconds: float = 0.0  # with its reading of the prompt
+    python_seconds: float = 0.0
 
     @property
     def request_seconds(self) -> float:
@@ -49,8 +53,8 @@ class EngineRunner(contextlib.ExitStack):
         models.verifier.profile.forget_drafting()
         self.engine = Engine(config, self._models)
 
-    def _native_seconds(self) -> float:
-        return sum(model.native_seconds for model in self._models if model)
+    def _native_seconds(self) -> list[float]:
+        return [model.native_seconds if model else 0.0 for model in self._models]
 
     def __call__(self, case: Case, is_enough: Callable[[int], bool] = lambda tokens: False) -> Sample:
         verifier, drafter = self._models
@@ -65,7 +69,7 @@ class EngineRunner(contextlib.ExitStack):
         for _ in reply:
             if is_enough(len(reply.sequence.tokens)):
                 reply.cancel()
-        stats, native = reply.stats, self._native_seconds() - native_before
+        stats, native = reply.stats, [*map(operator.sub, self._native_seconds(), native_before)]
         return Sample(
             case.category,
             reply.tokens,
@@ -77,7 +81,9 @@ class EngineRunner(contextlib.ExitStack):
             stats.accepted,
             stats.rounds,
             stats.cpu_seconds,
-            stats.decode_seconds - native,
+            native[0],
+            native[1],
+            stats.decode_seconds - sum(native),
         )
 
 
@@ -127,5 +133,10 @@ def summarise(samples: Sequence[Sample], plain: Sequence[Sample]) -> dict[str, A
         "tokens_per_round": share("decoded", "rounds"),
         "cpu_seconds_per_token": total("cpu_seconds") / (total("decoded") + len(samples)),
         "python_share": share("python_seconds", "decode_seconds"),
+        "guesses_per_round": share("drafted", "rounds"),
+        **{
+            f"{part}_seconds_per_round": share(f"{part}_seconds", "rounds")
+            for part in ("verifier", "drafter", "python")
+        },
         "identical": sum(ours.output == other.output for ours, other in pairs),
     }

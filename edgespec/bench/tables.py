@@ -50,17 +50,26 @@ def describe_passes(passes: Mapping[str, Any]) -> str:
     return table(rows)
 
 
+def _describe_rounds(settings: Mapping[str, Any]) -> str:
+    rows = [["a round", "guesses", "verifier, ms", "drafter, ms", "Python, ms"]]
+    for setting, figures in settings.items():
+        seconds = (figures[f"{part}_seconds_per_round"] for part in ("verifier", "drafter", "python"))
+        milliseconds = (cell("{:.1f}", one and 1e3 * one) for one in seconds)
+        rows.append([setting, cell("{:.1f}", figures["guesses_per_round"]), *milliseconds])
+    return table(rows)
+
+
 def _describe_suite(name: str, suite: Mapping[str, Any]) -> list[str]:
     rows = [[name, *(title for title, _, _ in _COLUMNS), "same as plain"]]
     for setting, figures in suite["settings"].items():
         cells = [cell(layout, figures[key]) for _, key, layout in _COLUMNS]
         rows.append([setting, *cells, f"{figures['identical']} of {figures['requests']}"])
     if len(suite["categories"]) == 1:
-        return [table(rows)]
+        return [table(rows), _describe_rounds(suite["settings"])]
     by_category = [["x plain, by category", *suite["settings"]]]
     for category, settings in suite["categories"].items():
         by_category.append([category, *(cell("{:.2f}", figures["speedup"]) for figures in settings.values())])
-    return [table(rows), table(by_category)]
+    return [table(rows), _describe_rounds(suite["settings"]), table(by_category)]
 
 
 def describe_benchmark(result: Mapping[str, Any]) -> str:

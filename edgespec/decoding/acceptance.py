@@ -18,7 +18,7 @@ PRIOR_WEIGHTS: Mapping[str, Sequence[float]] = {
 # Slow enough not to chase single tokens.
 _LEARNING_RATE = 0.01
 _LEAST_CONFIDENCE = 0.002
-# That is too slow for a drafter that is confidently wrong. Its odds are also cut, beyond some slack for bad
+# That is too slow for a drafter that is confidently wrong. Its say is also cut, beyond some slack for bad
 # luck, by the share of the last twenty or so promised hits that came.
 _TRUST_MEMORY, _TRUST_PRIOR, _TRUST_SLACK = 0.95, 1.5, 1.25
 
@@ -79,8 +79,7 @@ class AcceptanceModel:
                 math.log1p(depth) * (token in confidences),
             )
             candidates.append(self._judge(token, "drafter", features))
-            if token not in memory_odds:
-                candidates[-1].odds *= trust
+            candidates[-1].odds = trust * candidates[-1].odds + (1 - trust) * own
         return _ranked(candidates)
 
     def learn(self, candidates: Sequence[Candidate], picked: int) -> None:

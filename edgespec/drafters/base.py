@@ -24,7 +24,8 @@ class DraftRequest(NamedTuple):
     rank: Callable[[Logits, Context], list[Guess]]  # under the request's penalties, noise and schema
     cancelled: Callable[[], bool] = bool
     length: int = 0  # the tokens to make room for
-    restore_prefix: Callable[[LoadedBackend], object] = bool  # from the prefix cache
+    prefix: Context = ()  # the prompt's start, which other requests may share
+    restore_prefix: Callable[[LoadedBackend, list[int]], object] = lambda backend, tokens: None  # from the prefix cache
 
 
 class Drafter(Protocol[Candidate]):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from edgespec.backends.base import MAX_WIDTH, Logits, shared_length
-from edgespec.backends.calibration import time_widths
+from edgespec.backends.calibration import DRAFTER_SECONDS, WIDTHS, time_widths
 from edgespec.backends.llama.backend import LlamaBackend, Tap, identity_of
 from edgespec.backends.profile import DeviceProfile
 from edgespec.drafters.base import Context, DraftModel, DraftRequest, Guess
@@ -129,9 +129,11 @@ class EagleHead(DraftModel):
         if str(self.threads) not in known:
             self.reset()
             self._layer.place_root(0, np.ones((1, self._layer.width), np.float32))
-            self._layer.parents[:MAX_OUTPUTS] = [0] * MAX_OUTPUTS
-            widths = range(1, MAX_OUTPUTS)
-            known[str(self.threads)] = time_widths(lambda n: self._run([0] * n, 1, n, True), widths, MAX_WIDTH)
+            self._layer.parents[:] = [0] * TREE_CELLS
+            widths = [width for width in WIDTHS if width <= MAX_OUTPUTS]
+            known[str(self.threads)] = time_widths(
+                lambda n: self._run([0] * n, 1, n, True), widths, MAX_WIDTH, DRAFTER_SECONDS
+            )
         return known[str(self.threads)]
 
     def set_threads(self, count: int) -> None:

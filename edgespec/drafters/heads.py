@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from edgespec.backends.base import MAX_WIDTH, Logits, grown_capacity, shared_length
-from edgespec.backends.calibration import WIDTHS, time_widths
+from edgespec.backends.calibration import DRAFTER_SECONDS, WIDTHS, time_widths
 from edgespec.backends.llama.backend import LlamaBackend, identity_of
 from edgespec.backends.llama.context import Hidden, LlamaContext
 from edgespec.backends.llama.library import llama
@@ -129,7 +129,7 @@ class Heads(DraftModel):
         known, widest = self.profile.pass_seconds, min(MAX_WIDTH, self._verifier.context_limit - len(self._held()))
         if str(self.threads) not in known:
             widths = [width for width in WIDTHS if width <= widest]
-            known[str(self.threads)] = time_widths(self._dry_run, widths, MAX_WIDTH)
+            known[str(self.threads)] = time_widths(self._dry_run, widths, MAX_WIDTH, DRAFTER_SECONDS)
         return known[str(self.threads)]
 
     def _dry_run(self, width: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from edgespec.backends.base import LoadedBackend, Logits, hold, prefill, reusable_length, shared_length
-from edgespec.backends.calibration import pass_seconds
+from edgespec.backends.calibration import DRAFTER_SECONDS, pass_seconds
 from edgespec.drafters.base import Context, DraftModel, DraftRequest, Guess
 
 
@@ -21,7 +21,11 @@ class ModelDrafter(DraftModel):
 
     def begin(self, request: DraftRequest) -> None:
         self.backend.reserve(min(request.length, self.backend.context_limit))
-        request.restore_prefix(self.backend)
+        request.restore_prefix(self.backend, self.own_tokens(request.prefix))
+
+    def own_tokens(self, prefix: Context) -> list[int]:
+        """What its cache starts with, for any context that starts with these tokens of the verifier's."""
+        return list(prefix)
 
     def lag(self, context: Context) -> int | None:
         fits = len(context) <= self.backend.context_limit
@@ -48,7 +52,7 @@ class ModelDrafter(DraftModel):
         return prefill(self.backend, context, cancelled)
 
     def step_seconds(self) -> list[float]:
-        return pass_seconds(self.backend)
+        return pass_seconds(self.backend, DRAFTER_SECONDS)
 
     def reset(self) -> None:
         self.backend.rewind(0)

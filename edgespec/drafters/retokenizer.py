@@ -1,10 +1,13 @@
 """Keeping a drafter's tokens for a text that grows and shrinks in the verifier's."""
 
 import codecs
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgespec.backends.tokenizer import Tokenizer, encode_within_text
+
+_REMEMBERED_WORDS = 20_000
 
 
 def whole_characters(data: bytes) -> tuple[str, bytes]:
@@ -25,6 +28,7 @@ class Retokenizer:
 
     def __init__(self, drafter: Tokenizer, verifier: Tokenizer) -> None:
         self._drafter, self._verifier = drafter, verifier
+        self._encode = functools.lru_cache(_REMEMBERED_WORDS)(functools.partial(encode_within_text, drafter))
         spelled = verifier.special_tokens.items()
         # The others are dropped. A template's role names and line ends are text, and still set the turns apart.
         self.special_tokens = {
@@ -47,7 +51,7 @@ class Retokenizer:
 
     def _settle(self, next_word: int, *special_token: int) -> None:
         self._settled += [
-            *encode_within_text(self._drafter, self._last_word().decode(errors="replace")),
+            *self._encode(self._last_word().decode(errors="replace")),
             *special_token,
         ]
         self._words.append(_Word(next_word, len(self._settled)))
@@ -64,12 +68,16 @@ class Retokenizer:
     def _began_with_space(self, word: _Word) -> bool:
         return bool(self._pieces[word.theirs - 1])
 
+    def settled(self) -> list[int]:
+        """The drafter's tokens that no further text can change."""
+        return list(self._settled)
+
     def tokens(self) -> tuple[list[int], bytes]:
         """The drafter's tokens, and the bytes of any unfinished character after them."""
         text, unfinished = whole_characters(self._last_word())
         if text.endswith("\n"):
             # Line ends at the very end of a text are often split in a way that no model has seen continued.
-            *tokens, last = encode_within_text(self._drafter, text + "A")
+            *tokens, last = self._encode(text + "A")
             if self._drafter.piece(last) == b"A":
                 return self._settled + tokens, unfinished
-        return self._settled + encode_within_text(self._drafter, text), unfinished
+        return self._settled + self._encode(text), unfinished

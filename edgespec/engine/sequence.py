@@ -14,6 +14,7 @@ from edgespec.decoding.sampler import Sampler
 from edgespec.drafters.base import DraftRequest
 from edgespec.drafters.memory.drafter import Guide, MemoryDrafter
 from edgespec.drafters.memory.prediction import Prediction
+from edgespec.drafters.window import windowed
 from edgespec.engine.core import EngineCore
 from edgespec.engine.request import Prompt, RequestOptions
 from edgespec.engine.stats import Stats
@@ -80,13 +81,13 @@ class Sequence:
         core, cancelled = self._core, self.cancellation.is_set
         if not core.scheduler:
             return None
-        restore = functools.partial(core.restore_prefix, prefix=self._prompt.prefix, cancelled=cancelled)
+        restore = functools.partial(core.restore_prefix, cancelled=cancelled)
         return Proposer(
             core.scheduler,
             core.acceptance,
             MemoryDrafter(self._context, core.past, self._prediction, guide),
-            core.drafter,
-            DraftRequest(self._sampler.rank, cancelled, self._usual_length, restore),
+            core.drafter and windowed(core.drafter, self._prompt.tokens, self._prompt.prefix),
+            DraftRequest(self._sampler.rank, cancelled, self._usual_length, self._prompt.prefix, restore),
             core.tokenizer.size,
             core.verifier.can_branch,
             core.draft_length,

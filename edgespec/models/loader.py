@@ -14,6 +14,7 @@ from edgespec.backends.tokenizer import share_ids
 from edgespec.drafters.base import DraftModel, DraftSource
 from edgespec.drafters.bridge import BridgedDrafter
 from edgespec.drafters.model import ModelDrafter
+from edgespec.drafters.token_map import TokenMap
 from edgespec.errors import EdgespecError, InputError
 from edgespec.formats import eagle
 from edgespec.formats.gguf import summarize_gguf
@@ -99,9 +100,9 @@ def load_drafter(
         backend = _load(on_failure, source, config.for_backend(config.drafter_device))
         if not backend.can_rewind:
             raise InputError(f"{source.name} can't draft: its recurrent state can't be rewound")
-        drafter = (
-            ModelDrafter(backend) if _shares_ids(backend, verifier) else BridgedDrafter(backend, verifier.tokenizer)
-        )
+        drafter = ModelDrafter(backend)
+        if not _shares_ids(backend, verifier):
+            drafter = BridgedDrafter(backend, verifier.tokenizer, TokenMap.stored(config.home, backend, verifier))
         closer.push(on_failure.pop_all())
     return drafter
 

@@ -11,6 +11,7 @@ from edgespec.backends.base import shared_length
 from edgespec.backends.tokenizer import share_ids, token_overlap
 from edgespec.drafters.bridge import BridgedDrafter
 from edgespec.drafters.retokenizer import Retokenizer
+from edgespec.drafters.token_map import TokenMap
 
 from support import tiny_models
 from support.tiny_models import write_tiny_gguf
@@ -63,6 +64,10 @@ class KnowsTheText:
         del self.tokens[length:]
 
 
+def bridge(drafter, tokenizer):
+    return BridgedDrafter(drafter, tokenizer, TokenMap.between(drafter.tokenizer, tokenizer))
+
+
 @pytest.mark.parametrize(
     ("text", "drafters_words", "verifiers_words"),
     [
@@ -73,12 +78,22 @@ class KnowsTheText:
         ("A 蛾が é 🐛", [], ["蛾", "が", "é", "🐛"]),
         ("A 蛾が é 🐛", ["蛾が", "é", "🐛"], []),
         ("A 蛾が é 🐛", [], []),
+        ("A grapevine.\n\nA grape.", [" grape", "vine"], [" grape", " grapevine", ".\n", ".\n\n"]),
     ],
-    ids=["other ids", "longer tokens", "indents", "digits", "bytes to characters", "characters to bytes", "bytes"],
+    ids=[
+        "other ids",
+        "longer tokens",
+        "indents",
+        "digits",
+        "bytes to characters",
+        "characters to bytes",
+        "bytes",
+        "joined",
+    ],
 )
 def test_a_drafter_that_knows_the_text_guesses_each_of_the_verifiers_tokens(text, drafters_words, verifiers_words):
     drafter, tokenizer = KnowsTheText(LongestMatch(*drafters_words), text), LongestMatch(*verifiers_words)
-    bridged, tokens = BridgedDrafter(drafter, tokenizer), tokenizer.encode(text)
+    bridged, tokens = bridge(drafter, tokenizer), tokenizer.encode(text)
     guesses = [int(bridged.logits_after(tokens[:length]).argmax()) for length in range(1, len(tokens))]
     assert list(map(tokenizer.piece, guesses)) == list(map(tokenizer.piece, tokens[1:]))
     assert drafter.steps <= len(drafter.tokenizer.encode(text))  # looking ahead repeats no step
@@ -86,7 +101,7 @@ def test_a_drafter_that_knows_the_text_guesses_each_of_the_verifiers_tokens(text
 
 def test_a_drafter_whose_own_tokens_overflow_its_context_stops_guessing():
     text, tokenizer = "A moth moth moth", LongestMatch(" moth")
-    bridged = BridgedDrafter(KnowsTheText(LongestMatch(), text, context_limit=8), tokenizer)
+    bridged = bridge(KnowsTheText(LongestMatch(), text, context_limit=8), tokenizer)
     assert np.isfinite(bridged.logits_after(tokenizer.encode(text)[:2])).any()
     assert not np.isfinite(bridged.logits_after(tokenizer.encode(text)[:3])).any()
 
