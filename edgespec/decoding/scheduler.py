@@ -91,7 +91,10 @@ class Scheduler:
         return chance > self._price_of_row(width)
 
     def _price_of_row(self, width: int) -> float:
-        cost = self._weights.per_second * self.verifier_cost.price_of_row(width) + self._weights.per_row
+        cost = (
+            self._weights.per_second * self.verifier_cost.price_of_row(min(width, self.verifier_cost.max_width))
+            + self._weights.per_row
+        )
         return max(LEAST_CHANCE, self._rate * cost)
 
     def best_length(self, chances: Sequence[float]) -> int:
@@ -121,12 +124,16 @@ class Scheduler:
         if surplus <= 0:
             return False
         # The new guess needs a row: one more than those that the waiting guesses will earn, or the weakest's.
-        row_price = self._price_of_row(width)
-        for extra, rival in enumerate(waiting, 1):
+        row_price, rows = self._price_of_row(width), width
+        for rival in waiting:
             if rival <= row_price:
                 break
-            row_price = min(rival, self._price_of_row(width + extra))
-        return surplus > row_price
+            rows += 1
+            row_price = min(rival, self._price_of_row(rows))
+        # What the step is worth beyond its first choice needs a row too.
+        bonus = max(0.0, gain - chance * (1 - memory_odds) * self.acceptance)
+        needed = 1 - self.acceptance * (1 - self.acceptance)  # no row is, if the drafter turns out to be unsure
+        return surplus > needed * row_price + min(bonus, self._price_of_row(rows + 1))
 
     def prefill_pays(self, lag: int, tokens_left: int) -> bool:
         """Whether to feed the drafter the `lag` tokens that it hasn't seen, the prompt perhaps."""

@@ -27,7 +27,7 @@ _REMEMBERED_PLACES = 64
 # Enough further steps to finish a character, or an indent that is spelled a space at a time.
 _MOST_STEPS_AHEAD = 12
 # A step ahead settles too little if the token before it is less likely than this.
-_LEAST_CHANCE_AHEAD = 0.3
+_LEAST_CHANCE_AHEAD = 0.4
 _MOST_TOKENS_BACK = 8
 _DIGIT_GROUP = 3  # the longest in tokenizers that group digits by rule
 _REMEMBERED_TEXTS = 20_000

@@ -168,3 +168,23 @@ def test_a_drafter_on_the_other_back_end_is_bridged_too(load, foreign, tiny_onnx
     reply = load(foreign, draft=tiny_onnx(), k=2).generate("hi", max_tokens=30)
     assert reply.tokens == load(foreign, draft="none").generate("hi", max_tokens=30).tokens
     assert reply.stats.drafted
+
+
+def test_the_map_pairs_tokens_by_their_text_and_notes_those_that_start_longer_ones():
+    drafter, verifier = LongestMatch(" moth", " grape", "vine"), LongestMatch(" grapevine", " grape", " moth")
+    token_map = TokenMap.between(drafter, verifier)
+    assert token_map.same[[65, 256, 257, 258]].tolist() == [65, 258, 257, -1]
+    assert token_map.goes_on.nonzero()[0].tolist() == [257]
+
+
+def test_its_own_tokens_for_a_system_prompt_are_stored_for_the_next_process(load, foreign, monkeypatch):
+    def tokens_fed():
+        with load(draft=foreign, k=1) as engine:
+            backend, fed = engine.core.drafter.backend, []
+            feed = backend.feed
+            monkeypatch.setattr(backend, "feed", lambda tokens: (fed.extend(tokens), feed(tokens))[1])
+            assert engine.generate("Go.", system="Answer at length. " * 10, max_tokens=3).tokens
+            return len(fed)
+
+    assert tokens_fed() > 180
+    assert 0 < tokens_fed() < 60
