@@ -10,7 +10,7 @@ from edgespec.errors import InputError
 from edgespec.redaction.address_parts import AddressParts, Outline, joined_corners
 from edgespec.redaction.addresses import find_emails, find_streets
 from edgespec.redaction.chunks import chunks
-from edgespec.redaction.names import joined, profile_names, repeats, whole_name
+from edgespec.redaction.names import first_names, joined, profile_names, repeats, whole_name
 from edgespec.redaction.numbers import find_numbers
 from edgespec.redaction.plain_text import PlainText
 from edgespec.redaction.search import Search
@@ -43,6 +43,7 @@ def redact(engine: Engine, text: str, *, cancel: threading.Event | None = None) 
     spans = joined(plain.text, [whole_name(plain.text, span, rare) if span.kind == "name" else span for span in spans])
     spans = merged([*spans, *plain.known_by_column(spans), *joined_corners(plain.text, spans)])
     spans += plain.sparing_labels(repeats(plain.text, spans, rare), rare)
+    spans += list(first_names(plain.text, spans, rare))
     return plain.redaction(joined(plain.text, spans))
 
 

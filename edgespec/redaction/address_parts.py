@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from edgespec.redaction.addresses import STREET_WORD, UNIT_WORD
 from edgespec.redaction.numbers import NUMBER_WORD, is_date_or_amount, is_label_word, is_thing
 from edgespec.redaction.spans import Span, touches
-from edgespec.redaction.words import CALENDAR, FUNCTION_WORDS, HONORIFICS, PARTICLES
+from edgespec.redaction.words import ALSO_NAMES, CALENDAR, FUNCTION_WORDS, HONORIFICS, PARTICLES
 
 _LETTERED_POSTCODE = re.compile(r"\b(?:[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}|[a-z]\d[a-z] \d[a-z]\d)\b", re.I)
 _POSTCODE = re.compile(
@@ -19,6 +19,7 @@ _POSTCODE = re.compile(
     re.I,
 )
 _AFTER_TOWN = re.compile(r"[^\W\d] \d{2,5}-\d{3,4}")
+_AFTER_CAPITAL = re.compile(r"\b[A-Z]\w+ \Z")
 _TOKEN = re.compile(
     rf"(?i:{_LETTERED_POSTCODE.pattern})|\d{{3}} \d\d\b(?! ?\d)"
     r"|(?:(?<=, )St\. )?[^\W_](?:[\w\u0300-\u036f\u00b0]|['\u2019/-](?=\w)|(?<=\d)[.:](?=\d))*"
@@ -87,6 +88,8 @@ class AddressParts:
             role = "link" if lower in FUNCTION_WORDS else "proper"
         elif STREET_WORD.fullmatch(word):
             role = "link" if word.islower() else "proper"
+        elif word in ALSO_NAMES and _AFTER_CAPITAL.search(self._text, max(0, start - 30), start):
+            role = "proper"  # as in Hoi An
         elif lower in _NO_PARTS or is_label_word(word):
             role = "other"
         elif not word.islower():

@@ -18,6 +18,8 @@ _TAIL = re.compile(
 _NEXT_PART = re.compile(rf"[ \u00a0](?:[B-HJ-Z] )?(?:{_PARTICLE}[ -]){{0,3}}({WORD.pattern})")
 _PARTICLES_BEFORE = re.compile(rf"(?<![\w'-])(?:(?!do |y |e |af |ap ){_PARTICLE} ){{1,3}}$")
 _SURNAME_BEFORE = re.compile(r"\b[A-Z]\w+, $")
+# Within a sentence, where a capital means something.
+_WORD_BEFORE = re.compile(rf"(?<=[\w,] )({WORD.pattern}) \Z")
 _BETWEEN_PARTS = re.compile(rf"[ \u00a0](?:{_PARTICLE} ){{0,3}}|-|(?<=\b\w)\. ?")
 # A web address, path, file name, user name or tag: there, names lose their capitals, accents and spaces.
 _HANDLE = re.compile(r"(?<!\S)(?=\S*?(?:\w[/\\_.=+]\w|[@#~]\w|[^\W\d]\d|[a-z][A-Z]))\S+")
@@ -95,6 +97,14 @@ def whole_name(text: str, span: Span, is_rare: Callable[[str], bool]) -> Span:
     if tail := _TAIL.match(text, end):
         end = tail.end()
     return Span(start, end, "name")
+
+
+def first_names(text: str, spans: Sequence[Span], is_rare: Callable[[str], bool]) -> Iterator[Span]:
+    """An unusual word with a capital, just before a name, is part of it."""
+    for span in spans:
+        before = _WORD_BEFORE.search(text, max(0, span.start - 40), span.start) if span.kind == "name" else None
+        if before and before[1].istitle() and before[1].lower() not in NEVER_NAMES and is_rare(before[1]):
+            yield Span(*before.span(1), "name")
 
 
 def joined(text: str, spans: Sequence[Span]) -> list[Span]:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from edgespec.redaction import Span, find_by_patterns
 from edgespec.redaction.chunks import CHUNK_CHARACTERS, chunks
-from edgespec.redaction.names import joined, repeats, whole_name
+from edgespec.redaction.names import first_names, joined, repeats, whole_name
 from edgespec.redaction.numbers import unexplained_codes
 from edgespec.redaction.plain_text import PlainText
 from edgespec.redaction.spans import replace_spans
@@ -37,7 +37,8 @@ def found(text):
 def with_names(text, *names):
     """The result, once the verifier has found the first mention of each of these."""
     spans = [whole_name(text, Span(text.index(name), text.index(name) + len(name), "name"), is_rare) for name in names]
-    return replace_spans(text, joined(text, [*spans, *repeats(text, spans, is_rare)])).text
+    spans += list(repeats(text, spans, is_rare))
+    return replace_spans(text, joined(text, [*spans, *first_names(text, spans, is_rare)])).text
 
 
 @pytest.mark.parametrize(
@@ -58,6 +59,7 @@ def with_names(text, *names):
         ("send it to ", "ana dot ruiz at green acres dot com", " today", "email"),
         ("at ", "12 N. Main St., Apt 3, St. Helena, CA 94574", ". Then", "address"),
         ("at ", "12 Main Street", " on Monday", "address"),
+        ("to ", "18 Harbour Road\nHoi An 560000\nVietnam", "\nby sea", "address"),
         ("at ", "12 Main Street", ", Monday at 9", "address"),
         ("Ana\r\n", "5 Kiln Close\r\nBath\r\nBA1 2XY", "\r\nThanks", "address"),
         ("in ", "Via Roma 12, 50123 Firenze", ".", "address"),
@@ -176,3 +178,15 @@ def test_chunks_are_small_and_leave_out_only_white_space(pieces):
 def test_a_chunk_doesnt_end_between_a_title_and_its_name():
     text = "The vines look well. " * 27 + "We then saw Dr. J. Okafor about the rest of the block."
     assert [text[start:end] for start, end in chunks(text)][1].startswith("We then")
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("Ruiz left, and so did Okafor Ruiz.", "[NAME] left, and so did [NAME]."),
+        ("Ruiz left, and so did Welder Ruiz.", "[NAME] left, and so did Welder [NAME]."),
+        ("Ruiz left in the Kubota. Ruiz is back.", "[NAME] left in the Kubota. [NAME] is back."),
+    ],
+)
+def test_an_unusual_word_before_a_name_goes_with_it(source, expected):
+    assert with_names(source, "Ruiz") == expected
