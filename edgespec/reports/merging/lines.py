@@ -19,7 +19,7 @@ from edgespec.reports.stored.upgrade import completed, unkeyed
 Line = Mapping[str, Any]
 
 _OWN_KEYS = {"record", "flags", "evidence", "note"}
-_BETWEEN_OBJECTS = re.compile(r"[\s,\[\]\ufeff]*")
+_VALUE_START = re.compile(r"[^\s,\[\]\ufeff]")
 
 
 def objects_in(texts: Iterable[str], file: File) -> Iterator[tuple[str, Any]]:
@@ -27,7 +27,8 @@ def objects_in(texts: Iterable[str], file: File) -> Iterator[tuple[str, Any]]:
     decoder, number = json.JSONDecoder(strict=False), 1
     for text in texts:
         done = end = 0
-        while (start := len(_BETWEEN_OBJECTS.findall(text, end, end + 4096)[0]) + end) < len(text):
+        while found := _VALUE_START.search(text, end):
+            start = found.start()
             number, done = number + text.count("\n", done, start), start
             try:
                 value, end = decoder.raw_decode(text, start)
