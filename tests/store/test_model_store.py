@@ -54,7 +54,8 @@ def test_the_catalogue_is_consistent():
 
 
 def test_the_manual_and_the_list_show_the_whole_catalogue():
-    manual = (Path(__file__).parents[2] / "docs/guide/models.md").read_text().splitlines()
+    page = (Path(__file__).parents[2] / "docs/guide/models.md").read_text()
+    manual = page.partition("## The catalogue")[2].partition("\n## ")[0].splitlines()
     listed = json.loads(call("list", "--catalogue", "--json").out)
     assert [one["name"] for one in listed] == [
         row.split()[0] for row in call("list", "--catalogue").out.splitlines()[1:]
