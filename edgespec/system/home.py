@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from edgespec.errors import InputError
 from edgespec.system.disk import sync_folder
 
 
@@ -14,10 +13,8 @@ def home_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
     named = chosen or os.environ.get("EDGESPEC_HOME")
     if named:
         return Path(os.path.expanduser(named)).absolute()  # noqa: PTH111  (Path's own raises for an unknown user)
-    try:
-        import platformdirs
-    except ModuleNotFoundError:
-        raise InputError("name a folder for edgespec's files, with home= or EDGESPEC_HOME") from None
+    import platformdirs
+
     return platformdirs.user_data_path("edgespec", appauthor=False)
 
 

@@ -51,3 +51,17 @@ def test_a_missing_extra_is_named(tiny_onnx):
 def test_a_gguf_model_needs_no_extra(tiny):
     result = finish(start("run", "hi", "-m", tiny(), "--max-tokens", 2, "--threads", 1, entry=("-c", WITHOUT_EXTRAS)))
     assert (result.status, result.err) == (0, "")
+
+
+def test_the_packages_that_the_manual_lists_for_termux_are_enough_for_a_report(tiny):
+    program = """
+import sys
+sys.path.insert(0, "tests")
+from support import phone_host
+phone_host.PACKAGES |= {"click", "filelock", "rich", "markdown_it", "mdurl", "pygments"}
+phone_host.hide_other_packages()
+from edgespec.__main__ import main
+sys.exit(main())
+"""
+    result = finish(start("report", "blk 7, VMB on 3 vines", "-m", tiny(), "--threads", 1, entry=("-c", program)))
+    assert (result.status, result.err) == (0, "")

@@ -10,6 +10,7 @@ import platform
 import signal
 import sys
 import sysconfig
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 # The core's packages and a back end's, with those that they import themselves.
@@ -34,6 +35,16 @@ CHANGING_EVENTS = {"os.rename": 2, "os.link": 2, "os.symlink": 2} | dict.fromkey
 )
 
 
+def hide_other_packages():
+    class Finder(PathFinder):
+        @classmethod
+        def find_spec(cls, name, path=None, target=None):
+            is_there = name.partition(".")[0] in PACKAGES | sys.stdlib_module_names
+            return super().find_spec(name, path, target) if is_there else None
+
+    sys.meta_path[sys.meta_path.index(PathFinder)] = Finder
+
+
 class Phone:
     """`refused` keeps even the calls whose error was swallowed."""
 
@@ -43,15 +54,10 @@ class Phone:
         sysconfig.get_config_vars()
         sys.platform = name
         sys.modules.update(dict.fromkeys(("_multiprocessing", "readline", "curses", "grp")))
-        sys.meta_path.insert(0, self)
+        hide_other_packages()
         sys.addaudithook(self.audit)
         for function in ("signal", "set_wakeup_fd", "setitimer", "alarm"):
             setattr(signal, function, lambda *arguments: self.refuse("signal"))
-
-    def find_spec(self, name, path=None, target=None):
-        package = name.partition(".")[0]
-        if package not in PACKAGES and package not in sys.stdlib_module_names:
-            raise ModuleNotFoundError(f"No module named {package!r}", name=package)
 
     def refuse(self, what):
         self.refused.append(what)
@@ -76,8 +82,9 @@ def caught_signals():
 def main(name, options, note):
     phone, signals = Phone(name, options["home"]), caught_signals()
     import edgespec
+    from edgespec.reports.language.measures import converted
 
-    result = {}
+    result = {"millimetres": converted(35, "cm", "mm")}
     with edgespec.load(**options) as engine:
         engine.push_power_state(on_battery=True, battery_percent=9)
         stats = engine.generate(note, max_tokens=8).stats
@@ -89,7 +96,6 @@ def main(name, options, note):
         for attempt in (
             lambda: engine.generate(note, schema={"type": "integer"}),
             lambda: edgespec.load("smollm2-1.7b", home=options["home"]),
-            lambda: edgespec.load(options["model"]),
         ):
             try:
                 attempt()

@@ -19,11 +19,13 @@ import edgespec
 from edgespec import Cancelled, EdgespecError, InputError
 from edgespec.backends.llama import library as llama_library
 from edgespec.backends.llama.backend import LlamaBackend
+from edgespec.backends.llama.bindings import import_llama_cpp
 from edgespec.kernels.library import chosen_set, library_path
 from edgespec.store import ModelStore
 from edgespec.system import native
 
 from support.commands import finish, start
+from support.phone_host import PACKAGES
 
 TESTS = Path(__file__).parents[1]
 NOTE = "2025-06-12 blk 7 Chard, 20 vines. LH 18/lf. VMB on 3 vines. No PM. Recheck 7d"
@@ -42,16 +44,9 @@ def packages(tmp_path_factory):
         for file in LLAMA_PACKAGE.glob("*.py"):
             archive.write(file, f"llama_cpp/{file.name}")
     # An installed edgespec's library must be out of reach too, so these stand in for site-packages.
-    for name in (
-        "numpy",
-        "numpy.libs",
-        "jinja2",
-        "charset_normalizer",
-        "markupsafe",
-        "diskcache",
-        "typing_extensions.py",
-    ):
-        (folder / name).symlink_to(Path(importlib.util.find_spec("numpy").origin).parents[1] / name)
+    for name in PACKAGES - {"edgespec", "llama_cpp"}:
+        for path in LLAMA_PACKAGE.parent.glob(f"{name}*"):
+            (folder / path.name).symlink_to(path)
     return f"{folder}{os.pathsep}{folder / 'packages.zip'}"
 
 
@@ -111,12 +106,12 @@ def test_an_app_drafts_a_report(packages, tmp_path, tiny, fair_drafter, load, pl
     assert result["report"] == edgespec.write_report(load(draft="none"), NOTE).as_json()
     assert result["report"]["record"]["block"] == "7"
     assert "0199" not in result["redacted"]
+    assert result["millimetres"] == 350
     assert result["drafted"] > 0
     assert [Path(path).is_relative_to(libraries) for path in result["libraries"]] == [True] * 5
-    schema, missing_model, no_home = result["errors"]
+    schema, missing_model = result["errors"]
     assert "needs the llguidance package" in schema
     assert "smollm2-1.7b:q4_0 is not installed" in missing_model
-    assert "home=" in no_home
 
 
 @on_linux
@@ -135,6 +130,12 @@ def test_an_app_that_lacks_one_of_llama_cpps_libraries_is_told_which(packages, t
     (libraries / "libggml-cpu.so").unlink()
     process = run_app(packages, "android", {"model": tiny(), "home": tmp_path, "libraries": libraries})
     assert "EdgespecError: llama.cpp's library can't be loaded: libggml-cpu.so" in process.stderr
+
+
+def test_an_app_that_carries_an_older_llama_cpp_python_is_told_so(monkeypatch):
+    monkeypatch.setattr("llama_cpp.__version__", "0.3.32")
+    with pytest.raises(EdgespecError, match=r"0\.3\.32 is too old"):
+        import_llama_cpp()
 
 
 def test_the_stand_in_for_a_phone_refuses_what_it_should(tmp_path):

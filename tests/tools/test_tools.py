@@ -123,7 +123,8 @@ def test_an_apps_wheel_holds_arm_kernels_and_asks_for_the_core_alone(tmp_path):
     with zipfile.ZipFile(result.out.strip()) as wheel:
         assert wheel.read("edgespec/kernels/libedgespec_kernels.so")[18] == 183  # ELF's number for AArch64
         (metadata,) = (wheel.read(name).decode() for name in wheel.namelist() if name.endswith("/METADATA"))
-    assert set(re.findall(r"Requires-Dist: ([\w-]+)", metadata)) == {"charset-normalizer", "jinja2", "numpy"}
+    required = set(re.findall(r"Requires-Dist: ([\w-]+)", metadata))
+    assert required == {"charset-normalizer", "jinja2", "numpy", "pint", "platformdirs"}
 
 
 def test_a_wheel_for_android_asks_for_the_ndk(monkeypatch):

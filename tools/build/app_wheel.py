@@ -20,8 +20,8 @@ HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parents[1]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
 LLAMA = "llama-cpp-python"
-# The other dependencies have no wheels for phones, or serve only the command line.
-_CORE = ("numpy", "jinja2", "charset-normalizer")
+# The other dependencies have no wheels for phones, or serve only the command line and its exports.
+_CORE = ("numpy", "jinja2", "charset-normalizer", "pint", "platformdirs")
 # The oldest systems that Python supports.
 _ANDROID_API, _IOS_VERSION = 24, "13.0"
 _BUILT = ("*.so", "*.dylib", "*.dll", "__pycache__")

@@ -4,6 +4,7 @@ import ctypes
 import importlib
 import importlib.machinery
 import importlib.util
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +14,7 @@ from edgespec.system import native
 
 _PACKAGE, _LOADER = "llama_cpp", "llama_cpp._ctypes_extensions"
 _GGML = ("ggml-base", "ggml-cpu", "ggml")
+_OLDEST = "0.3.38"  # pip sees to this, except where an app carries its own copy
 
 
 def import_llama_cpp() -> ModuleType:
@@ -23,8 +25,14 @@ def import_llama_cpp() -> ModuleType:
         package = importlib.import_module(_PACKAGE)
     except (OSError, RuntimeError, AttributeError) as error:  # the last is a function that the library lacks
         raise EdgespecError(f"llama.cpp's library can't be loaded: {error}") from error
+    if _numbers(package.__version__) < _numbers(_OLDEST):
+        raise EdgespecError(f"llama-cpp-python {package.__version__} is too old; edgespec needs {_OLDEST}")
     native.note_opened(native.LLAMA, package.llama_cpp._lib)
     return package
+
+
+def _numbers(version: str) -> list[int]:
+    return list(map(int, re.findall(r"\d+", version)))
 
 
 def _replace_loader() -> None:

@@ -1,4 +1,4 @@
-"""A field logger: type a note, get a report, with no network. docs/embedding.md says how to run and package it."""
+"""A field logger: type a note, get a report, with no network. docs/guide/embedding.md says how to run it."""
 
 import asyncio
 import contextlib
