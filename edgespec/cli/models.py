@@ -88,12 +88,12 @@ def rm(model: str) -> None:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars(*, of_bytes: bool = True) -> Iterator[Progress]:
     """Show progress on standard error: bars on a terminal, else a few plain lines for each stage."""
     if not sys.stderr.isatty():
-        yield _PlainLines().report
+        yield _PlainLines(of_bytes).report
         return
-    bars = _Bars()
+    bars = _Bars(of_bytes)
     try:
         yield bars.report
     finally:
@@ -101,26 +101,29 @@ def progress_bars() -> Iterator[Progress]:
 
 
 class _PlainLines:
-    def __init__(self) -> None:
+    def __init__(self, of_bytes: bool) -> None:
+        self._of_bytes = of_bytes
         self._printed: dict[str, int] = {}
 
     def report(self, stage: str, done: int, total: int) -> None:
         step = _LINES_PER_STAGE * done // total if total else 0
         if self._printed.get(stage) != step:
             self._printed[stage] = step
-            click.echo(f"{stage}: {100 * done // total}% of {format_bytes(total)}" if total else stage, err=True)
+            size = f" of {format_bytes(total)}" if self._of_bytes else ""
+            click.echo(f"{stage}: {100 * done // total}%{size}" if total else stage, err=True)
 
 
 class _Bars:
     """Starts rich at the first report, since most runs have nothing to pull."""
 
-    def __init__(self) -> None:
+    def __init__(self, of_bytes: bool) -> None:
+        self._of_bytes = of_bytes
         self._display: rich.progress.Progress | None = None
         self._tasks: dict[str, rich.progress.TaskID] = {}
 
     def report(self, stage: str, done: int, total: int) -> None:
         if self._display is None:
-            self._display = _start_display()
+            self._display = _start_display(self._of_bytes)
         if not total:
             if stage not in self._tasks:
                 self._tasks[stage] = self._display.add_task(stage, visible=False)
@@ -135,13 +138,13 @@ class _Bars:
             self._display.stop()
 
 
-def _start_display() -> "rich.progress.Progress":
+def _start_display(of_bytes: bool) -> "rich.progress.Progress":
     from rich import console, progress
 
     display = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.DownloadColumn(),
+        progress.DownloadColumn() if of_bytes else progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
         console=console.Console(stderr=True),
         redirect_stdout=False,

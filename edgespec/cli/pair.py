@@ -10,7 +10,7 @@ from edgespec.cli.models import progress_bars
 from edgespec.cli.options import device_options, json_option
 from edgespec.errors import InputError
 
-_MOST_SECONDS = 86_400
+PAIRING_SECONDS, _MOST_SECONDS = 90, 86_400
 
 
 @click.command()
@@ -19,7 +19,11 @@ _MOST_SECONDS = 86_400
 @click.option("--suite", "suites", multiple=True, metavar="NAME|FILE", help="field, general or a file. [default: both]")
 @click.option("--prompt", "prompts", multiple=True, metavar="TEXT", help="A prompt of your own. Repeatable.")
 @click.option(
-    "--seconds", type=float, default=90, metavar="S", help="How long the verifier writes in all. [default: 90]"
+    "--seconds",
+    type=float,
+    default=PAIRING_SECONDS,
+    metavar="S",
+    help="How long the verifier writes in all. [default: 90]",
 )
 @device_options
 @json_option

@@ -10,6 +10,7 @@ _DISTRIBUTIONS = {"llama_cpp": "llama-cpp-python", "docx": "python-docx"}
 _EXTRAS = {
     **dict.fromkeys(("onnx", "onnxruntime", "sentencepiece", "tokenizers"), "onnx"),
     **dict.fromkeys(("fastapi", "starlette", "uvicorn"), "server"),
+    "torch": "train",
 }
 
 

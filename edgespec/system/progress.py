@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-# Called with a stage's label, the bytes done and the bytes in all.
+# Called with a stage's label, how much is done and how much there is in all, usually in bytes.
 Progress = Callable[[str, int, int], None]
 
 
