@@ -1,7 +1,6 @@
 """`edgespec train`."""
 
 import contextlib
-import gc
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from edgespec.errors import InputError
 
 if TYPE_CHECKING:
     from edgespec.training.author import Subject
-    from edgespec.training.run import Run
+    from edgespec.training.run import Run, Trained
 
 _MOST_MINUTES = 60 * 24 * 30
 
@@ -57,15 +56,10 @@ def train(
         click.echo(_plan(run), err=True)
         with progress_bars(of_bytes=False) as progress:
             trained = run.finish(progress, out)
-    gc.collect()
-    click.echo(
-        f"The head's first guess is right for {trained.agreement.share:.0%} of {trained.agreement.tokens:,} held-out "
-        f"tokens, after {trained.epochs:.1f} epochs on a corpus of {trained.tokens:,}.\nIt is in {trained.path}"
-    )
-    if notes:
-        click.echo("It may hold traces of your notes, so keep it in this home.")
-    with progress_bars() as config.progress:
-        result = pair(config, (), load_suites(()), PAIRING_SECONDS, lambda line: click.echo(line, err=True))
+        click.echo(_describe(trained, notes))
+        with progress_bars() as config.progress:
+            result = pair(config, (), load_suites(()), PAIRING_SECONDS, lambda line: click.echo(line, err=True))
+        run.clear()
     click.echo(f"\n{describe_pairing(result)}")
 
 
@@ -100,3 +94,12 @@ def _plan(run: "Run") -> str:
     if not ON_GPU:
         lines.append("A useful head needs millions of tokens, which take a CPU days to write and train on.")
     return "\n".join(lines)
+
+
+def _describe(trained: "Trained", has_notes: bool) -> str:
+    share, held_out = trained.agreement
+    return (
+        f"The head's first guess is right for {share:.0%} of {held_out:,} held-out tokens, after {trained.epochs:.1f} "
+        f"epochs on a corpus of {trained.tokens:,}.\nIt is in {trained.path}"
+        + ("\nIt may hold traces of your notes, so keep it in this home." if has_notes else "")
+    )

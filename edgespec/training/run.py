@@ -85,7 +85,7 @@ class Run:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         closer.enter_context(locked(self._folder / "lock", self._refuse_a_second_run))
         if restart:
-            clear(self._folder)
+            self.clear()
         self._work = Workspace(self._folder)
         if not self.resumes and self._head_path.exists() and not restart:
             raise InputError(f"{config.model_name} already has a head; --restart trains a new one, which replaces it")
@@ -129,8 +129,11 @@ class Run:
         if standard_copy:
             write_head(standard_copy, head, self._file, slim=False)
         write_head(self._head_path, head, self._file, slim=True)
-        clear(self._folder)
         return Trained(self._head_path, self._work.tokens, self._work.position.epochs, held_out_agreement)
+
+    def clear(self) -> None:
+        """Until this is called, the run can be resumed."""
+        clear(self._folder)
 
     def _write(self, verifier: Callable[[], Verifier], show: Callable[[float], None]) -> None:
         work, seed, ends = self._work, self._work.next_part, _reply_ends(self._tokenizer)
