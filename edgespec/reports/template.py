@@ -37,7 +37,8 @@ class Field:
     alert_on: tuple[str, ...] = ()  # choices, or "yes" or "no"
     required: bool = False
     denied: tuple[str, ...] = ()  # words that mean "no" when they are denied, and nothing otherwise
-    avoid: tuple[str, ...] = ()  # words that show a value in their sentence to be something else's
+    opposites: tuple[str, ...] = ()  # words that mean "no"
+    avoid: tuple[str, ...] = ()  # words that show a date or a number near them to be something else's
     codes: Mapping[str, str] = field(default_factory=dict)  # what a column's codes stand for; empty for unknown
 
 
@@ -93,6 +94,7 @@ class Template:
     languages: Mapping[str, Terms] = field(default_factory=dict)  # English terms in other languages, by language
     keywords: tuple[str, ...] = ()  # further words that show a note to be on the subject
     treatments: tuple[str, ...] = ()  # products and actions that drafted prose may not bring in
+    personal: tuple[str, ...] = ()  # words that are terms only when said of a person
     date_order: DateOrder | None = None  # of dates such as 3/4/2025
     note_columns: tuple[str, ...] = ()  # spreadsheet headers whose text makes up the note
     group_by: tuple[str, ...] = ()  # the fields by which a batch's summary is grouped

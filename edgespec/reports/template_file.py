@@ -175,6 +175,7 @@ def _template(top: _Table, name: str, digest: str) -> Template:
         languages=_languages(top.table("languages")),
         keywords=top.texts("keywords"),
         treatments=top.texts("treatments"),
+        personal=top.texts("personal"),
         date_order=top.one_of("date_order", get_args(DateOrder), ""),
         note_columns=top.texts("note_columns"),
         group_by=top.texts("group_by"),
@@ -211,7 +212,8 @@ def _field(parent: _Table, key: str) -> Field:
         alert_on=table.texts("alert_on") if kind in ("choice", "boolean") else (),
         required=table.switch("required"),
         denied=table.texts("denied") if kind == "boolean" else (),
-        avoid=table.texts("avoid") if kind == "date" else (),
+        opposites=table.texts("opposites") if kind == "boolean" else (),
+        avoid=table.texts("avoid") if kind == "date" or numeric else (),
         codes=table.codes("codes"),
     )
     table.finish()

@@ -82,8 +82,11 @@ def test_an_unknown_name_lists_those_that_there_are():
         load_template("pests")
 
 
-def test_the_template_in_the_manual_loads(tmp_path):
+def test_the_templates_in_the_manual_load(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/guide/templates.md").read_text("utf-8")
     path = tmp_path / "manual.toml"
-    path.write_text(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1], "utf-8")
-    assert load_template(path).findings.thresholds
+    thresholds = []
+    for text in re.findall(r"```toml\n(.*?)```", manual, re.DOTALL):
+        path.write_text(text, "utf-8")
+        thresholds.append(len(load_template(path).findings.thresholds))
+    assert thresholds == [0, 1]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from edgespec.reports.extraction.note import Note, indexes_of
-from edgespec.reports.extraction.polarity import coordinated
+from edgespec.reports.extraction.polarity import coordinated, polarity
 from edgespec.reports.extraction.prompt import ACTIONS_QUESTION
 from edgespec.reports.extraction.quantities import Quantity
 from edgespec.reports.extraction.questions import Questions
 from edgespec.reports.extraction.surroundings import measure_after, unit_of_count
 from edgespec.reports.language import english
 from edgespec.reports.language.measures import dimension
-from edgespec.reports.language.terms import Mention
+from edgespec.reports.language.terms import Mention, singular
 from edgespec.reports.language.words import Span
 
 # A longer clause was dictated, and says several things.
@@ -45,8 +45,14 @@ def _work_words(note: Note) -> list[int]:
 
 
 def is_target(note: Note, mention: Mention) -> bool:
-    """Whether a thing is named only as what a treatment is for: "fogged against silverfish"."""
+    """Whether a thing is named only as what a treatment or a warning is for: "fogged against silverfish"."""
     words, group = note.words, coordinated(note, mention)
+    count = note.quantity_after(group.end)
+    if count and count.span.start - group.end <= 4 and unit_of_count(note, count):
+        return False
+    is_foreseen = english.FORESEEN.search(words.phrase(group.start - 4, group.start))
+    if is_foreseen or singular(words.key(group.end)) in english.NAMED_FOR:
+        return not polarity(note, mention).explicit
     lead = group.start - 1 - (words.key(group.start - 1) == "the")
     if words.key(lead) not in ("for", "against", "prevent"):
         return False
@@ -55,9 +61,7 @@ def is_target(note: Note, mention: Mention) -> bool:
         return False
     work = _work_words(note)
     is_treated = any(at in work or words.keys[at] in ("spray", "spraying", "treat") for at in range(start, lead))
-    count = note.quantity_after(group.end)
-    is_counted = count and count.span.start - group.end <= 4 and unit_of_count(note, count)
-    return (is_treated or words.key(lead) != "for") and not is_counted
+    return is_treated or words.key(lead) != "for"
 
 
 def listed_actions(note: Note) -> list[Span]:

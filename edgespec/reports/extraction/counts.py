@@ -8,8 +8,10 @@ from edgespec.reports.extraction.quantities import Quantity
 from edgespec.reports.extraction.surroundings import (
     denominator_of,
     is_denominator,
+    is_examined,
     is_of_another_time,
     is_total,
+    led_thing,
     measures_something_else,
     stage_of,
     unit_of_count,
@@ -48,12 +50,15 @@ def count_candidates(note: Note, own: list[Mention], taken: frozenset[int]) -> I
         for quantity in note.quantities_near(mention.span, COUNT_REACH):
             near.setdefault(quantity, []).append(mention)
     for quantity, mentions in near.items():
-        if not taken.isdisjoint(quantity.numerals[-1].span.indexes) or quantity.value < 0:
+        if not taken.isdisjoint(quantity.numerals[-1].span.indexes) or quantity.value < 0 or is_examined(note, quantity):
             continue
         unit = unit_of_count(note, quantity)
         nearness = {mention: _nearness(note, own, mention.span, quantity) for mention in mentions}
         mention = max(mentions, key=nearness.__getitem__)
-        score = nearness[mention] + (3.0 if unit else 0.0)
+        score = nearness[mention]
+        if led := led_thing(note, quantity):
+            score = max(score, 2.5) if led in own else score - 9.0
+        score += 3.0 * bool(unit)
         rate = english.RATE.match(note.words.phrase(quantity.span.end, quantity.span.end + 3))
         score += 1.0 * bool(rate or denominator_of(note, quantity)) - 6.0 * is_denominator(note, quantity)
         score += 2.0 * is_total(note, quantity)

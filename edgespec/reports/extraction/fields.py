@@ -85,11 +85,26 @@ def _is_by_a_name(note: Note, cue: Span) -> bool:
 def _choices(note: Note, field: Field) -> Iterator[Reading]:
     for rank, mention in enumerate(note.choices[field.key]):
         denied = english.DENIED.search(note.words.phrase(mention.span.start - 4, mention.span.start))
+        denied = denied or _is_averted(note, mention.span)
         score = -2.0 if denied or is_withdrawn(note, mention.span) else 5.0 - 0.5 * bool(rank)
         score += 3.0 * (" " in mention.spelling and not denied)  # a phrase says more than a word
         score -= 3.0 * is_of_another_time(note, mention.span, reach=3)
+        if mention.spelling in english.GRADES and not _grades(note, field, mention.span):
+            score -= 5.0
         for meaning in mention.meanings:
             yield Candidate(meaning, meaning, score, mention.span, around(note, mention.span))
+
+
+def _grades(note: Note, field: Field, span: Span) -> bool:
+    """Whether its clause names the field, or has nothing else that it could grade."""
+    clause = note.words.clause(span.start)
+    labels = {key[:_STEM] for key in Words(" ".join([field.label, *field.cues])).keys}
+    is_named = any(key[:_STEM] in labels for key in note.words.keys[clause.start : clause.end])
+    return is_named or not (note.free_in(clause) or not note.numbers.isdisjoint(clause.indexes))
+
+
+def _is_averted(note: Note, span: Span) -> bool:
+    return bool(english.AVERTED.search(note.words.phrase(span.start - 3, span.start)))
 
 
 def _unread(note: Note, taken: frozenset[int]) -> Span | None:
@@ -118,8 +133,12 @@ def _booleans(note: Note, field: Field) -> Iterator[Reading]:
     denials = [one for one in note.find(note.lexicon.denied[field.key]) if polarity(note, one).status == ABSENT]
     for cue in denials:
         yield Candidate(False, "no", 5.5, None, around(note, polarity(note, cue).support))
-    for rank, cue in enumerate(note.cues[field.key], len(denials)):
-        if listed.isdisjoint(cue.span.indexes) or any(cue.span == found.span for found in note.mentions):
+    opposites = [one for one in note.find(note.lexicon.opposites[field.key]) if polarity(note, one).status == PRESENT]
+    cues = [cue for cue in note.cues[field.key] if indexes_in(opposites).isdisjoint(cue.span.indexes)]
+    for rank, cue in enumerate(sorted([*cues, *opposites], key=lambda one: one.span), len(denials)):
+        if cue in opposites or _is_averted(note, cue.span):
+            yield Candidate(False, "no", 5.0 + 1.5 * rank, None, around(note, cue.span))
+        elif listed.isdisjoint(cue.span.indexes) or any(cue.span == found.span for found in note.mentions):
             said = polarity(note, cue)
             is_weak = said.hedged or is_of_another_time(note, cue.span, 2)
             # The note's last word on it counts for most: "wouldn't run, ... now runs".

@@ -4,14 +4,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from edgespec.reports.extraction.note import Note
+from edgespec.reports.extraction.numbers import is_avoided
 from edgespec.reports.extraction.surroundings import (
     is_denominator,
+    is_examined,
     is_of_another_time,
     measures_something_else,
     unit_after,
 )
-from edgespec.reports.language.terms import Mention
+from edgespec.reports.language import english
+from edgespec.reports.language.terms import Mention, singular
 from edgespec.reports.language.words import Span
+from edgespec.reports.record import PRESENT
 from edgespec.reports.template import FINDINGS
 
 # How far after a thing's name a number may still be about it, in words.
@@ -39,6 +43,18 @@ def remarks(note: Note, taken: frozenset[int]) -> list[str]:
     return [words.quote(span) for span in closed]
 
 
+def _unread_shares(note: Note, counted: Mapping[str, list[Mention]], record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """ "On half the boards" has no number to record, and may yet be past a threshold."""
+    words, findings = note.words, note.template.findings
+    for (path, mentions), entry in zip(counted.items(), record.get(FINDINGS, ()), strict=False):
+        is_limited = findings and any(one.item == entry[findings.key] and one.unit for one in findings.thresholds)
+        if not is_limited or entry["count"] is not None or entry["status"] != PRESENT:
+            continue
+        for at in (at for mention in mentions for at in words.clause(mention.span.start).indexes):
+            if singular(words.keys[at]) in english.SHARES:
+                yield path, f'"{words.quote(words.clause(at))}" may be past the threshold'
+
+
 def unexplained_numbers(
     note: Note, record: Mapping[str, Any], counted: Mapping[str, list[Mention]], taken: frozenset[int]
 ) -> Iterator[tuple[str, str]]:
@@ -46,6 +62,7 @@ def unexplained_numbers(
     words, lexicon = note.words, note.lexicon
     entries = (record, *record.get(FINDINGS, ()))
     used = {value for entry in entries for value in entry.values() if isinstance(value, int | float)}
+    yield from _unread_shares(note, counted, record)
     for quantity in note.quantities:
         span = quantity.span
         if (
@@ -55,14 +72,14 @@ def unexplained_numbers(
         ):
             continue
         unit = unit_after(note, lexicon.count_units, quantity)
-        if is_of_another_time(note, span) or is_denominator(note, quantity):
+        if is_of_another_time(note, span) or is_denominator(note, quantity) or is_examined(note, quantity):
             continue
         reason = (
             f'the note also has "{words.quote(span.joined(unit.span) if unit else span)}", which nothing accounts for'
         )
         for field in note.template.fields:
             is_time = field.units and measures_something_else(note, quantity) and record[field.key] is not None
-            if unit_after(note, lexicon.units[field.key], quantity) and not is_time:
+            if unit_after(note, lexicon.units[field.key], quantity) and not is_time and not is_avoided(note, field, span):
                 yield field.key, reason
         if not note.counts_things or (measures_something_else(note, quantity) and not unit):
             continue

@@ -63,6 +63,8 @@ class Lexicon:
         self.choices = {field.key: TermFinder(spellings(field.choices), gloss=self.gloss) for field in template.fields}
         self.cues = {field.key: TermFinder.of(*_cues(field), gloss=self.gloss) for field in template.fields}
         self.denied = {field.key: TermFinder((word, word) for word in field.denied) for field in template.fields}
+        self.opposites = {field.key: TermFinder.of(*field.opposites) for field in template.fields}
+        self.personal = TermFinder.of(*template.personal)
         self.avoided = {field.key: TermFinder.of(*field.avoid) for field in template.fields}
         self.units = {field.key: TermFinder.of(*_units(field)) for field in template.fields}
         self.keywords = TermFinder.of(*template.keywords)

@@ -7,12 +7,13 @@ from edgespec.reports.extraction.note import Note, indexes_of
 from edgespec.reports.extraction.surroundings import cue_before, is_withdrawn
 from edgespec.reports.extraction.weighing import Candidate, Reading
 from edgespec.reports.language import english
+from edgespec.reports.language.foreign import ENGLISH
 from edgespec.reports.language.numerals import format_number
-from edgespec.reports.language.words import Span
+from edgespec.reports.language.words import Span, fold
 from edgespec.reports.template import Field
 
 _MOST_WORDS = 4
-_OWNERS = english.POSITIONS | {"his", "her", "my", "their"}
+_OWNERS = english.POSITIONS | english.OWNERS
 _VAGUE = frozenset(["whole", "entire", "same", "next", "other", "adjacent", "neighbouring", "neighboring"])
 # Below this, the model alone could not carry a candidate.
 _LEAST_SCORE = -5.0
@@ -41,6 +42,8 @@ def name_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator
                 continue
             spoken = span in numerals and note.is_spoken(span)
             value = format_number(numerals[span].value) if spoken else note.words.quote(span)
+            if span in known and note.language != ENGLISH and fold(value) not in map(fold, field.choices):
+                value = next(one.meanings[0] for one in note.choices[field.key] if one.span == span)
             yield Candidate(value, note.plain(span), score, span, support)
 
 
@@ -63,7 +66,7 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
         opened = words.key(before) in ("the", "") or words.all[before].is_mark or before in note.calendar
         score = 2.0 + shape + 3.0 * opened
     elif field.cues and not field.choices:
-        score = 1.5 if _is_bare_code(note, span) and not cues else -7.0 + shape
+        score = 1.5 if is_bare_code(note, span) and not cues else -7.0 + shape
     else:
         score = shape - (8.0 if quantity and field.choices else 0.5)
         # A capital says little at the start of a sentence that goes on, and a word before a thing qualifies it.
@@ -93,13 +96,13 @@ def _prominence(note: Note, span: Span, known: set[Span]) -> float:
 def _is_meant(note: Note, span: Span) -> bool:
     """A known name that is also a small word needs an owner: "his back", but not "the back of" or "came back"."""
     words = note.words
-    if words.phrase(*span) not in english.FUNCTION_WORDS:
+    if fold(words.quote(span)) not in english.FUNCTION_WORDS:
         return True
     is_owned = words.key(span.start - 1) in _OWNERS | {"of", "to", "in"}
     return (is_owned or words.key(span.end) in ("pain", "injury", "strain")) and words.key(span.end) not in ("of", "to")
 
 
-def _is_bare_code(note: Note, span: Span) -> bool:
+def is_bare_code(note: Note, span: Span) -> bool:
     """Such as B4F2 or FL-2: capitals, and then digits."""
     return bool(re.fullmatch(r"[A-Z]{1,4}-?\d+[A-Z\d-]*", note.words.quote(span)))
 

@@ -81,6 +81,18 @@ class Note:
         self._units.clear()
         self._name(mentions)
 
+    def disregard(self, spans: Sequence[Span]) -> None:
+        """These words don't mean here what the template has them for."""
+        dropped = indexes_of(*spans)
+
+        def kept(mentions: list[Mention]) -> list[Mention]:
+            # A phrase such as "fell on his" has a meaning of its own.
+            return [one for one in mentions if not dropped.issuperset(one.span.indexes)]
+
+        self.choices = {key: kept(found) for key, found in self.choices.items()}
+        self.cues = {key: kept(found) for key, found in self.cues.items()}
+        self.rename([one for one in self.mentions if dropped.isdisjoint(one.span.indexes)])
+
     def _name(self, mentions: Sequence[Mention]) -> None:
         self.mentions = sorted(mentions, key=lambda mention: mention.span)
         self.things = indexes_in(self.mentions, self.ignored)

@@ -1,8 +1,10 @@
 """Splitting a note that covers several blocks, machines or the like."""
 
+import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from edgespec.reports.extraction.names import name_candidates
+from edgespec.reports.extraction.names import is_bare_code, name_candidates
 from edgespec.reports.extraction.note import Note, indexes_in
 from edgespec.reports.extraction.weighing import Candidate, Reading
 from edgespec.reports.language.words import Span, fold
@@ -48,7 +50,7 @@ def split_note(note: Note, field: Field) -> list[Section]:
                 str(label.value),
                 words.quote((label.support or Span(0, 0)).joined(group[0].support or Span(0, 0))),
             )
-            known = sections.get(fold(name), Section(name, evidence, opening, doubt))
+            known = sections.get(fold(name), Section(name, evidence, opening, doubt or label.doubt))
             sections[fold(name)] = known._replace(text=known.text + words.text[start:end])
     return list(sections.values())
 
@@ -58,6 +60,8 @@ def _labels(note: Note, field: Field) -> list[list[Reading]]:
     words, groups = note.words, list[list[Reading]]()
     candidates = list(name_candidates(note, field, note.calendar))
     cued = [one for one in candidates if one.score >= _LEAST_SCORE and one.support != one.span]
+    if not note.cues[field.key]:
+        return [[one] for one in _opening_codes(note, field, candidates)]
     kept: list[Reading] = []
     for one in sorted(cued, key=lambda one: -one.score):
         if one.support and not any(other.support and other.support.overlaps(one.support) for other in kept):
@@ -79,6 +83,15 @@ def _labels(note: Note, field: Field) -> list[list[Reading]]:
         else:
             groups.append(group)
     return groups
+
+
+def _opening_codes(note: Note, field: Field, candidates: list[Reading]) -> Iterator[Reading]:
+    """Codes that each open a sentence, as in "B3: mould. B4: none"."""
+    initials = {fold(cue[0]) for cue in field.cues or (field.label,)}
+    for one in candidates:
+        if one.span and is_bare_code(note, one.span) and one.span.start in (at for at, _ in note.sentences()):
+            doubt = f'"{one.value}" may name something else' * (fold(one.value[0]) not in initials)
+            yield dataclasses.replace(one, doubt=doubt)
 
 
 def _is_alike(note: Note, field: Field, first: Span, second: Span) -> bool:

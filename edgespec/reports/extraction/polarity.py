@@ -58,8 +58,17 @@ def polarity(note: Note, mention: Mention) -> Polarity:
         if found := pattern.search(after):
             return Polarity(status, True, trailing(found.end()))
     near = words.phrase(max(start, words.clause(group.start).start), min(end, group.end + _HEDGE_REACH))
-    hedged = english.NEGATIVES.search(f"{before} {after}") or english.HEDGES.search(near)
-    return Polarity(PRESENT, False, mention.span, bool(hedged))
+    is_doubted = any(_may_deny(note, at, group) for at in range(start, end) if at not in group.indexes)
+    return Polarity(PRESENT, False, mention.span, is_doubted or bool(english.HEDGES.search(near)))
+
+
+def _may_deny(note: Note, index: int, thing: Span) -> bool:
+    """A negative in another clause is about that clause's own subject, if it has one: "leaking, won't start"."""
+    if not english.NEGATIVES.fullmatch(note.words.keys[index]):
+        return False
+    clause = note.words.clause(index)
+    has_subject = not note.recognised.isdisjoint(clause.indexes) or (not note.counts_things and note.free_in(clause))
+    return clause.overlaps(thing) or not has_subject
 
 
 def _denies_one_stage(note: Note, after: Span) -> bool:

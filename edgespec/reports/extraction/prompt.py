@@ -29,6 +29,10 @@ def kind_question(words: str, noun: str) -> str:
     return f'Is "{words}" the name of {with_article(noun)}?'
 
 
+def being_question(noun: str) -> str:
+    return f'Is "{noun}" a person or a thing?'
+
+
 def part_question(name: str) -> str:
     return f'Which part has "{name}"?'
 
@@ -62,6 +66,8 @@ _NOTES = (
             ("On what date did it happen?", NOT_STATED),
             ("In what place did it happen?", NOT_STATED),
             ("What object was involved?", "pot"),
+            (being_question("handle"), "thing"),
+            (being_question("nurse"), "person"),
             ("Did she go home?", NOT_STATED),
             (ACTIONS_QUESTION, NONE),
         ),

@@ -7,6 +7,7 @@ from edgespec.errors import InputError
 from edgespec.reports.alerts import settle
 from edgespec.reports.extraction import details
 from edgespec.reports.extraction.actions import action_entry, amounts_in, listed_actions, quoted_actions
+from edgespec.reports.extraction.bearers import said_of_things
 from edgespec.reports.extraction.days import lies_ahead
 from edgespec.reports.extraction.fields import read_field
 from edgespec.reports.extraction.findings import Finding, read_findings
@@ -15,7 +16,7 @@ from edgespec.reports.extraction.note import Note, indexes_of
 from edgespec.reports.extraction.parts import MAX_PARTS, Section, split_note
 from edgespec.reports.extraction.questions import Questions
 from edgespec.reports.extraction.result import Extraction
-from edgespec.reports.extraction.surroundings import denominator_of, unit_of_count
+from edgespec.reports.extraction.surroundings import unit_of_count, whole_of
 from edgespec.reports.extraction.texts import read_text
 from edgespec.reports.extraction.things import name_things
 from edgespec.reports.extraction.translation import with_translations
@@ -83,6 +84,7 @@ class _Reader:
     def read(self) -> Extraction:
         note, result, template = self._note, self._result, self._note.template
         self._questions.turn_to(note.plain())
+        note.disregard(said_of_things(note, self._questions))
         for doubt in name_things(note, template.findings, self._questions) if template.findings else ():
             result.flag(FINDINGS, doubt)
         actions = listed_actions(note)
@@ -187,12 +189,13 @@ class _Reader:
         )
         known: dict[str, Any] = {"count": self._cite(f"{path}.count", finding.count)}
         if quantity and known["count"] is not None:
-            unit, whole = unit_of_count(note, quantity), denominator_of(note, quantity)
+            unit, whole = unit_of_count(note, quantity), whole_of(note, quantity)
             if unit:
                 known["unit"], self._result.evidence[f"{path}.unit"] = unit.meanings[0], self._quote(unit.span) or ""
             if whole:
                 known["out_of"] = tidy_number(whole.value)
                 self._quote(whole.span)
+                self._taken |= indexes_of(whole.span)
             known |= {"low": None if quantity.low is None else tidy_number(quantity.low), "bound": quantity.bound}
         if status == PRESENT or not is_alone:
             known["stage"] = self._quote(details.stage_span(note, finding, is_alone=is_alone))

@@ -1,5 +1,7 @@
 """What the words around a number say about it."""
 
+import re
+
 from edgespec.reports.extraction.note import Note
 from edgespec.reports.extraction.quantities import Quantity
 from edgespec.reports.language import english
@@ -91,6 +93,8 @@ def unit_of_count(note: Note, quantity: Quantity) -> Mention | None:
     earlier = note.quantity_before(start)
     if earlier and quantity.value != 1 and note.words.phrase(end, end + 2) in ("of them", "of those", "of these"):
         return unit_after(note, units, earlier)
+    if earlier and note.words.key(end) in english.HAVING and note.things.isdisjoint(range(earlier.span.end, start)):
+        return unit_after(note, units, earlier)  # "20 shelves, 6 had mould"
     for unit in note.units_by_start(units).values():
         is_anothers = earlier and 0 <= unit.span.start - earlier.span.end <= _MOST_QUALIFIERS
         if 0 <= start - unit.span.end <= 2 and _BRACKETS.issuperset(note.words.keys[unit.span.end : start]):
@@ -99,6 +103,39 @@ def unit_of_count(note: Note, quantity: Quantity) -> Mention | None:
                 if earlier and is_anothers and note.words.clause(earlier.span.start).end > unit.span.start
                 else unit
             )
+    return None
+
+
+def whole_of(note: Note, quantity: Quantity) -> Quantity | None:
+    """What a count is a share of: its denominator, or how many were examined, unless a field holds that."""
+    unit = unit_of_count(note, quantity)
+    if (whole := denominator_of(note, quantity)) or not unit:
+        return whole
+    samples = (one for one in note.quantities if one is not quantity and is_examined(note, one))
+    alike = [one for one in samples if (own := unit_of_count(note, one)) and own.meanings == unit.meanings]
+    return alike[0] if len(alike) == 1 else None
+
+
+def is_examined(note: Note, quantity: Quantity) -> bool:
+    """As in "20 boards checked", where the template has no field for boards."""
+    unit, (start, _) = unit_after(note, note.lexicon.count_units, quantity), quantity.span
+    if not unit or not unit.meanings[0].isalpha() or any(unit_after(note, one, quantity) for one in note.lexicon.units.values()):
+        return False
+    beside = (note.words.key(start - 1 - (note.words.key(start - 1) == "at")), note.words.key(unit.span.end))
+    return any(map(english.EXAMINED.fullmatch, beside)) and not is_denominator(note, quantity)
+
+
+def led_thing(note: Note, quantity: Quantity) -> Mention | None:
+    """The thing after it, in a clause that puts each number first: "2 shelves mould 3 shelves dust"."""
+    clause = note.words.clause(quantity.span.start)
+    shape = ["T" if at in note.things else "&" if note.words.keys[at] == "and" else "x" for at in clause.indexes]
+    for one in note.quantities_near(clause, 0):
+        unit = unit_after(note, note.lexicon.count_units, one)
+        if unit and unit.span.start == one.span.end and clause.start <= one.span.start and unit.span.end <= clause.end:
+            shape[one.span.start - clause.start : unit.span.end - clause.start] = "N" * (unit.span.end - one.span.start)
+    for run in re.finditer(r"(?<![TN])(?:N+T+)+(?=&|$)", "".join(shape)):
+        if run.start() <= quantity.span.start - clause.start < run.end():
+            return next((one for one in note.mentions if quantity.span.end <= one.span.start < clause.end), None)
     return None
 
 

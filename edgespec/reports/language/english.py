@@ -42,7 +42,10 @@ LIFE_STAGES = (
     "grub", "male", "female",
 )  # fmt: skip
 # Headers of the columns that a note is often joined from.
-HEADERS = _words("action comment description detail fault finding issue narrative note problem remark solution")
+HEADERS = _words(
+    """action cause comment complaint defect description detail diagnosis discrepancy fault finding issue narrative note
+    observation problem remark resolution solution summary symptom"""
+)
 
 _FILLER = _any("no", "wait", "sorry", "oh", "oops", "er", "uh", "um", "hang on", "hold on")
 _RETRACTION = _any(
@@ -99,11 +102,12 @@ FRACTION_BAR = re.compile(r"(?:\w+ )?(?:(?:out )?of|outt?a|among|amongst)(?: (?:
 RATE = re.compile(r"(?:\w+ )?(?:per|/|%|percent)(?: |$)")
 # Before a number that is only a limit.
 BOUNDS = {
-    "at most": re.compile(r"(?:< =|\u2264|\b(?:at most|up to|not? more than|max(?:imum)?(?: of)?))$"),
-    "at least": re.compile(r"(?:> =|\u2265|\b(?:at least|not? (?:less|fewer) than|minimum(?: of)?))$"),
-    "under": re.compile(r"(?:<|\b(?:under|below|(?:less|fewer) than))$"),
+    "at most": re.compile(r"(?:< =|\u2264|\b(?:at most|up to|(?:not?|never) (?:more than|higher than|over|above|exceeding)|max(?:imum)?(?: of)?))$"),
+    "at least": re.compile(r"(?:> =|\u2265|\b(?:at least|not? (?:less than|fewer than|under|below)|minimum(?: of)?))$"),
+    "under": re.compile(r"(?:<|\b(?:under|below|(?:less|fewer|lower) than|short of|no(?:where near|t yet|t even)))$"),
     "over": re.compile(r"(?:(?<![-=] )>|\b(?:over|above|more than|upwards of|exceed\w*))$"),
 }
+EXAMINED = re.compile(r"(?:check|examin|inspect|sampl|look|search|assess|pull)ed")
 # Between a number of things and what afflicts them: "3 shelves had mould".
 HAVING = _words("with w had have has show showed showing were are infested infected affected positive carried")
 
@@ -157,7 +161,9 @@ ABSENT_BEFORE = re.compile(
 # After "nothing", these show that there was something.
 _MILD = r"(?:of(?! (?:them|these|those|it)(?: \W|$))|like|but|else|to worry|serious|major|bad|much)"
 ABSENT_AFTER = re.compile(
-    rf"(?<!\w){_NOTHING}\b(?! {_MILD}\b)|^(?:[^\w.] )*(?:(?:no|non|0)\b(?! {_NO_AMOUNT})|not(?! \w))|(?<!\w)(?:no|0)$|"
+    rf"(?<!\w){_NOTHING}\b(?! {_MILD}\b)|^(?:[^\w.] )*(?:(?:no|non|0)\b(?! {_NO_AMOUNT})|not\b(?! \w))|(?<!\w)(?:no|0)$|"
+    r"^(?:- )?free\b(?! \w+ing)|^(?:(?:is|are|was|were|has|have|all|now|been) )*(?:gone(?! \w+ly| up| through| wild)|"
+    r"cleared|eradicated|eliminated|disappeared)\b|"
     r"^(?:[:=] )?[\u2717\u2718\u274c\u00d8\u00f8]|^[:=] [-\u2013\u2014]$"
 )
 # A whole sentence that answers the one before it.
@@ -165,9 +171,19 @@ BARE_DENIAL = re.compile(rf"(?:(?:i|we|there|but|was|were|did|could) )*(?:{_NOTH
 PRESENT_AFTER = re.compile(
     r"^(?:[^\w] |(?:also|both|is|are|was|were) )*(?:yes|present|pos|positive|\+ ve|confirmed|everywhere|still|"
     rf"{_NOT}(?: \w+){{0,2}} (?:(?:clear|eradicat|eliminat|controll?|resolv|cur|fix|repair|stopp?|heal)"
-    r"(?:ed|ing)?|gone))\b"
+    r"(?:ed|ing)?|gone|under control)|(?:no|not(?: any)?) (?:better|worse))\b"
 )
 DENIED = re.compile(rf"\b(?:no|never|without|{_NOT})(?: (?:at all|very|too|so|that|a bit|as|been|be|a|an|any))*$")
+# Before what only might have happened.
+AVERTED = re.compile(r"\b(?:non|nearly|near(?= -|$)|almost|potential(?:ly)?|(?:could|might|would) have)(?: -| been)?$")
+# Before a thing that is only feared, and after one that only names a treatment or a test.
+FORESEEN = re.compile(
+    r"\b(?:(?:watch\w*(?: out)?|(?:look|eye) out) for|(?:risk|danger|threat|prevention) (?:of|for)|in case of|"
+    r"protect\w* from)$"
+)
+NAMED_FOR = _words("spray treatment fungicide program programme preventive preventative prevention risk test tested")
+# A share that is told without a number.
+SHARES = _words("half third quarter most majority every all")
 # All that stands between two things that share a verb or a negative.
 JOINING = re.compile(r"(?:, )?(?:and|or|nor|&|\+)(?: (?:any|for|the))?|/|,")
 NEGATIVES = re.compile(rf"\b(?:no|none|nor|neither|without|nothing|nowhere|{_NOT})\b")
@@ -178,11 +194,19 @@ HEDGES = re.compile(
     r"samples?|lab)\b|\?"
 )
 UNSURE = re.compile(r"\b(?:maybe|might|possibl[ey]|probabl[ey]|perhaps|suspect\w*|not sure|unsure|unconfirmed)\b")
+# These grade anything, so alone they don't show which field is meant.
+GRADES = _words("low medium high good fair poor bad light heavy small large")
 # These say that a part is sound.
 SOUND = _words("ok okay fine good normal alright")
 # These stand for any finding, so "no problems" names none.
 ANY_FINDING = _words("problem issue trouble fault defect damage injury pest disease")
-PEOPLE = _words("he she i employee worker")
+PEOPLE = _words(
+    """he she i we they him her employee worker person man woman operator driver contractor miner victim injured
+    someone nobody"""
+)
+ARTICLES, OWNERS = _words("a an the"), _words("his her my their")
+CLAUSE_OPENERS = _words("after as because before but causing so that then until when where while")
+INTRANSITIVE = re.compile(r"f[ae]ll\w*|slip\w*|die[ds]")
 PLACE_BEFORE = _words("across along at beside in inside near on outside under")
 SEVERITY = re.compile(
     r"\b(?:(?:very|really|quite|fairly|pretty|too|not|not too|not very) )?(?:light|slight(?:ly)?|mild|minor|moderate|"
@@ -204,7 +228,7 @@ INTERVAL = re.compile(
 )
 # In the label or question of a date that lies ahead, and before such a date.
 AHEAD = re.compile(
-    r"\b(?:next|due|re ?-? ?check|revisit|return|follow ?-? ?up|will|should|until|expir\w+|deadline|again)\b"
+    r"\b(?:next|due|re ?-? ?check|revisit|return|follow ?-? ?up|will|should|until|expir\w+|deadline|again|(?:come|be|go) back)\b"
 )
 ADVICE = re.compile(
     r"\b(?:should|must|ought|(?:recommend|advis|suggest|treat)\w*|appl(?:y|ied|ication)|dos(?:e|age))\b"

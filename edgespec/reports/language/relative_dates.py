@@ -44,14 +44,22 @@ def find_relative_dates(words: Words, numerals: Sequence[Numeral]) -> list[Relat
 
 
 def _named(words: Words) -> Iterator[RelativeDate]:
-    for at, key in enumerate(words.keys):
+    for at in range(len(words)):
         for length, phrases in enumerate((_DAYS, _PHRASES, _LONG_PHRASES), 1):
             if (days := phrases.get(words.phrase(at, at + length))) is not None and at + length <= len(words):
                 yield RelativeDate(Span(at, at + length), (days > 0) - (days < 0), abs(days))
-        if key in WEEKDAYS:
+        if (weekday := _weekday(words, at)) is not None:
             beside = next((near for near in (at - 1, at + 1) if words.key(near) in ("last", "next")), at)
             direction = {"last": -1, "next": 1}.get(words.key(beside))
-            yield RelativeDate(Span(min(at, beside), max(at, beside) + 1), direction, weekday=WEEKDAYS.index(key))
+            yield RelativeDate(Span(min(at, beside), max(at, beside) + 1), direction, weekday=weekday)
+
+
+def _weekday(words: Words, at: int) -> int | None:
+    """Cut short, it needs more to show that it is a day: "sat" and "sun" are also words."""
+    key = words.keys[at]
+    is_led = words.key(at - 1) in ("last", "next") or (words.key(at - 1) in ("on", "") and words.all[at].text.istitle())
+    is_short = len(key) >= 3 and is_led and (at > 0 or not words.key(1).isalpha() or key not in ("sat", "sun", "mon"))
+    return next((day for day, name in enumerate(WEEKDAYS) if name == key or (is_short and name.startswith(key))), None)
 
 
 def _counted(words: Words, numerals: Sequence[Numeral]) -> Iterator[RelativeDate]:
