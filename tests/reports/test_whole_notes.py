@@ -311,7 +311,9 @@ def test_a_fault_in_any_words_keeps_its_subject_and_its_not():
 LANGUAGES = ROOT / "tools/eval/data/languages-tuning.jsonl"
 
 
-@pytest.mark.parametrize("row", map(json.loads, LANGUAGES.read_text("utf-8").splitlines()), ids=lambda row: row["id"])
+@pytest.mark.parametrize(
+    "row", [*map(json.loads, LANGUAGES.read_text("utf-8").splitlines())], ids=lambda row: row["id"]
+)
 def test_other_languages_give_the_same_record_in_their_own_words(row):
     report, wanted = read(row["note"]), row["record"]
     assert all(report.record[key] == wanted[key] for key in ("date", "block", "variety", "vines_checked"))

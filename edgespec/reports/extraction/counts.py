@@ -50,7 +50,11 @@ def count_candidates(note: Note, own: list[Mention], taken: frozenset[int]) -> I
         for quantity in note.quantities_near(mention.span, COUNT_REACH):
             near.setdefault(quantity, []).append(mention)
     for quantity, mentions in near.items():
-        if not taken.isdisjoint(quantity.numerals[-1].span.indexes) or quantity.value < 0 or is_examined(note, quantity):
+        if (
+            not taken.isdisjoint(quantity.numerals[-1].span.indexes)
+            or quantity.value < 0
+            or is_examined(note, quantity)
+        ):
             continue
         unit = unit_of_count(note, quantity)
         nearness = {mention: _nearness(note, own, mention.span, quantity) for mention in mentions}

@@ -135,6 +135,7 @@ def _booleans(note: Note, field: Field) -> Iterator[Reading]:
         yield Candidate(False, "no", 5.5, None, around(note, polarity(note, cue).support))
     opposites = [one for one in note.find(note.lexicon.opposites[field.key]) if polarity(note, one).status == PRESENT]
     cues = [cue for cue in note.cues[field.key] if indexes_in(opposites).isdisjoint(cue.span.indexes)]
+    cues = [cue for cue in cues if note.words.phrase(*cue.span) not in field.denied]
     for rank, cue in enumerate(sorted([*cues, *opposites], key=lambda one: one.span), len(denials)):
         if cue in opposites or _is_averted(note, cue.span):
             yield Candidate(False, "no", 5.0 + 1.5 * rank, None, around(note, cue.span))

@@ -43,7 +43,9 @@ def remarks(note: Note, taken: frozenset[int]) -> list[str]:
     return [words.quote(span) for span in closed]
 
 
-def _unread_shares(note: Note, counted: Mapping[str, list[Mention]], record: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _unread_shares(
+    note: Note, counted: Mapping[str, list[Mention]], record: Mapping[str, Any]
+) -> Iterator[tuple[str, str]]:
     """ "On half the boards" has no number to record, and may yet be past a threshold."""
     words, findings = note.words, note.template.findings
     for (path, mentions), entry in zip(counted.items(), record.get(FINDINGS, ()), strict=False):
@@ -79,7 +81,11 @@ def unexplained_numbers(
         )
         for field in note.template.fields:
             is_time = field.units and measures_something_else(note, quantity) and record[field.key] is not None
-            if unit_after(note, lexicon.units[field.key], quantity) and not is_time and not is_avoided(note, field, span):
+            if (
+                unit_after(note, lexicon.units[field.key], quantity)
+                and not is_time
+                and not is_avoided(note, field, span)
+            ):
                 yield field.key, reason
         if not note.counts_things or (measures_something_else(note, quantity) and not unit):
             continue

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from edgespec.reports.extraction.note import Note, indexes_of
+from edgespec.reports.extraction.note import Note, indexes_in, indexes_of
 from edgespec.reports.extraction.surroundings import cue_before, is_withdrawn
 from edgespec.reports.extraction.weighing import Candidate, Reading
 from edgespec.reports.language import english
@@ -72,6 +72,11 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
         # A capital says little at the start of a sentence that goes on, and a word before a thing qualifies it.
         opens = words.sentence(span.start).start == span.start and words.clause(span.start).end > span.end
         score -= 2.0 * (opens or span.end in note.things)
+    # Beside "pump", which also says what kind of thing it is, only a code or a proper name is its tag.
+    kinds = indexes_in(*note.choices.values())
+    is_by_a_kind = all(cue.span.start in kinds for cue in (leading, trailing) if cue) and (leading or trailing)
+    if is_by_a_kind and not quantity and span not in known and not words.quote(span).istitle():
+        score = -7.0
     whole = span.joined(trailing.span) if trailing else span
     if is_withdrawn(note, whole) or (quantity and not corrects and leading):
         score -= 7.0

@@ -32,6 +32,7 @@ from edgespec.reports.template import Field
 # Below this, the words around a number show it to be something else's, whatever the model says.
 _LEAST_SCORE = 0.0
 _CUE_REACH = 4
+_UNCUED_SCORE = 1.0  # of a measure that could be any of several fields
 
 
 def number_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterator[Reading]:
@@ -45,6 +46,7 @@ def number_candidates(note: Note, field: Field, taken: frozenset[int]) -> Iterat
         if measure := _measure(note, field, quantity):
             measured, support = _measured_score(note, field, quantity), support.joined(measure)
             score = measured if len(_measuring_alike(note, field)) > 1 else max(score, measured)
+            doubt = doubt or "the note doesn't say what this measures" * (measured == _UNCUED_SCORE)
             value = converted(value, note.words.phrase(*measure), field.units[0]) or 0
             value = round(value) if field.type == "integer" and value != quantity.value else value
         if quantity.low is not None or (quantity.bound and note.words.key(quantity.span.start - 1) != "over"):
@@ -80,7 +82,8 @@ def _measured_score(note: Note, field: Field, quantity: Quantity) -> float:
     if min(gaps.values()) <= _CUE_REACH:
         return 5.0 if gaps[field.key] == min(gaps.values()) else -6.0
     if len(alike) > 1:
-        return 1.0
+        listing = [one for one in alike if unit_after(note, note.lexicon.units[one.key], quantity)]
+        return 3.0 if listing == [field] else -6.0 if listing and field not in listing else _UNCUED_SCORE
     # Notes are full of lengths of time that are no field's.
     return -6.0 if dimension(field.units[0]) == "time" and note.words.key(span.end)[0] != field.units[0][0] else 3.0
 

@@ -18,7 +18,7 @@ _ENOUGH_TERMS = 2
 
 def check_subject(note: Note, questions: Questions) -> None:
     subject, terms = note.template.subject, _terms(note)
-    if terms >= _ENOUGH_TERMS:
+    if terms >= _ENOUGH_TERMS or len(note.words) == 1:  # one word is not plainly about anything
         return
     questions.turn_to(note.plain())
     if (chance := questions.chance_of_yes(subject_question(subject))) >= _LEAST_CHANCE:

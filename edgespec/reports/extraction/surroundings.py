@@ -119,7 +119,11 @@ def whole_of(note: Note, quantity: Quantity) -> Quantity | None:
 def is_examined(note: Note, quantity: Quantity) -> bool:
     """As in "20 boards checked", where the template has no field for boards."""
     unit, (start, _) = unit_after(note, note.lexicon.count_units, quantity), quantity.span
-    if not unit or not unit.meanings[0].isalpha() or any(unit_after(note, one, quantity) for one in note.lexicon.units.values()):
+    if (
+        not unit
+        or not unit.meanings[0].isalpha()
+        or any(unit_after(note, one, quantity) for one in note.lexicon.units.values())
+    ):
         return False
     beside = (note.words.key(start - 1 - (note.words.key(start - 1) == "at")), note.words.key(unit.span.end))
     return any(map(english.EXAMINED.fullmatch, beside)) and not is_denominator(note, quantity)

@@ -102,6 +102,10 @@ def _condition_in(note: Note, quote: Span) -> Iterator[Span]:
     words, clause = note.words, note.trimmed(note.words.clause(quote.start))
     start = quote.start
     end = next((at for at in range(start + 1, quote.end) if words.keys[at] in ("that", "which", "so")), quote.end)
+    last = clause.end - 1
+    is_next = last == end or (last == end + 1 and words.keys[end] in ("is", "are", "was", "were", "has", "had"))
+    if is_next and note.is_free(last) and words.keys[last].endswith(("ed", "ing")) and not _is_work(note, last):
+        end = clause.end  # the model named the part, and left out what ails it
     lead = range(clause.start, start)
     if len(lead) <= _MOST_LEADING and not any(
         words.all[at].is_mark or at in note.things or _is_work(note, at) for at in lead
@@ -120,11 +124,24 @@ def _is_work(note: Note, index: int) -> bool:
     return bool(english.WORK.fullmatch(note.words.key(index))) or note.words.key(index) in english.ORDERS
 
 
+def _is_worked_on(note: Note, span: Span) -> bool:
+    """A part that was only replaced or looked at, with no word of what ailed it."""
+    words = note.words
+    lead = span.start - 1 - (words.key(span.start - 1) in ("the", "out"))
+    is_object = _is_work(note, lead) or "new" in (words.key(lead), words.key(span.start))
+    is_subject = _is_work(note, span.end) and words.clause(span.start).end == span.end + 1
+    if english.EXAMINED.fullmatch(words.key(span.start)) and words.key(span.start + 1) in english.ARTICLES:
+        return True
+    return (is_object or is_subject) and not any(map(english.AILING.fullmatch, words.keys[span.start : span.end]))
+
+
 def _tells_a_condition(note: Note, span: Span, quote: Span) -> bool:
     """As against work done, a part that is sound, "no problems", or what one of the fields holds."""
     words, clause = note.words, note.trimmed(note.words.clause(span.start))
     is_denial = bool(english.NEGATIVES.search(words.phrase(*span)))
     if not note.things.isdisjoint(quote.indexes) or _is_work(note, span.start):
+        return False
+    if not is_denial and _is_worked_on(note, span):
         return False
     if is_denial:
         return words.key(span.start) != "no" or not english.ANY_FINDING.issuperset(

@@ -102,9 +102,12 @@ FRACTION_BAR = re.compile(r"(?:\w+ )?(?:(?:out )?of|outt?a|among|amongst)(?: (?:
 RATE = re.compile(r"(?:\w+ )?(?:per|/|%|percent)(?: |$)")
 # Before a number that is only a limit.
 BOUNDS = {
-    "at most": re.compile(r"(?:< =|\u2264|\b(?:at most|up to|(?:not?|never) (?:more than|higher than|over|above|exceeding)|max(?:imum)?(?: of)?))$"),
+    "at most": re.compile(
+        r"(?:< =|\u2264|\b(?:at most|up to|(?:not?|never) (?:more than|higher than|over|above|exceeding)|"
+        r"max(?:imum)?(?: of)?))$"
+    ),
     "at least": re.compile(r"(?:> =|\u2265|\b(?:at least|not? (?:less than|fewer than|under|below)|minimum(?: of)?))$"),
-    "under": re.compile(r"(?:<|\b(?:under|below|(?:less|fewer|lower) than|short of|no(?:where near|t yet|t even)))$"),
+    "under": re.compile(r"(?:<|\b(?:under|below|(?:less|fewer|lower) than|short of|nowhere near|not yet|not even))$"),
     "over": re.compile(r"(?:(?<![-=] )>|\b(?:over|above|more than|upwards of|exceed\w*))$"),
 }
 EXAMINED = re.compile(r"(?:check|examin|inspect|sampl|look|search|assess|pull)ed")
@@ -161,7 +164,8 @@ ABSENT_BEFORE = re.compile(
 # After "nothing", these show that there was something.
 _MILD = r"(?:of(?! (?:them|these|those|it)(?: \W|$))|like|but|else|to worry|serious|major|bad|much)"
 ABSENT_AFTER = re.compile(
-    rf"(?<!\w){_NOTHING}\b(?! {_MILD}\b)|^(?:[^\w.] )*(?:(?:no|non|0)\b(?! {_NO_AMOUNT})|not\b(?! \w))|(?<!\w)(?:no|0)$|"
+    rf"(?<!\w){_NOTHING}\b(?! {_MILD}\b)|^(?:[^\w.] )*(?:(?:no|non|0)\b(?! {_NO_AMOUNT})|not\b(?! \w))|"
+    r"(?<!\w)(?:no|0)$|"
     r"^(?:- )?free\b(?! \w+ing)|^(?:(?:is|are|was|were|has|have|all|now|been) )*(?:gone(?! \w+ly| up| through| wild)|"
     r"cleared|eradicated|eliminated|disappeared)\b|"
     r"^(?:[:=] )?[\u2717\u2718\u274c\u00d8\u00f8]|^[:=] [-\u2013\u2014]$"
@@ -200,6 +204,8 @@ GRADES = _words("low medium high good fair poor bad light heavy small large")
 SOUND = _words("ok okay fine good normal alright")
 # These stand for any finding, so "no problems" names none.
 ANY_FINDING = _words("problem issue trouble fault defect damage injury pest disease")
+# What makes "replace blown fuse" tell of a fault, as "replace fuse" doesn't.
+AILING = re.compile(r"\w{2,}(?:ed|wn|rn|ty)|burnt|burst|split|frozen|bad")
 PEOPLE = _words(
     """he she i we they him her employee worker person man woman operator driver contractor miner victim injured
     someone nobody"""
@@ -228,7 +234,8 @@ INTERVAL = re.compile(
 )
 # In the label or question of a date that lies ahead, and before such a date.
 AHEAD = re.compile(
-    r"\b(?:next|due|re ?-? ?check|revisit|return|follow ?-? ?up|will|should|until|expir\w+|deadline|again|(?:come|be|go) back)\b"
+    r"\b(?:next|due|re ?-? ?check|revisit|return|follow ?-? ?up|will|should|until|expir\w+|deadline|again|"
+    r"(?:come|be|go) back)\b"
 )
 ADVICE = re.compile(
     r"\b(?:should|must|ought|(?:recommend|advis|suggest|treat)\w*|appl(?:y|ied|ication)|dos(?:e|age))\b"

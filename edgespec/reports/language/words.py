@@ -124,7 +124,7 @@ class Words:
 
     def _ends_sentence(self, index: int) -> bool:
         key, runs_on = self.keys[index], self.is_attached(index + 1) and self.key(index + 1)[:1].isalnum()
-        if runs_on and key == "." and index and len(self.keys[index - 1]) > 2 and self.keys[index - 1].isalpha():
+        if runs_on and key == "." and index and len(self.keys[index - 1]) > 1 and self.keys[index - 1].isalpha():
             runs_on = not self.all[index + 1].text[0].isupper()  # only the space is missing
         if key in ("/", "-", "\u2013", "\u2014"):
             return key == "/" and not self.is_attached(index) and not runs_on
