@@ -18,7 +18,7 @@ from edgespec.reports.template import OTHER, Findings
 
 _MOST_NAME_WORDS, _MOST_CONDITION_WORDS, _MOST_LEADING = 4, 7, 3
 # The model's chance of "yes" to whether a thing is of the template's kind. A small one says it too readily.
-_LEAST_KIND, _SURE_KIND, _LIKELY_KIND, _CERTAIN_KIND = 0.3, 0.7, 0.9, 0.96
+_LEAST_KIND, _SURE_KIND, _LIKELY_KIND, _CERTAIN_KIND = 0.3, 0.6, 0.9, 0.96
 # Its chance of beginning a quote so if it were free. It pads a list, so what it adds to one must be likelier.
 _SURE_QUOTE, _FURTHER_QUOTE = 0.15, 0.5
 _LEAST_TRANSLATION_CHANCE = 0.4
@@ -195,6 +195,7 @@ def _checked(
         is_unsure = (kind or 1) < _CERTAIN_KIND if is_kept else (kind or 1) >= _LIKELY_KIND
     else:
         is_kept = (kind or 1) >= (_LIKELY_KIND if is_further else _LEAST_KIND)
+        is_kept |= note.counts_things and written.isupper()  # an abbreviation that the model can't judge
         is_unsure = is_kept and ((kind or 1) < _SURE_KIND or quote.chance < _SURE_QUOTE)
     doubt = f'"{written}" may or may not be {with_article(findings.noun)}' * is_unsure
     if is_kept and not note.counts_things and note.words.key(span.start) == "no":
