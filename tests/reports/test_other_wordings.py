@@ -57,6 +57,18 @@ def test_statuses(note, statuses):
     assert [one[1] for one in findings(read(note))] == statuses
 
 
+def test_a_unit_or_a_name_that_the_template_lacks_is_kept_whole():
+    assert findings(read("aphids on 6 trees"), "count", "unit") == [("other", 6, "trees")]
+    assert findings(read("silver leaf on a plum", List="silver leaf", silver="yes"), "name") == [
+        ("other", "silver leaf")
+    ]
+
+
+@pytest.mark.parametrize("note", ["thrips on card 2", "thrips, threw out 12"])
+def test_a_bare_number_that_may_be_something_else_is_flagged(note):
+    assert "findings.0.count" in flagged(read(note, count=note.split()[-1]))
+
+
 def test_codes_that_open_sentences_are_parts():
     report = read("B3: thrips on 2 shoots. B4: no thrips")
     assert [(part.record["block"], findings(part)[0][1]) for part in report.split()] == [

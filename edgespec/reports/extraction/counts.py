@@ -76,12 +76,30 @@ def count_candidates(note: Note, own: list[Mention], taken: frozenset[int]) -> I
             note.is_free(after)
             and (not unit or unit.span.end == after)
             and not _leads_into(note, quantity.span, mention.span)
+            and not (note.words.key(quantity.span.start - 1) == "on" and unlisted_unit(note, quantity))
         ):
             score -= 2.0 if unit or singular(note.words.keys[after]) == note.words.keys[after] else 4.0  # "2 releases"
         support = quantity.span.joined(mention.span).joined(unit.span if unit else mention.span)
         if score >= _LEAST_SCORE:
             value, doubt = quantity.value, quantity.numerals[-1].doubt
+            doubt = doubt or ("" if unit else _bare_doubt(note, quantity, mention))
             yield Candidate(tidy_number(value), format_number(value), score, quantity.span, support, doubt)
+
+
+def unlisted_unit(note: Note, quantity: Quantity) -> Span | None:
+    """A plural that the template doesn't know, as in "on 6 crates"."""
+    key, end = note.words.key(quantity.span.end), quantity.span.end
+    return Span(end, end + 1) if note.is_free(end) and singular(key) != key else None
+
+
+def _bare_doubt(note: Note, quantity: Quantity, mention: Mention) -> str:
+    """A number with no unit may belong to the words before it: "in case 2", "threw out 12"."""
+    words, (start, end) = note.words, quantity.span
+    clause = words.clause(start)
+    is_label = words.key(start - 2) in ("on", "in", "at") and not note.is_free(end) and words.key(start - 1).isalpha()
+    is_apart = not clause.overlaps(mention.span) and end == clause.end and note.free_in(Span(clause.start, start))
+    is_doubtful = start > mention.span.end and ((is_label and start - 1 not in note.things) or is_apart)
+    return f'"{words.quote(Span(max(clause.start, start - 2), end))}" may not be its count' * bool(is_doubtful)
 
 
 def rival_sets(note: Note, own: list[Mention], counts: list[Reading], limited: set[str]) -> list[list[Reading]]:

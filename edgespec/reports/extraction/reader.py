@@ -8,6 +8,7 @@ from edgespec.reports.alerts import settle
 from edgespec.reports.extraction import details
 from edgespec.reports.extraction.actions import action_entry, amounts_in, listed_actions, quoted_actions
 from edgespec.reports.extraction.bearers import said_of_things
+from edgespec.reports.extraction.counts import unlisted_unit
 from edgespec.reports.extraction.days import lies_ahead
 from edgespec.reports.extraction.fields import read_field
 from edgespec.reports.extraction.findings import Finding, read_findings
@@ -192,6 +193,8 @@ class _Reader:
             unit, whole = unit_of_count(note, quantity), whole_of(note, quantity)
             if unit:
                 known["unit"], self._result.evidence[f"{path}.unit"] = unit.meanings[0], self._quote(unit.span) or ""
+            elif own := unlisted_unit(note, quantity):
+                known["unit"] = self._result.evidence[f"{path}.unit"] = self._quote(own) or ""
             if whole:
                 known["out_of"] = tidy_number(whole.value)
                 self._quote(whole.span)

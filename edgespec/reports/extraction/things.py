@@ -77,13 +77,20 @@ def _names_in(note: Note, quote: Span) -> Iterator[Span]:
         first, end = start, stop
         while first < end and _is_padding(note, first) and first not in indexes_in(note.find(note.lexicon.count_units)):
             first += 1
-        while first < end and _is_padding(note, end - 1):
+        while first < end and _is_padding(note, end - 1) and not _ends_a_name(note, end - 1):
             end -= 1
         if first < end:
             yield Span(first, end)
         if words.key(stop) not in _JOINING:
             return
         start = stop + 1
+
+
+def _ends_a_name(note: Note, index: int) -> bool:
+    """A unit in the singular counts nothing, so it belongs to the name, as in "brown spot"."""
+    key, lexicon = note.words.keys[index], note.lexicon
+    is_unit = index in indexes_in(note.find(lexicon.count_units)) - indexes_in(note.find(lexicon.stages))
+    return is_unit and key == singular(key) and note.is_free(index - 1)
 
 
 def _is_padding(note: Note, index: int) -> bool:
