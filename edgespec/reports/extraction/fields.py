@@ -84,8 +84,8 @@ def _is_by_a_name(note: Note, cue: Span) -> bool:
 
 def _choices(note: Note, field: Field) -> Iterator[Reading]:
     for rank, mention in enumerate(note.choices[field.key]):
-        denied = english.DENIED.search(note.words.phrase(mention.span.start - 4, mention.span.start))
-        denied = denied or _is_averted(note, mention.span)
+        before = note.words.phrase(mention.span.start - 4, mention.span.start)
+        denied = english.DENIED.search(before) or _is_averted(note, mention.span)
         score = -2.0 if denied or is_withdrawn(note, mention.span) else 5.0 - 0.5 * bool(rank)
         score += 3.0 * (" " in mention.spelling and not denied)  # a phrase says more than a word
         score -= 3.0 * is_of_another_time(note, mention.span, reach=3)

@@ -165,7 +165,7 @@ class _Reader:
 
     def _places(self, finding: Finding) -> list[tuple[Mention, Span | None]]:
         """A condition that is found in several parts is a finding for each."""
-        note, first, places = self._note, finding.mentions[0], {}
+        note, first, places = self._note, finding.mentions[0], dict[str, tuple[Mention, Span | None]]()
         is_described = first.unlisted and not note.counts_things and first.span.end - first.span.start > 1
         if finding.status.value != PRESENT or is_described:
             return [(first, None)]
