@@ -77,9 +77,21 @@ def test_the_best_peer_is_named_and_a_badly_built_one_fails_the_comparison(pair,
     assert (result.status, "no fair comparison" in result.err) == (1, True)
 
 
+def test_the_fork_is_a_peer_too(pair, suite, tmp_path):
+    server = program(tmp_path / "server", MOCK_SERVER)
+    result = tool("bench/compare_peers", server, "--ik", server, "--setting=draft-3", "--no-stock", *pair, *suite)
+    assert rows(result.out)["ik_llama.cpp, plain"][2:] == ["101.0", "2 of 2"]
+    assert (result.status, "stock" in result.out) == (0, False)
+
+
 def test_a_peer_that_doesnt_start_is_reported_with_its_reason(pair, tmp_path):
     result = tool("bench/compare_peers", program(tmp_path / "server", "exit('unknown flag')"), *pair)
     assert (result.status, "did not start: unknown flag" in result.err) == (1, True)
+
+
+def test_a_busy_machine_is_measured_in_each_state(pair, suite):
+    found = rows(tool("bench/busy_machine", *pair, *suite, "--max-tokens", 6).out)
+    assert all(float(found[state][2]) > 0 for state in ("idle", "one core", "job"))
 
 
 def test_every_power_mode_is_measured(pair, suite):

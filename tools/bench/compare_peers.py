@@ -1,6 +1,7 @@
-"""Run a suite on edgespec and on llama-server, in turns, with the same files, threads and prompt tokens.
+"""Run a suite on edgespec and on its peers, in turns, with the same files, threads and prompt tokens.
 
-The server runs once for each setting, and the best is chosen afterwards, which favours it.
+The peers are llama.cpp's llama-server, and with --ik, that of its fork ik_llama.cpp. Each runs once for each
+setting, and the best is chosen afterwards, which favours it.
 """
 
 import contextlib
@@ -15,7 +16,7 @@ import click
 from llama_server import server_runner
 
 from edgespec.backends.base import DEFAULT_CONTEXT
-from edgespec.bench.requests import EngineRunner, Runner, Sample, interleave, speed, speed_ratio
+from edgespec.bench.requests import EngineRunner, Runner, Sample, interleave, speed, speed_ratio, summarise
 from edgespec.bench.suites import load_suite
 from edgespec.bench.tables import cell, table
 from edgespec.models.config import LoadConfig
@@ -40,50 +41,68 @@ SETTINGS = {
     "ngram-mod-7": f"--spec-type ngram-mod {_MOD.format(4, 7)}",
     "ngram-and-draft": f"--spec-type ngram-simple,draft-simple {_SIMPLE.format(3, 7)} {_DRAFT.format(3, 0)}",
 }
+# Its -rtr repacks the weights for its own kernels. Its flash attention is on by default, and tuned for CPUs.
+IK_SETTINGS = {
+    "ik_llama.cpp, plain": "-rtr",
+    "ik_llama.cpp, ngram-3": "-rtr --spec-type ngram-simple:n_max=3,ngram_size_n=2,ngram_size_m=3",
+    "ik_llama.cpp, draft-3": "-rtr --spec-type draft:n_max=3,p_min=0",
+}
 
 
 def start_runners(
-    closer: contextlib.ExitStack, server: str, settings: Sequence[str], config: LoadConfig
+    closer: contextlib.ExitStack,
+    servers: tuple[str, str | None],
+    settings: Sequence[str],
+    config: LoadConfig,
+    stock: bool,
 ) -> dict[str, Runner]:
     models = load_models(closer, config)
     verifier, encoder = models.verifier, PromptEncoder(models.verifier.tokenizer)
-    command = [server, "--model", str(verifier.path), "--threads", str(verifier.threads), "--parallel", "1"]
-    # Flash attention is slower on a CPU at these lengths, and our stock kernels don't use it.
-    command += ["--ctx-size", str(config.context or DEFAULT_CONTEXT), "--flash-attn", "off"]
+    shared = ["--model", str(verifier.path), "--threads", str(verifier.threads), "--parallel", "1"]
+    shared += ["--ctx-size", str(config.context or DEFAULT_CONTEXT)]
 
-    def peer(flags: str) -> Runner:
-        drafter = ["--model-draft", str(models.source)] if "draft-simple" in flags else []
-        runner = server_runner([*command, *flags.split(), *drafter], lambda case: encoder.chat(case.messages))
+    def peer(server: str, flags: str) -> Runner:
+        drafter = ["--model-draft", str(models.source)] if "draft-simple" in flags or "draft:" in flags else []
+        runner = server_runner([server, *shared, *flags.split(), *drafter], lambda case: encoder.chat(case.messages))
         return closer.enter_context(runner)
 
     def ours(models: Models, k: int | str) -> Runner:
         return closer.enter_context(EngineRunner(config, models, k=k))
 
-    usable = [name for name in settings if models.drafter or "draft" not in name]
-    return {
-        PLAIN: peer(""),
-        **{f"llama-server, {name}": peer(SETTINGS[name]) for name in usable},
-        STOCK: ours(Models(load_stock(closer, verifier, config.home)), 0),
-        OURS_PLAIN: ours(models, 0),
-        OURS: ours(models, "auto"),
-    }
+    server, ik = servers
+    flags = {PLAIN: "", **{f"llama-server, {name}": SETTINGS[name] for name in settings}}
+    # Flash attention is slower on a CPU at these lengths, and our stock kernels don't use it.
+    peers = {name: (server, f"--flash-attn off {own}") for name, own in flags.items()}
+    peers |= {name: (ik, own) for name, own in IK_SETTINGS.items()} if ik else {}
+    can_draft = models.drafter and models.drafter.kind == "model"
+    runners = {name: peer(*command) for name, command in peers.items() if can_draft or "draft" not in name}
+    if stock:
+        runners[STOCK] = ours(Models(load_stock(closer, verifier, config.home)), 0)
+    return runners | {OURS_PLAIN: ours(models, 0), OURS: ours(models, "auto")}
 
 
 def describe(samples: Mapping[str, Sequence[Sample]]) -> str:
     rows = [["", "tokens/s", "edgespec's lead", "request, s", "same as own plain"]]
     leads = {name: speed_ratio(samples[OURS], found) for name, found in samples.items()}
-    peers = [name for name in samples if name.startswith("llama-server")]
+    peers = [name for name in samples if not name.startswith(OURS)]
     for name, found in samples.items():
-        plain = samples[PLAIN if name in peers else OURS_PLAIN if name == OURS else name]
+        plain = samples[OURS_PLAIN if name == OURS else f"{name.partition(',')[0]}, plain" if name in peers else name]
         same = sum(one.output == other.output for one, other in zip(found, plain, strict=True))
         seconds = statistics.median(one.request_seconds for one in found)
         lead = cell("{:.2f}", leads[name])
         rows.append([name, f"{speed(found):.1f}", lead, f"{seconds:.1f}", f"{same} of {len(found)}"])
-    return f"{table(rows)}\nbest peer: {min(peers, key=lambda name: leads[name] or 0)}"
+    ours = summarise(samples[OURS], samples[OURS_PLAIN])
+    rounds = f"{cell('{:.1f}', ours['tokens_per_round'])} tokens a round"
+    best = min(peers, key=lambda name: leads[name] or 0)
+    return (
+        f"{table(rows)}\nbest peer: {best}\nedgespec: {rounds}, first token after {ours['first_token_seconds']:.1f} s"
+    )
 
 
 @click.command(help=__doc__)
 @click.argument("server", type=click.Path(exists=True, dir_okay=False, resolve_path=True))
+@click.option("--ik", type=click.Path(exists=True, dir_okay=False, resolve_path=True), help="The fork's llama-server.")
+@click.option("--no-stock", is_flag=True, help="Leave out our stock kernels, and so the check of the server's build.")
 @click.option("--setting", "settings", type=click.Choice(SETTINGS), multiple=True, default=list(SETTINGS))
 @click.option("--suite", default="field", metavar="NAME|FILE")
 @click.option("--limit", type=click.IntRange(1), help="Use only the suite's first requests.")
@@ -95,6 +114,8 @@ def describe(samples: Mapping[str, Sequence[Sample]]) -> str:
 @click.option("--context", type=int)
 def main(
     server: str,
+    ik: str | None,
+    no_stock: bool,
     settings: tuple[str, ...],
     suite: str,
     limit: int | None,
@@ -106,10 +127,10 @@ def main(
     cases = [dataclasses.replace(case, max_tokens=max_tokens or case.max_tokens) for case in load_suite(suite)[:limit]]
     in_time = itertools.takewhile(lambda case: case is cases[0] or time.monotonic() < deadline, cases)
     with contextlib.ExitStack() as closer:
-        runners = start_runners(closer, server, settings, LoadConfig(**options, backend="llama"))
+        runners = start_runners(closer, (server, ik), settings, LoadConfig(**options, backend="llama"), not no_stock)
         samples = interleave(runners, in_time, lambda line: click.echo(line, err=True))
     click.echo(describe(samples))
-    gap = speed_ratio(samples[STOCK], samples[PLAIN]) or 0.0
+    gap = 1.0 if no_stock else speed_ratio(samples[STOCK], samples[PLAIN]) or 0.0
     if not 1 / MAX_PLAIN_GAP <= gap <= MAX_PLAIN_GAP:
         raise click.ClickException(
             f"this is no fair comparison: our stock kernels ran at {gap:.2f} times plain llama-server's speed, "

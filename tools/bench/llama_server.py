@@ -32,7 +32,8 @@ def server_runner(command: Sequence[str], encode: Callable[[Case], list[int]]) -
             answer = client.post("/completion", json=body | {"return_tokens": True}).raise_for_status().json()
             timings = answer["timings"]
             seconds = timings["prompt_ms"] / 1e3, timings["predicted_ms"] / 1e3
-            return Sample(case.category, answer["tokens"], timings["predicted_n"] - 1, *seconds)
+            output = answer.get("tokens") or answer["content"].encode()  # ik_llama.cpp gives only the text
+            return Sample(case.category, output, timings["predicted_n"] - 1, *seconds)
 
         try:
             deadline = time.monotonic() + _START_SECONDS
