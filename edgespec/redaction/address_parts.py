@@ -79,7 +79,8 @@ class AddressParts:
         if any(map(str.isdecimal, word)):
             # An hour or a weight is no house number, though a year may be a postcode.
             is_amount = ":" in word or (is_date_or_amount(self._text, start, end + 1 if word.isdecimal() else end))
-            role = "other" if is_amount or self._numbers_a_thing(start) else "number"
+            is_of_a_thing = self._numbers_a_thing(start) and not _LETTERED_POSTCODE.fullmatch(word)
+            role = "other" if is_amount or is_of_a_thing else "number"
         elif self._text[end : end + 1] == ":":
             role = "other"
         elif UNIT_WORD.fullmatch(word) or lower in _LINKS or word == "The" or self._is_initial(found):
@@ -90,6 +91,8 @@ class AddressParts:
             role = "link" if word.islower() else "proper"
         elif word in ALSO_NAMES and _AFTER_CAPITAL.search(self._text, max(0, start - 30), start):
             role = "proper"  # as in Hoi An
+        elif is_label_word(word) and _LETTERED_POSTCODE.match(self._text, end + 1):
+            role = "proper"  # as in Reading RG4 7TH
         elif lower in _NO_PARTS or is_label_word(word):
             role = "other"
         elif not word.islower():

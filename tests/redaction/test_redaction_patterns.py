@@ -59,6 +59,7 @@ def with_names(text, *names):
         ("send it to ", "ana dot ruiz at green acres dot com", " today", "email"),
         ("at ", "12 N. Main St., Apt 3, St. Helena, CA 94574", ". Then", "address"),
         ("at ", "12 Main Street", " on Monday", "address"),
+        ("at ", "9 Mill Close, Reading RG1 2AB", ".", "address"),
         ("to ", "18 Harbour Road\nHoi An 560000\nVietnam", "\nby sea", "address"),
         ("at ", "12 Main Street", ", Monday at 9", "address"),
         ("Ana\r\n", "5 Kiln Close\r\nBath\r\nBA1 2XY", "\r\nThanks", "address"),
