@@ -117,7 +117,7 @@ def chosen_set() -> KernelSet:
     if wanted and wanted not in sets:
         raise InputError(f"EDGESPEC_ISA is {wanted!r}, but this CPU runs only {', '.join(sets)}")
     if not wanted and len(sets) == 1:
-        raise KernelsUnavailable("this CPU has neither AVX2 nor NEON dot products")
+        raise KernelsUnavailable("this CPU has neither AVX2 nor 64-bit NEON")
     chosen = sets[wanted or next(iter(sets))]
     if fault := library().es_check(chosen.address, 1):
         raise KernelsUnavailable(f"the {chosen.name} kernels failed their check on {fault.decode()}")

@@ -10,8 +10,8 @@ from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.kernels.library import REFERENCE, kernel_sets
 
 from support.backends import backend_at
+from support.tiny_models import EXACT_TYPES
 
-TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "F16", "BF16", "F32"]
 INSTRUCTION_SETS = [found.name for found in kernel_sets()]
 TEXT = np.random.default_rng(1).integers(3, 260, 600).tolist()
 # The checked positions straddle 512, where other runtimes change their order of summation.
@@ -20,7 +20,7 @@ WIDTHS = (2, 3, 4, 5, 7, 11, 32)
 
 
 def of_type(tiny, weights):
-    size = 256 if weights.endswith("_K") else 96
+    size = max(96, EXACT_TYPES[weights])
     return tiny(weights=weights, head=weights, width=size, feed_forward=size, head_size=64)
 
 
@@ -94,7 +94,7 @@ def check_every_route(open_backend, path, start=START):
 
 
 @pytest.mark.parametrize("instruction_set", INSTRUCTION_SETS)
-@pytest.mark.parametrize("weights", TYPES)
+@pytest.mark.parametrize("weights", EXACT_TYPES)
 def test_every_weight_type(open_backend, tiny, monkeypatch, weights, instruction_set):
     monkeypatch.setenv("EDGESPEC_ISA", instruction_set)
     # The reference is slow, and the length matters only to attention, which is the same for every type.

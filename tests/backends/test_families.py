@@ -150,7 +150,7 @@ def test_experts_give_the_same_bits_from_every_instruction_set(open_backend, wri
 
 
 def test_experts_of_an_uncovered_type_are_not_called_exact(load, written, caplog):
-    assert not load(written("qwen3moe", "IQ4_NL")).generate("Aphids.", max_tokens=3).stats.exact
+    assert not load(written("qwen3moe", "MXFP4")).generate("Aphids.", max_tokens=3).stats.exact
     assert "may change the output" in caplog.text
 
 

@@ -93,7 +93,7 @@ def test_the_scheduler_is_told_that_a_rejected_draft_costs_a_recurrent_model_a_s
 
 
 def test_an_uncovered_weight_type_runs_but_is_not_called_exact(load, tiny, caplog):
-    path = tiny(weights="Q3_K", width=256, feed_forward=256)
+    path = tiny(weights="Q2_K", width=256, feed_forward=256)
     for _ in ("checked", "from the calibration"):
         caplog.clear()
         with load(path, draft=path, k=3) as engine:

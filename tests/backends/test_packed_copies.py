@@ -30,7 +30,7 @@ def run(load):
     return reply
 
 
-@pytest.mark.parametrize("weights", ["Q4_0", "Q6_K", "F16"])
+@pytest.mark.parametrize("weights", ["Q4_0", "Q6_K", "IQ4_XS", "F16"])
 def test_a_second_start_uses_the_copy_and_writes_the_same_tokens(run, tiny, home, weights):
     model = tiny(width=256, feed_forward=256, weights=weights)
     tokens, packed_now = run(model)
@@ -75,7 +75,7 @@ def test_other_kernels_dont_read_the_copy(run, monkeypatch):
 
 
 def test_a_model_that_stock_kernels_also_read_gets_no_copy(run, tiny, home):
-    run(tiny(width=256, feed_forward=256, weights="Q3_K"))
+    run(tiny(width=256, feed_forward=256, weights="Q2_K"))
     assert not cached_files(home, "packed")
 
 

@@ -18,10 +18,9 @@ from edgespec.system.native import use_library_folder
 
 from support.backends import backend_at
 from support.tiny_families import FAMILIES, PAIRS
-from support.tiny_models import write_tiny_gguf
+from support.tiny_models import EXACT_TYPES, write_tiny_gguf
 from support.tiny_onnx import SPELLED_OUT, write_tiny_onnx
 
-TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "F16", "BF16", "F32"]
 # Just past a block of cells, a batch, and the first cache.
 LENGTHS = [1, 63, 65, 129, 767]
 
@@ -32,7 +31,7 @@ def odd_heads(chance):
 
 
 def odd_gguf(path, weights, chance):
-    block, (heads, kv_heads, head_size) = 256 if weights.endswith("_K") else 32, odd_heads(chance)
+    block, (heads, kv_heads, head_size) = max(32, EXACT_TYPES[weights]), odd_heads(chance)
     if block == 256:
         heads, kv_heads, head_size = 16, chance.choice([1, 2]), chance.choice([16, 48, 80])
     width, feed_forward = (block * chance.choice([1] if block == 256 else [1, 3, 5]) for _ in range(2))
@@ -79,7 +78,7 @@ def main(build, folder, seed):
     use_library_folder(build)
     assert Path(library()._name).parent == build
     packed_copies.MIN_MODEL_BYTES, chance = 0, random.Random(seed)
-    models = [odd_gguf(folder / f"{weights}.gguf", weights, chance) for weights in TYPES]
+    models = [odd_gguf(folder / f"{weights}.gguf", weights, chance) for weights in EXACT_TYPES]
     models += [odd_onnx(folder / quant, quant, chance) for quant in ("int4", "int8", "fp32", SPELLED_OUT)]
     *vector_sets, reference = kernel_sets()
     lengths = itertools.cycle(chance.sample(LENGTHS, len(LENGTHS)))

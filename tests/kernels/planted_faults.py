@@ -16,10 +16,9 @@ from edgespec.kernels.library import library
 from edgespec.system.native import use_library_folder
 
 from support.tiny_families import FAMILIES, write_gemma4
-from support.tiny_models import write_tiny_gguf
+from support.tiny_models import EXACT_TYPES, write_tiny_gguf
 from support.tiny_onnx import SPELLED_OUT, write_tiny_onnx
 
-TYPES = ["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K", "F16", "BF16", "F32"]
 NO_TREES = "no trees"
 
 
@@ -44,13 +43,13 @@ FAULTS = {
     **{
         f"one bit in each panel of {name}": Fault(
             "ops/matmul.c",
-            "  for (int tile = 0; tile < tokens; tile += TOKEN_TILE)",
+            "  for (int tile = 0; tile < p->tokens; tile += TOKEN_TILE)",
             f"  if (ON && !m->packed && m->type == TYPE_{name})\n"
-            "    m->panels[offset + row_bytes(f, m->columns) * (size_t)t->kernels->panel_rows - 2] ^= 16;\n"
-            "  for (int tile = 0; tile < tokens; tile += TOKEN_TILE)",
+            "    m->panels[offset + row_bytes(format_of(m->type), m->columns) * kernels->panel_rows - 2] ^= 16;\n"
+            "  for (int tile = 0; tile < p->tokens; tile += TOKEN_TILE)",
             {name: f" {name} product"},
         )
-        for name in TYPES
+        for name in EXACT_TYPES
     },
     "small inputs count as zeros": instead(
         "simd/formats.h", "1e-30f", "2.0f", {"llama": "Q4_0 product", "int4": "MatMulNBits"}
@@ -60,6 +59,16 @@ FAULTS = {
         "group->total = group->scale * (float)(low + high);",
         "group->total *= 0.999f",
         {"Q4_1": "Q4_1 product", "Q4_K": "Q4_K product"},
+    ),
+    "one of the IQ4 values is off by one": Fault(
+        "simd/formats.h",
+        "89, 113};",
+        "89, 113};\n#define IQ4_VALUES (ON ? (const int8_t[16]){-127, -104, -83, -65, -49, -35, -22, -10, 2, 13, 25, "
+        "38, 53, 69, 89, 113} : IQ4_VALUES)",
+        {"IQ4_NL": "IQ4_NL", "IQ4_XS": "IQ4_XS"},
+    ),
+    "Q3_K is centred on 3": Fault(
+        "simd/formats.h", "Q3_K, DECODE_HALVED, 3, 4,", "Q3_K, DECODE_HALVED, 3, ON ? 3 : 4,", {"Q3_K": "Q3_K"}
     ),
     "one bit in each expert's panel": Fault(
         "ggml/mul_mat_id.c",
@@ -123,7 +132,7 @@ def plant(source):
 
 
 def write_model(path, name):
-    if name in TYPES:
+    if name in EXACT_TYPES:
         return write_tiny_gguf(path, layers=1, weights=name, head=name, width=256, feed_forward=256)
     if name == "tied":
         return write_gemma4(path, tied=True)

@@ -12,6 +12,8 @@ from edgespec.kernels.library import REFERENCE, kernel_sets, library
 
 CHECKOUT = Path(__file__).parents[2]
 ARM = ["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64", "-DCMAKE_EXE_LINKER_FLAGS=-static"]
+# qemu refuses an instruction that the core lacks. Before version 8 only its `max` has i8mm.
+ARM_CORES = {"cortex-a53": ["armv8"], "cortex-a76": ["neon", "armv8"], "max": ["i8mm", "neon", "armv8"]}
 VECTOR_SETS = [found for found in kernel_sets() if found.name != REFERENCE]
 
 # All that the kernels may call: ISO C, and what Android from API 24 and iOS have too. getauxval is for Linux alone.
@@ -80,13 +82,14 @@ def test_clang_builds_the_same_kernels_without_warnings(tmp_path):
 
 
 @pytest.mark.parametrize("compiler", ["aarch64-linux-gnu-gcc", "clang"])
-def test_neon_matches_the_reference_under_emulation(tmp_path, compiler):
+def test_each_arm_core_gets_its_kernels_which_match_the_reference_under_emulation(tmp_path, compiler):
     require("qemu-aarch64", "aarch64-linux-gnu-gcc")
     program = build_check_program(tmp_path, compiler, *ARM, "-DCMAKE_C_COMPILER_TARGET=aarch64-linux-gnu")
-    assert verdicts("qemu-aarch64", "-cpu", "cortex-a76", program, "25") == {"neon": "ok"}
+    for cpu, sets in ARM_CORES.items():
+        # Only a core's fastest set is checked at length, since it is the one that runs there.
+        assert list(verdicts("qemu-aarch64", "-cpu", cpu, program, "1").items()) == [(name, "ok") for name in sets]
+        assert verdicts("qemu-aarch64", "-cpu", cpu, program, "25", sets[0]) == {sets[0]: "ok"}
     assert not unportable_calls(tmp_path / "libedgespec_kernels.so")
-    # A Raspberry Pi 4's core has no dot products, and must not be offered them.
-    assert verdicts("qemu-aarch64", "-cpu", "cortex-a72", program, "1") == {}
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not VECTOR_SETS, reason="needs an x86-64 CPU with AVX2")

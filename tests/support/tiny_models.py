@@ -17,6 +17,12 @@ CHATML = (
 )
 CONTROL_TOKENS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>")
 TAGS = ("<think>", "</think>")  # as extra tokens, these are found in any text and shown in replies
+# The weight types that our kernels cover, and the weights in a block of each.
+EXACT_TYPES = {
+    **dict.fromkeys(["Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "IQ4_NL"], 32),
+    **dict.fromkeys(["Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_XS"], 256),
+    **dict.fromkeys(["F16", "BF16", "F32"], 1),
+}
 MERGES = ("Ġ t", "h e", "Ġt he", "i n", "Ġ a", "e r", "o n", "r e", "in g", "Ġ Ġ")
 
 

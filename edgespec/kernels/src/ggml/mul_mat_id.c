@@ -82,8 +82,8 @@ static void prepare_picks(const void *work, int used, int thread) {
       int pick = r->picks[tile + i];
       const char *row = (const char *)input->data + (size_t)(pick % slots % input->shape[1]) * input->strides[1] +
                         (size_t)(pick / slots) * input->strides[2];
-      input_group *out = (input_group *)t->inputs.data + tile * groups + i;
-      t->kernels->prepare(m->type, (const float *)row, groups, out, width);
+      input_group *out = (input_group *)t->inputs.data + tile * groups;
+      t->kernels->prepare(m->type, (const float *)row, groups, out, i, width);
     }
 }
 

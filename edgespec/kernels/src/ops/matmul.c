@@ -30,8 +30,9 @@ static void prepare_part(const void *work, int part, int thread) {
     int tile = token / TOKEN_TILE * TOKEN_TILE, width = min_int(TOKEN_TILE, p->tokens - tile);
     const char *row = input->data + (size_t)(token % input->counts[0]) * input->strides[0] +
                       (size_t)(token / input->counts[0]) * input->strides[1];
-    input_group *out = (input_group *)p->team->inputs.data + tile * p->groups + first * width + token - tile;
-    p->team->kernels->prepare(type, (const float *)row + first * group_length(format_of(type)), count, out, width);
+    input_group *out = (input_group *)p->team->inputs.data + tile * p->groups + first * width;
+    const float *values = (const float *)row + first * group_length(format_of(type));
+    p->team->kernels->prepare(type, values, count, out, token - tile, width);
   }
 }
 

@@ -11,6 +11,10 @@ INLINE ints nearest(floats value) { return (ints)_mm256_cvtps_epi32(value); }
 INLINE floats load_halves(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
 INLINE void store_halves(void *to, floats value) { _mm_storeu_si128(to, _mm256_cvtps_ph(value, 0)); }
 
+INLINE words look_up(const int8_t table[16], words indices) {
+  return (words)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table)), (__m256i)indices);
+}
+
 INLINE float largest_lane(floats value) {
   value = larger(value, _mm256_permute2f128_ps(value, value, 1));
   value = larger(value, _mm256_permute_ps(value, 0x4E));

@@ -7,8 +7,6 @@
 
 // The compiler may neither move this value's computation nor reuse an earlier one.
 #define PIN(value, kind) __asm__ volatile("" : "+" kind(value))
-#define EACH_VECTOR UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
-#define EACH_SUM UNROLLED for (int t = 0; t < tokens; t++) EACH_VECTOR
 
 enum { WIDEST_TILE = 6, WIDEST_Q8_TILE = 3 };
 
@@ -18,7 +16,7 @@ INLINE void add_tile(int type, const char *block, const input_group *inputs, int
                      floats (*totals)[PANEL_VECTORS]) {
   const format f = format_of(type);
   dot dots[WIDEST_TILE][PANEL_VECTORS];
-  EACH_SUM dots[t][v] = (dot){.wide = {0}};
+  EACH_OUTPUT dots[t][v] = (dot){.wide = {0}};
   UNROLLED for (int step = 0; step < 8; step++) {
     if (step % 4 == 0)
       PIN(block, "r");
@@ -27,14 +25,14 @@ INLINE void add_tile(int type, const char *block, const input_group *inputs, int
       weights[v] = unpack_step(type, fields_of(f, block, v), 0, (size_t)step);
       PIN(weights[v], "x");
     }
-    EACH_SUM dot_step(&dots[t][v], weights[v], inputs[t].q, step, f.bits);
+    EACH_OUTPUT dot_step(&dots[t][v], weights[v], inputs[t].q, step, f.bits);
   }
   floats scales[PANEL_VECTORS], shifts[PANEL_VECTORS];
   EACH_VECTOR {
     scales[v] = half_field(fields_of(f, block, v), 0);
     shifts[v] = half_field(fields_of(f, block, v), (size_t)f.halves - 1);
   }
-  EACH_SUM {
+  EACH_OUTPUT {
     ints sum = dots[t][v].wide + spread_int(f.decoding == DECODE_CENTRED && f.bits == 4 ? inputs[t].bias[0] : 0);
     floats total = fused(to_floats(sum), scales[v] * spread(inputs[t].scale), totals[t][v]);
     totals[t][v] = f.decoding == DECODE_SHIFTED ? fused(shifts[v], spread(inputs[t].total), total) : total;

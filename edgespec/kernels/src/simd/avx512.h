@@ -13,6 +13,10 @@ INLINE void store_halves(void *to, floats value) { _mm256_storeu_si256(to, _mm51
 INLINE float largest_lane(floats value) { return _mm512_reduce_max_ps(value); }
 INLINE int32_t lane_sum(ints value) { return _mm512_reduce_add_epi32((__m512i)value); }
 
+INLINE words look_up(const int8_t table[16], words indices) {
+  return (words)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table)), (__m512i)indices);
+}
+
 INLINE void store_group(int8_t *to, const ints values[2]) {
   _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8((__m512i)values[0]));
   _mm_storeu_si128((void *)(to + 16), _mm512_cvtepi32_epi8((__m512i)values[1]));

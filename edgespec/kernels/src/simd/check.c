@@ -36,11 +36,13 @@ static bool release(trial *t, bool passed) {
   return passed;
 }
 
-static void fill_weights(trial *t, format f, char *weights, size_t bytes, bool extreme) {
+static void fill_weights(trial *t, int type, char *weights, size_t bytes, bool extreme) {
+  format f = format_of(type);
+  uint16_t largest = type == TYPE_Q8_0 ? 0x8080 : f.bits == 8 ? 0 : 0xFFFF;
   for (size_t at = 0; at < bytes; at += 2) {
     size_t in_block = at % block_bytes(f) - (size_t)f.halves_at;
-    bool finite = f.decoding == DECODE_FLOAT || in_block < 2 * (size_t)f.halves;
-    uint16_t field = finite ? random_half(t) : !extreme ? (uint16_t)random_bits(t) : f.bits == 8 ? 0x8080 : 0xFFFF;
+    bool finite = f.decoding == DECODE_FLOAT || in_block < (f.decoding == DECODE_SHIFTED ? 4u : 2u);
+    uint16_t field = finite ? random_half(t) : extreme ? largest : (uint16_t)random_bits(t);
     memcpy(weights + at, &field, sizeof field);
   }
 }
@@ -49,7 +51,9 @@ static bool products_agree(trial *t, const kernel_set *set, int type) {
   format f = format_of(type);
   int rows = t->small ? 3 : between(t, 1, set->panel_rows), tokens = t->small ? 7 : between(t, 1, TOKEN_TILE);
   rows = min_int(rows, set->panel_rows);
-  int columns = block_length(f) * (t->small ? 2 : between(t, 1, 5)), groups = columns / group_length(f);
+  int run = is_scale_and_nibbles(type) ? 16 : 1; // the blocks that ARM's kernels take at a time
+  int blocks = t->small ? run + 1 : between(t, 1, 2 * run + 3);
+  int columns = block_length(f) * blocks, groups = columns / group_length(f);
   // The largest weights against the largest inputs show any sum that saturates.
   bool extreme = !t->small && between(t, 0, 4) == 0;
   size_t stride = row_bytes(f, columns), outputs = (size_t)(rows * tokens);
@@ -59,18 +63,18 @@ static bool products_agree(trial *t, const kernel_set *set, int type) {
   float *expected = take(t, outputs, sizeof *expected), *actual = take(t, outputs, sizeof *actual);
   if (t->out_of_memory)
     return release(t, false);
-  fill_weights(t, f, weights, (size_t)rows * stride, extreme);
+  fill_weights(t, type, weights, (size_t)rows * stride, extreme);
   for (int i = 0; i < tokens * columns; i++)
     input[i] = extreme ? (float)(i / columns % 3 - 1) : random_float(t);
 
   for (int token = 0; token < tokens; token++) {
-    reference_kernels.prepare(type, input + token * columns, groups, prepared, 1);
+    reference_kernels.prepare(type, input + token * columns, groups, prepared, 0, 1);
     for (int row = 0; row < rows; row++)
       reference_kernels.multiply(type, weights + (size_t)row * stride, 1, columns, prepared, 1,
                                  expected + token * rows + row, 0);
   }
   for (int token = 0; token < tokens; token++)
-    set->prepare(type, input + token * columns, groups, prepared + token, tokens);
+    set->prepare(type, input + token * columns, groups, prepared, token, tokens);
   if (set->pack)
     set->pack(type, weights, rows, columns, panel);
   set->multiply(type, set->pack ? panel : weights, rows, columns, prepared, tokens, actual, (size_t)rows);

@@ -2,7 +2,7 @@
 #include "kernels.h"
 
 enum { MAX_SETS = 4 };
-extern const kernel_set avx512_kernels, avxvnni_kernels, avx2_kernels, neon_kernels;
+extern const kernel_set avx512_kernels, avxvnni_kernels, avx2_kernels, i8mm_kernels, neon_kernels, armv8_kernels;
 
 #if defined(HAVE_avx2)
 #include <cpuid.h>
@@ -30,25 +30,39 @@ static int find_vector_sets(const kernel_set **sets) {
   return count;
 }
 
-#elif defined(HAVE_neon)
+#elif defined(HAVE_armv8)
 #if defined(__APPLE__)
 #include <sys/sysctl.h>
-static bool has_dot_product(void) {
+static bool has_feature(const char *name) {
   int present = 0;
   size_t size = sizeof present;
-  return sysctlbyname("hw.optional.arm.FEAT_DotProd", &present, &size, NULL, 0) == 0 && present;
+  return sysctlbyname(name, &present, &size, NULL, 0) == 0 && present;
 }
+#define HAS_DOT_PRODUCT has_feature("hw.optional.arm.FEAT_DotProd")
+#define HAS_I8MM has_feature("hw.optional.arm.FEAT_I8MM")
 #elif defined(_WIN32)
 #include <windows.h>
-static bool has_dot_product(void) { return IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE); }
+// By number, since older headers lack the names. A Windows that doesn't know a number answers no.
+#define HAS_DOT_PRODUCT IsProcessorFeaturePresent(43) // PF_ARM_V82_DP_INSTRUCTIONS_AVAILABLE
+#define HAS_I8MM IsProcessorFeaturePresent(66)        // PF_ARM_V82_I8MM_INSTRUCTIONS_AVAILABLE
 #else
 #include <sys/auxv.h>
-static bool has_dot_product(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
+#define HAS_DOT_PRODUCT (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+#define HAS_I8MM (getauxval(AT_HWCAP2) & 1 << 13) // HWCAP2_I8MM, which older headers lack
 #endif
 
 static int find_vector_sets(const kernel_set **sets) {
-  sets[0] = &neon_kernels;
-  return has_dot_product();
+  int count = 0;
+#if defined(HAVE_i8mm)
+  if (HAS_DOT_PRODUCT && HAS_I8MM)
+    sets[count++] = &i8mm_kernels;
+#endif
+#if defined(HAVE_neon)
+  if (HAS_DOT_PRODUCT)
+    sets[count++] = &neon_kernels;
+#endif
+  sets[count++] = &armv8_kernels;
+  return count;
 }
 
 #else

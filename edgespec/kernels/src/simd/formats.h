@@ -13,9 +13,12 @@ typedef enum {
   TYPE_Q5_0 = 6,
   TYPE_Q5_1 = 7,
   TYPE_Q8_0 = 8,
+  TYPE_Q3_K = 11,
   TYPE_Q4_K = 12,
   TYPE_Q5_K = 13,
   TYPE_Q6_K = 14,
+  TYPE_IQ4_NL = 20,
+  TYPE_IQ4_XS = 23,
   TYPE_I32 = 26,
   TYPE_I64 = 27,
   TYPE_BF16 = 30,
@@ -35,7 +38,7 @@ enum { QUANT_GROUP = 32, FLOAT_GROUP = 8 };
 // A stored block is a run of 16-bit fields and a run of 32-bit fields, in either order.
 typedef struct {
   decoding decoding;
-  int bits, centre;
+  int bits, centre; // of q, which for the IQ4 types is a byte from IQ4_VALUES
   int groups;
   int halves_at, halves;
   int words_at, words;
@@ -50,9 +53,15 @@ typedef struct {
   X(Q5_0, DECODE_CENTRED, 5, 16, 1, 0, 1, 2, 5)                                                              \
   X(Q5_1, DECODE_SHIFTED, 5, 0, 1, 0, 2, 4, 5)                                                               \
   X(Q8_0, DECODE_CENTRED, 8, 128, 1, 0, 1, 2, 8)                                                             \
+  X(IQ4_NL, DECODE_CENTRED, 8, 128, 1, 0, 1, 2, 4)                                                           \
+  X(IQ4_XS, DECODE_CENTRED, 8, 128, 8, 0, 2, 4, 33)                                                          \
+  X(Q3_K, DECODE_HALVED, 3, 4, 8, 108, 1, 0, 27)                                                             \
   X(Q4_K, DECODE_SHIFTED, 4, 0, 8, 0, 2, 4, 35)                                                              \
   X(Q5_K, DECODE_SHIFTED, 5, 0, 8, 0, 2, 4, 43)                                                              \
   X(Q6_K, DECODE_HALVED, 6, 32, 8, 208, 1, 0, 52)
+
+// What each nibble of IQ4_NL and IQ4_XS stands for.
+static const int8_t IQ4_VALUES[16] = {-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113};
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -68,6 +77,7 @@ INLINE format format_of(int type) {
   return (format){0};
 }
 
+INLINE bool is_scale_and_nibbles(int type) { return type == TYPE_Q4_0 || type == TYPE_IQ4_NL; }
 INLINE int group_length(format f) { return f.decoding == DECODE_FLOAT ? FLOAT_GROUP : QUANT_GROUP; }
 INLINE int block_length(format f) { return f.groups * group_length(f); }
 INLINE size_t block_bytes(format f) { return (size_t)(2 * f.halves + 4 * f.words); }

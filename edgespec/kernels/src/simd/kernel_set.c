@@ -13,10 +13,15 @@ static int32_t read_memory(const char *memory, size_t bytes) {
 
 static int32_t multiply_add(int64_t count) {
   enum { CHAINS = 10, STEPS = 8 }; // enough independent sums to hide the instruction's latency
+#if defined(__ARM_FEATURE_MATMUL_INT8)
+  enum { STEP_PRODUCTS = 32 };
+#else
+  enum { STEP_PRODUCTS = 4 * LANES };
+#endif
   int8_t inputs[4 * STEPS] = {0};
   words weights[CHAINS] = {{0}};
   dot sums[CHAINS] = {{.wide = {0}}};
-  for (; count > 0; count -= CHAINS * STEPS * 4 * LANES) {
+  for (; count > 0; count -= CHAINS * STEPS * STEP_PRODUCTS) {
     // As far as the compiler knows, the operands change each time.
     __asm__ volatile("" : : "r"(inputs), "r"(weights) : "memory");
     UNROLLED for (int step = 0; step < STEPS; step++) {

@@ -42,8 +42,8 @@ typedef struct {
   int panel_rows;
   // Interleave up to panel_rows stored rows, field by field; missing rows become zeros.
   void (*pack)(int type, const char *rows, int row_count, int columns, char *panel);
-  // Prepare one token's `count` groups, which land `stride` groups apart.
-  void (*prepare)(int type, const float *input, int count, input_group *groups, int stride);
+  // Prepare one token's `count` groups, in their places among those of a `multiply` of `tokens` tokens.
+  void (*prepare)(int type, const float *input, int count, input_group *groups, int token, int tokens);
   // out[token][row] = panel · inputs, for inputs laid out as [group][token].
   void (*multiply)(int type, const char *panel, int row_count, int columns, const input_group *inputs,
                    int tokens, float *out, size_t out_stride);

@@ -41,6 +41,12 @@ static int stored_number(int type, const uint8_t *block, int group, int i) {
     return (body[4 + i % 16] >> (i / 16 * 4) & 15) | (body[i / 8] >> (i % 8) & 1) << 4;
   case TYPE_Q8_0:
     return (int8_t)body[i] + 128;
+  case TYPE_IQ4_NL:
+    return IQ4_VALUES[body[i % 16] >> (i / 16 * 4) & 15] + 128;
+  case TYPE_IQ4_XS:
+    return IQ4_VALUES[body[4 + group * 16 + i % 16] >> (i / 16 * 4) & 15] + 128;
+  case TYPE_Q3_K:
+    return (body[32 + group / 4 * 32 + i] >> (group % 4 * 2) & 3) | (body[i] >> group & 1) << 2;
   case TYPE_Q4_K:
     return body[12 + group / 2 * 32 + i] >> (group % 2 * 4) & 15;
   case TYPE_Q5_K:
@@ -51,20 +57,31 @@ static int stored_number(int type, const uint8_t *block, int group, int i) {
   }
 }
 
+// In a block of several groups, the small integer that multiplies the block's scale, or with `which` its second factor.
+static int group_multiplier(int type, const uint8_t *block, int group, int which) {
+  int half = 2 * group + which;
+  switch (type) {
+  case TYPE_IQ4_XS:
+    return ((block[4 + group / 2] >> (group % 2 * 4) & 15) | (bits_at(block + 2) >> (2 * group) & 3) << 4) - 32;
+  case TYPE_Q3_K:
+    return ((block[96 + half % 8] >> (half / 8 * 4) & 15) | (block[104 + half % 4] >> (half / 4 * 2) & 3) << 4) - 32;
+  case TYPE_Q6_K:
+    return (int8_t)block[192 + half];
+  default: { // Q4_K and Q5_K
+    int first = block[4 + 4 * which + group % 4];
+    return group < 4 ? first & 63 : (block[8 + group] >> (4 * which) & 15) | first >> 6 << 4;
+  }
+  }
+}
+
 // A group's scale, and its shift or its second half's scale.
 static void group_factors(int type, const uint8_t *block, int group, float factors[2]) {
   format f = format_of(type);
   factors[0] = half_at(block + f.halves_at);
-  factors[1] = f.halves > 1 ? half_at(block + f.halves_at + 2) : factors[0];
+  factors[1] = f.decoding == DECODE_SHIFTED ? half_at(block + f.halves_at + 2) : factors[0];
   for (int which = 0; which < 2 && f.groups > 1; which++) {
-    if (type == TYPE_Q6_K) {
-      factors[which] *= (float)(int8_t)block[192 + 2 * group + which];
-      continue;
-    }
-    const uint8_t *packed = block + 4;
-    int first = packed[4 * which + group % 4];
-    int six_bits = group < 4 ? first & 63 : (packed[4 + group] >> (4 * which) & 15) | first >> 6 << 4;
-    factors[which] *= which ? -(float)six_bits : (float)six_bits;
+    float multiplier = (float)group_multiplier(type, block, group, which);
+    factors[which] *= which && f.decoding == DECODE_SHIFTED ? -multiplier : multiplier;
   }
 }
 
@@ -116,9 +133,10 @@ static void multiply(int type, const char *row, int row_count, int columns, cons
   }
 }
 
-static void prepare(int type, const float *input, int count, input_group *group, int stride) {
+static void prepare(int type, const float *input, int count, input_group *groups, int token, int tokens) {
   format f = format_of(type);
-  for (int g = 0; g < count; g++, input += group_length(f), group += stride) {
+  for (int g = 0; g < count; g++, input += group_length(f)) {
+    input_group *group = groups + g * tokens + token;
     if (f.decoding == DECODE_FLOAT) {
       memcpy(group->values, input, sizeof group->values);
       continue;

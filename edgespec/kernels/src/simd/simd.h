@@ -29,7 +29,7 @@ typedef uint32_t words __attribute__((vector_size(4 * LANES)));
 
 // A running int8 dot product. Without a dot instruction, runs of products are first summed in 16 bits.
 typedef struct {
-  ints wide, narrow;
+  ints wide, narrow, narrow_upper;
 } dot;
 
 INLINE floats load_floats(const void *from) {
@@ -58,9 +58,15 @@ INLINE ints spread_word(const int8_t *bytes) {
 #endif
 
 enum { PANEL_VECTORS = 2, PANEL_ROWS = PANEL_VECTORS * LANES };
+typedef floats panel_totals[PANEL_VECTORS];
+#define EACH_VECTOR UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
+#define EACH_OUTPUT UNROLLED for (int t = 0; t < tokens; t++) EACH_VECTOR
+
+// For dot_step, which would sum narrower weights in 16 bits for longer than half a group.
+INLINE int dot_bits(format f) { return f.decoding == DECODE_HALVED ? max_int(f.bits, 5) : f.bits; }
 
 void IN_SET(pack)(int type, const char *rows, int row_count, int columns, char *panel);
-void IN_SET(prepare)(int type, const float *input, int count, input_group *groups, int stride);
+void IN_SET(prepare)(int type, const float *input, int count, input_group *groups, int token, int tokens);
 void IN_SET(multiply)(int type, const char *panel, int row_count, int columns, const input_group *inputs,
                       int tokens, float *out, size_t out_stride);
 void IN_SET(narrow)(const float *values, int count, uint16_t *halves);
