@@ -106,7 +106,7 @@ FAULTS = {
         "ggml/set_rows.c", "(size_t)j->hook->start", "(size_t)j->hook->start + !!j->hook->start", {"llama": "width"}
     ),
     "one sign in each panel of an ONNX model": Fault(
-        "ort/plan.c",
+        "ops/panels.c",
         "panels + (size_t)row * stride);",
         "panels + (size_t)row * stride), panels[(size_t)row * stride + (type ? 1 : 3)] ^= (char)(ON ? 0x80 : 0);",
         {"int4": "MatMulNBits", "int8": "MatMulNBits", "fp32": "MatMul"},

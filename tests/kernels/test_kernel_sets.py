@@ -21,6 +21,7 @@ PORTABLE_CALLS = {
     *("calloc", "free", "malloc", "realloc", "snprintf"),
     *("bcmp", "memcmp", "memcpy", "memmove", "memset", "strcmp", "strlen", "strncmp", "strstr"),
     *("expf", "fmaf", "fmaxf", "fminf", "ilogbf", "ldexpf", "lrintf", "sqrtf", "tanhf"),
+    *("cosf", "sinf", "sincosf"),  # GCC joins the first two into the third
     *("getauxval", "madvise", "mmap", "munmap", "sysconf"),
     *("clock_gettime", "pthread_create", "pthread_join", "pthread_sigmask", "sched_yield", "sigfillset"),
     *(f"pthread_attr_{name}" for name in ("init", "setstacksize", "destroy")),
