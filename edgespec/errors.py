@@ -9,5 +9,9 @@ class InputError(EdgespecError, ValueError):
     """An option, prompt, name or file that the caller gave can't be used."""
 
 
+class PromptTooLong(InputError):
+    """The prompt leaves the context no room for a reply."""
+
+
 class Cancelled(EdgespecError):
     """The caller's event was set, or the engine was suspended."""

@@ -173,7 +173,7 @@ def branches(parents: Sequence[int], allowed: bool) -> bool:
     return branched
 
 
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """The length of the common prefix."""
     # Two contexts nearly always part near their end, and comparing slices is far quicker than a loop.
     high = min(len(first), len(second))

@@ -50,6 +50,8 @@ def text_pieces(text: str) -> Iterator[str]:
 
 def encode_within_text(tokenizer: Tokenizer, text: str) -> list[int]:
     """For text that continues other text. Some tokenizers put a space before whatever they are given."""
+    if tokenizer.piece(tokenizer.encode("a")[0]) == b"a":  # the lead below could split the text's first word
+        return tokenizer.encode(text)
     lead, tokens = tokenizer.encode("\0"), tokenizer.encode("\0" + text)
     return tokens[len(lead) :] if tokens[: len(lead)] == lead else tokenizer.encode(text)
 

@@ -37,12 +37,13 @@ def serve(
     templates: tuple[str, ...],
     **options: Any,
 ) -> None:
-    """Serve an OpenAI-compatible API at /v1, and a page for field reports at /."""
+    """Serve OpenAI's API at /v1, Ollama's at /api, and a page for field reports at /."""
     from edgespec.reports.stored.store import ReportStore
     from edgespec.server.access import Access
     from edgespec.server.app import make_app
+    from edgespec.server.models import ServedModels
     from edgespec.server.running import Server, bind, resolve, url_of
-    from edgespec.server.service import Service, model_names, served_templates
+    from edgespec.server.service import Service, served_templates
     from edgespec.server.worker import Worker
     from edgespec.system.home import home_folder
 
@@ -54,9 +55,8 @@ def serve(
         with progress_bars() as progress:
             engine = edgespec.load(**loading, progress=progress)
         with engine:
-            engine.core.shares_text = share_drafts or loading["remember"]
-            names = model_names(loading["model"], engine, home)
-            service = Service(engine, names, offered, Worker(queue), loading["power"])
+            models = ServedModels(engine, loading, shares_text=share_drafts or loading["remember"])
+            service = Service(models, offered, Worker(queue), loading["power"])
             server = Server(make_app(service, ReportStore.of_home(home), access), service)
             received: list[int] = []
 

@@ -21,6 +21,11 @@ class Logprob(NamedTuple):
     logprob: float
     top: tuple["Logprob", ...] = ()  # the likeliest tokens at its place, best first
 
+    @property
+    def spelling(self) -> str:
+        """A special token adds no text, so it goes by its id."""
+        return self.piece.decode(errors="backslashreplace") or f"<|token {self.token}|>"
+
 
 def score(logits: Logits, picked: int, alternatives: int) -> Scores:
     """A function of one row of logits, so it is exact wherever they are."""

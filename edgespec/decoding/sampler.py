@@ -6,14 +6,14 @@ adds the same noise, and so tends to make the same choice.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgespec.backends.base import Logits
-from edgespec.errors import EdgespecError
+from edgespec.errors import EdgespecError, InputError
 from edgespec.system.validation import real_number, whole_number
 
 TokenIds = NDArray[np.intp]
@@ -40,16 +40,24 @@ class Sampling:
     repeat_penalty: float = 1.0
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
+    repeat_last_n: int = -1  # the penalties count this many of the reply's last tokens, or all
+    logit_bias: Mapping[int, float] = field(default_factory=dict)
     seed: int = 0
 
     def __post_init__(self) -> None:
         real_number("temperature", self.temperature, 0, 100)
-        whole_number("top_k", self.top_k, 0)
+        whole_number("top_k", self.top_k, -1)
         real_number("top_p", self.top_p, 0, 1)
         real_number("min_p", self.min_p, 0, 1)
         real_number("repeat_penalty", self.repeat_penalty, 0.01, 100)
         real_number("presence_penalty", self.presence_penalty, -100, 100)
         real_number("frequency_penalty", self.frequency_penalty, -100, 100)
+        whole_number("repeat_last_n", self.repeat_last_n, -1)
+        if not isinstance(self.logit_bias, Mapping):
+            raise InputError(f"logit_bias must map token ids to numbers, not {self.logit_bias!r}")
+        for token, bias in self.logit_bias.items():
+            whole_number("a token id in logit_bias", token, 0, 2**31)
+            real_number("a bias in logit_bias", bias, -100, 100)
         whole_number("seed", self.seed, -(2**63), 2**64 - 1)
 
 
@@ -77,7 +85,8 @@ class Sampler:
     def __init__(
         self, sampling: Sampling, reply_start: int, constraint: Constraint | None = None, suppressed: Sequence[int] = ()
     ) -> None:
-        self._suppressed = np.array(suppressed, np.intp)
+        biases = {**sampling.logit_bias, **dict.fromkeys(suppressed, -np.inf)}
+        self._biased, self._biases = np.array(list(biases), np.intp), np.array(list(biases.values()), np.float32)
         self._settings, self._reply_start, self._constraint = sampling, reply_start, constraint
         self._penalised = sampling.repeat_penalty != 1 or sampling.presence_penalty or sampling.frequency_penalty
 
@@ -118,13 +127,14 @@ class Sampler:
         return [(token, weight / total) for (_, token), weight in zip(ranked[:count], weights, strict=False)]
 
     def _adjust(self, logits: Logits, context: Sequence[int]) -> Logits:
-        if len(self._suppressed):
-            logits = logits.copy()
-            logits[self._suppressed[self._suppressed < len(logits)]] = -np.inf
-        if not self._penalised or len(context) <= self._reply_start:
-            return logits
+        if len(self._biased):
+            logits, known = logits.copy(), self._biased < len(logits)
+            logits[self._biased[known]] += self._biases[known]
         settings = self._settings
-        used, counts = np.unique(context[self._reply_start :], return_counts=True)
+        start = max(self._reply_start, 0 if settings.repeat_last_n < 0 else len(context) - settings.repeat_last_n)
+        if not self._penalised or len(context) <= start:
+            return logits
+        used, counts = np.unique(context[start:], return_counts=True)
         used, counts = used[used < len(logits)], counts[used < len(logits)]
         values = logits[used]
         values = np.where(values > 0, values / settings.repeat_penalty, values * settings.repeat_penalty)

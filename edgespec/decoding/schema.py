@@ -1,6 +1,8 @@
-"""Holding a reply to a JSON schema, with llguidance."""
+"""Holding a reply to a JSON schema or a grammar, with llguidance."""
 
+import functools
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 
 from edgespec.backends.base import shared_length
 from edgespec.backends.tokenizer import Tokenizer, encode_within_text
+from edgespec.decoding.schema_rules import Schema, as_arguments, with_only_named_keys
 from edgespec.drafters.memory.suffix_index import DEPTH, Match
 from edgespec.errors import EdgespecError, InputError
 from edgespec.system.packages import needing_packages
@@ -22,8 +25,28 @@ MAX_SCHEMA_DEPTH = 60
 _LAYOUT: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
 
-def schema_grammar(schema: object) -> str:
+def checked_schema(schema: object) -> Schema:
     """Raise InputError for a schema that is malformed, can't be met, or has a keyword that can't be enforced."""
+    return _checked(schema, "the schema", with_only_named_keys, False)
+
+
+def check_parameters(name: str, parameters: object) -> None:
+    """A tool's schema is seldom its user's to change, so keywords that can't be enforced are passed over."""
+    _checked(parameters, f"the schema of the tool {name}", as_arguments, True)
+
+
+def inline_json(schema: Schema, *, lenient: bool = False) -> str:
+    """As a part of a Lark grammar."""
+    options = _LAYOUT | {"lenient": lenient, "coerce_one_of": lenient}
+    return f"%json {json.dumps(schema | {'x-guidance': options}, allow_nan=False)}"
+
+
+@functools.lru_cache(maxsize=64)  # clients send the same tools with every request
+def _fault_of(inlined: str) -> str:
+    return llguidance.LLMatcher.validate_grammar(f"start: {inlined}")
+
+
+def _checked(schema: object, name: str, prepare: Callable[[Schema], Schema], lenient: bool) -> Schema:
     if not isinstance(schema, Mapping):
         raise InputError(f"a schema must be a JSON object, not {type(schema).__name__}")
     level: list[Any] = [schema]
@@ -33,17 +56,17 @@ def schema_grammar(schema: object) -> str:
         if len(level) > MAX_SCHEMA_BYTES:
             break
     if level:
-        raise InputError(f"the schema is nested more than {MAX_SCHEMA_DEPTH} deep")
+        raise InputError(f"{name} is nested more than {MAX_SCHEMA_DEPTH} deep")
     try:
         text = json.dumps(dict(schema), allow_nan=False)
         if len(text) > MAX_SCHEMA_BYTES:
             raise ValueError(f"it is larger than {MAX_SCHEMA_BYTES:,} bytes")
-        grammar = llguidance.LLMatcher.grammar_from_json_schema(text, defaults=_LAYOUT)
-        if fault := llguidance.LLMatcher.validate_grammar(grammar):
+        prepared = prepare(json.loads(text))
+        if fault := _fault_of(inline_json(prepared, lenient=lenient)):
             raise ValueError(fault)
     except (TypeError, ValueError) as error:
-        raise InputError(f"the schema can't be used: {_one_line(str(error))}") from None
-    return grammar
+        raise InputError(f"{name} can't be used: {_one_line(str(error))}") from None
+    return prepared
 
 
 def _one_line(message: str) -> str:
@@ -51,7 +74,7 @@ def _one_line(message: str) -> str:
     lines = [line.strip() for line in message.strip().splitlines()] or [""]
     if cause := next((line for line in lines[1:] if line.startswith("error: ")), None):
         return f"{cause.removeprefix('error: ')}, in the pattern {lines[1]}"[:300]
-    return lines[0][:300]
+    return re.sub(r"^at \d+\(\d+\): (failed to compile JSON schema: )?", "", lines[0])[:300]
 
 
 class SchemaTokenizer:
@@ -67,6 +90,8 @@ class SchemaTokenizer:
         self.special_token_ids = sorted({token for token, piece in enumerate(self.tokens) if not piece} | set(ends))
         for token in self.special_token_ids:
             self.tokens[token] = b"<[%d]>" % token
+        self.everything = np.ones(tokenizer.size, np.bool_)
+        self.all_but_ends = ~np.isin(np.arange(tokenizer.size), ends)
         self.eos_token_id, self.bos_token_id = ends[0], None
         self.compiled = llguidance.LLTokenizer(llguidance.TokenizerWrapper(self), eos_token=ends)
 
@@ -77,32 +102,54 @@ class SchemaTokenizer:
 class SchemaConstraint:
     """A pure function of the context, like the sampler, so drafts may explore any branch in any order."""
 
-    def __init__(self, vocabulary: SchemaTokenizer, grammar: str, reply_start: int) -> None:
+    def __init__(
+        self,
+        vocabulary: SchemaTokenizer,
+        grammar: str,
+        reply_start: int,
+        held: Callable[[list[int]], list[int] | None] = list,
+        *,
+        is_optional: bool = False,
+        guess: Callable[[list[int]], Match | None] | None = None,
+    ) -> None:
+        """`held` gives the part of a reply that the grammar holds, or None until that begins, as it may never.
+
+        `guess` gives a likely token after that part.
+        """
         self._matcher = llguidance.LLMatcher(vocabulary.compiled, grammar, log_level=0)
         self._size, self._ends_reply = vocabulary.tokenizer.size, vocabulary.tokenizer.ends_reply
-        self._reply_start = reply_start
+        self._free = vocabulary.everything if is_optional else vocabulary.all_but_ends
+        self._reply_start, self._held, self._guess = reply_start, held, guess
         self._consumed: list[int] = []
         if self._matcher.is_error():
             raise InputError(f"the schema can't be used: {_one_line(self._matcher.get_error())}")
+        if not self._move_to(held([]) or []):
+            raise InputError("the assistant's message that is to be continued already breaks the schema")
 
     def allowed(self, context: Sequence[int]) -> NDArray[np.bool_] | None:
         """Which tokens may follow, [vocabulary]. None if the context has already broken or finished the schema."""
-        if not self._move_to(context):
+        if (held := self._held(list(context[self._reply_start :]))) is None:
+            return self._free
+        if not self._move_to(held):
             return None
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
         self._raise_if_failed()
         return np.unpackbits(bits, count=self._size, bitorder="little").view(np.bool_)
 
     def guide(self, context: Sequence[int], look_up: Callable[[Sequence[int]], list[Match]]) -> list[Match]:
-        """The schema's forced token as a certain guess, or else those of memory's that wouldn't break it."""
-        if not self._move_to(context) or self._matcher.is_stopped():
+        """The schema's forced token as a certain guess, or else those of the others that wouldn't break it."""
+        if (held := self._held(list(context[self._reply_start :]))) is None:
+            return look_up(context)
+        if not self._move_to(held) or self._matcher.is_stopped():
             return []
         if forced := self._matcher.compute_ff_tokens():
             return [Match(forced[0], length=DEPTH, votes=DEPTH, share=1.0, from_past=False)]
-        return [match for match in look_up(context) if self._matcher.validate_tokens([match.token])]
+        matches = [match for match in look_up(context) if self._matcher.validate_tokens([match.token])]
+        if self._guess and (guessed := self._guess(held)) and self._matcher.validate_tokens([guessed.token]):
+            return [guessed, *(one for one in matches if one.token != guessed.token and one.length > guessed.length)]
+        return matches
 
-    def _move_to(self, context: Sequence[int]) -> bool:
-        reply = list(context[self._reply_start :])
+    def _move_to(self, reply: list[int]) -> bool:
         kept = shared_length(self._consumed, reply)
         if kept < len(self._consumed):
             self._matcher.rollback(len(self._consumed) - kept)

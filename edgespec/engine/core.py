@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from edgespec.backends.base import LoadedBackend, vocabulary_id
 from edgespec.backends.calibration import pass_seconds
+from edgespec.backends.conversation_cache import ConversationCache
 from edgespec.backends.prefix_cache import PrefixCache
 from edgespec.decoding.acceptance import PRIOR_WEIGHTS, AcceptanceModel
 from edgespec.decoding.costs import CostCurve, cost_curve
@@ -44,6 +45,8 @@ class EngineCore:
         self.loaded, self.closed = True, False
         self.unloading = threading.Event()  # cancels all work on these models
         self._prefixes, self._store = PrefixCache(config.home), MemoryStore(config.home)
+
+        self.conversations: ConversationCache | None = None
 
         profile = verifier.profile
         self._drafting_key = "none" if self.draft_length == 0 else drafter.profile.identity if drafter else "memory"
@@ -87,6 +90,10 @@ class EngineCore:
 
         return SchemaTokenizer(self.tokenizer)
 
+    def keep_conversations(self) -> None:
+        """For a server, whose clients take turns. It costs RAM that a phone's app shouldn't pay."""
+        self.conversations = ConversationCache(self.verifier) if self.config.memory else None
+
     def restore_prefix(self, backend: LoadedBackend, prefix: list[int], cancelled: Callable[[], bool]) -> int:
         """Return how many of its tokens had to be computed."""
         return self._prefixes.prepare(backend, prefix, cancelled) if self.config.memory else 0
@@ -95,7 +102,7 @@ class EngineCore:
         """Keep a finished reply to draft later ones from."""
         if self.shares_text and self.scheduler:
             self.past.add(tokens)
-        if self.config.remember:
+        if self.config.remember and text.strip():
             try:
                 self._store.remember(text)
             except EdgespecError as error:
@@ -106,6 +113,7 @@ class EngineCore:
         self.unloading.set()
         self.loaded, profile = False, self.verifier.profile
         vars(self).pop("schema_tokenizer", None)
+        self.conversations = None
         for model, cost in self._costs:
             model.profile.pass_seconds[str(model.threads)] = cost.seconds()
         if self.scheduler:

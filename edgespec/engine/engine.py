@@ -16,7 +16,7 @@ from edgespec.engine.sequence import Sequence
 from edgespec.errors import EdgespecError
 from edgespec.models.config import LoadConfig
 from edgespec.models.loader import Models, load_models
-from edgespec.text.prompt import Message
+from edgespec.text.messages import Message
 
 
 class Engine:
@@ -51,7 +51,12 @@ class Engine:
         frequency_penalty: float = 0.0,
         logprobs: int | None = None,
         prediction: str | None = None,
-        thinking: bool | None = None,
+        thinking: bool | str | None = None,
+        tools: abc.Sequence[abc.Mapping[str, Any]] | None = None,
+        tool_choice: str | abc.Mapping[str, Any] = "auto",
+        parallel_tool_calls: bool = True,
+        logit_bias: abc.Mapping[int, float] | None = None,
+        repeat_last_n: int = -1,
     ) -> Reply:
         """Start a reply to text or to chat messages. Bad input raises here; the work is done as it is read."""
         given = {name: value for name, value in locals().items() if name not in ("self", "prompt")}

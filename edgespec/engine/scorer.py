@@ -16,7 +16,7 @@ from edgespec.engine.reply import Reply
 from edgespec.engine.request import Prompt, RequestOptions
 from edgespec.errors import Cancelled, EdgespecError, InputError
 from edgespec.system.cancellation import Cancellation
-from edgespec.text.prompt import Message
+from edgespec.text.messages import Message
 
 Path = tuple[int, ...]
 
@@ -54,6 +54,8 @@ class Scorer:
             tokens = self.encoder.chat(messages)
             self._check_fits(len(tokens) + room)
             prefix = self.encoder.shared_prefix(messages[:-1], tokens)
+            if self._core.conversations:
+                self._core.conversations.switch_to(tokens)
             self.backend.reserve(len(tokens) + room)
             self._core.restore_prefix(self.backend, prefix, self.cancellation.is_set)
         return tokens, prefix

@@ -8,7 +8,7 @@ from typing import Literal
 from edgespec.backends.base import RestAndCheck, reusable_length
 from edgespec.backends.tokenizer import encode_within_text
 from edgespec.decoding.logprobs import Logprob, Scores
-from edgespec.decoding.loop import Origin, Round, decode
+from edgespec.decoding.loop import Round, decode
 from edgespec.decoding.proposer import Proposer
 from edgespec.decoding.sampler import Sampler
 from edgespec.drafters.base import DraftRequest
@@ -16,15 +16,16 @@ from edgespec.drafters.memory.drafter import Guide, MemoryDrafter
 from edgespec.drafters.memory.prediction import Prediction
 from edgespec.drafters.window import windowed
 from edgespec.engine.core import EngineCore
+from edgespec.engine.output import Output
 from edgespec.engine.request import Prompt, RequestOptions
 from edgespec.engine.stats import Stats
 from edgespec.errors import InputError
 from edgespec.power.trace import TracedRound
 from edgespec.power.usage import Usage
 from edgespec.system.cancellation import Cancellation
-from edgespec.text.stream import TextStream
+from edgespec.text.reply_parser import ReplyParser
 
-FinishReason = Literal["stop", "length", "cancelled"]
+FinishReason = Literal["stop", "length", "tool_calls", "cancelled"]
 
 # Enough of the prompt's end, the opening of the assistant's turn, to find how past replies began.
 _LEAD_IN_TOKENS = 3
@@ -32,13 +33,6 @@ _LEAD_IN_TOKENS = 3
 _USUAL_REPLY_TOKENS = 256
 # Energy is called measured if a meter covered at least this much of the reply's time.
 _MEASURED_SHARE = 0.9
-
-
-class Piece(str):
-    """Streamed text. `origin` is "drafted", "corrected" or "verifier", after the token that completed it."""
-
-    origin: Origin = "verifier"
-    logprobs: abc.Sequence[Logprob] = ()  # if asked for, of the tokens since the last piece
 
 
 class Sequence:
@@ -49,24 +43,24 @@ class Sequence:
     ) -> None:
         self._core, self._prompt, self._options = core, prompt, options
         self.cancellation = Cancellation(core.unloading, cancel)
-        self.pieces: list[Piece] = []
+        parser = ReplyParser(core.tokenizer, prompt.layout, options.stops)
+        self.output = Output(core.tokenizer, parser)
         self.tokens: list[int] = []
-        self.logprobs: list[Logprob] = []
         self.trace: list[TracedRound] = []
         self.finish_reason: FinishReason | None = None
         verifier, sampling, start = core.verifier, options.sampling, len(prompt.tokens)
         self.stats = Stats(prompt_tokens=start, seed=sampling.seed if sampling.temperature else None)
         self.stats.kernels, self.stats.exact = verifier.kernels, not verifier.inexact_reason
-        self._stream, self._logprobs_streamed, self._measured_seconds = TextStream(options.stops), 0, 0.0
+        self._measured_seconds = 0.0
 
         self._context = list(prompt.tokens)  # the loop extends it
         self._room = min(verifier.context_limit - start, options.max_tokens or verifier.context_limit)
         self._usual_length = start + min(self._room, _USUAL_REPLY_TOKENS)
         constraint = None
-        if options.grammar:
-            from edgespec.decoding.schema import SchemaConstraint
+        if options.schema is not None or options.calls:
+            from edgespec.engine.grammar import reply_constraint
 
-            constraint = SchemaConstraint(core.schema_tokenizer, options.grammar, start)
+            constraint = reply_constraint(core.schema_tokenizer, parser, options.schema, options.calls, start)
         self._sampler = Sampler(sampling, start, constraint.allowed if constraint else None, core.tokenizer.suppressed)
         self._prediction = self._new_prediction(options.prediction) if options.prediction else None
         self._proposer = self._new_proposer(constraint.guide if constraint else None)
@@ -97,6 +91,8 @@ class Sequence:
         core, context = self._core, self._context
         pause = functools.partial(core.lock.pause, self.cancellation.is_set)
         verifier, cancelled = core.verifier, RestAndCheck(pause, self.cancellation.is_set)
+        if core.conversations:
+            core.conversations.switch_to(context)
         verifier.reserve(self._usual_length)
         computed = core.restore_prefix(verifier, self._prompt.prefix, cancelled)
         self.stats.cached_tokens = max(0, reusable_length(verifier, context) - computed)
@@ -143,24 +139,17 @@ class Sequence:
                 return "stop"
             self.tokens.append(token)
             if latest.scores:
-                self.logprobs.append(self._spelled(latest.scores[index]))
+                self.output.logprobs.append(self._spelled(latest.scores[index]))
             stats.completion_tokens += 1
             stats.accepted += latest.origin(index) == "drafted"
-            self._add_piece(self._stream.push(tokenizer.piece(token)), latest.origin(index))
-            if self._stream.stopped:
+            self.output.push(token, latest.origin(index))
+            if self.output.stopped:
                 return "stop"
         return None
 
     def _spelled(self, scores: Scores) -> Logprob:
         picked, *top = (Logprob(token, self._core.tokenizer.piece(token), value) for token, value in scores)
         return picked._replace(top=tuple(top))
-
-    def _add_piece(self, text: str, origin: Origin) -> None:
-        if text:
-            piece = Piece(text)
-            piece.origin, piece.logprobs = origin, tuple(self.logprobs[self._logprobs_streamed :])
-            self._logprobs_streamed = len(self.logprobs)
-            self.pieces.append(piece)
 
     def _charge(self, usage: Usage, first: bool) -> None:
         stats = self.stats
@@ -184,8 +173,8 @@ class Sequence:
             stats.prediction_accepted, stats.prediction_rejected = self._prediction.tally(stats.completion_tokens)
         if self._proposer and stats.rounds:
             stats.judge_drafting(self._proposer)
-        self._add_piece(self._stream.finish(), "verifier")
-        self.finish_reason, text = reason, "".join(self.pieces)
-        if reason != "cancelled" and text.strip():
+        self.output.finish()
+        self.finish_reason, text = "tool_calls" if reason == "stop" and self.output.calls else reason, self.output.text
+        if reason != "cancelled" and (text.strip() or self.output.calls):
             lead_in = [] if self._options.raw else self._prompt.tokens[-_LEAD_IN_TOKENS:]
             self._core.remember(lead_in + self.tokens, text)

@@ -51,6 +51,13 @@ class GgufSummary(NamedTuple):
     tensors: dict[str, TensorEntry]
     settings: dict[str, object]  # numbers, and tuples of a few
     token_count: int  # 0 if it has no tokenizer
+    chat_template: str = ""
+
+    @property
+    def context_length(self) -> int:
+        """That it was trained for, or 0 if it doesn't say."""
+        length = self.settings.get(f"{self.architecture}.context_length")
+        return length if isinstance(length, int) else 0
 
 
 class _DamagedError(Exception):
@@ -92,7 +99,7 @@ class _Header:
         self._tensors: dict[str, TensorEntry] = {}
         self._settings: dict[str, object] = {}
         self._token_count = 0
-        self._architecture = ""
+        self._architecture = self._chat_template = ""
 
     def walk(self) -> GgufSummary:
         if self._data[:4] != b"GGUF":
@@ -117,9 +124,8 @@ class _Header:
             raise _DamagedError(f"is truncated: it has {self._data.size():,} of {needed:,} bytes")
         file_type, part = numbers.get("general.file_type"), numbers.get("split.no", 0)
         placed = {name: one._replace(offset=data_start + one.offset) for name, one in self._tensors.items()}
-        return GgufSummary(
-            file_type, parts, part, needed, self._architecture, placed, self._settings, self._token_count
-        )
+        described = self._settings, self._token_count, self._chat_template
+        return GgufSummary(file_type, parts, part, needed, self._architecture, placed, *described)
 
     def _walk_keys(self, keys: int) -> None:
         for _ in range(keys):
@@ -129,6 +135,8 @@ class _Header:
                 kind, count = self._read(_U32), self._read(_U64)
             if (key, kind, count) == ("general.architecture", _STRING, None):
                 self._architecture = self._name().decode(errors="replace")
+            elif (key, kind, count) == ("tokenizer.chat_template", _STRING, None):
+                self._chat_template = self._take(self._read(_U64)).decode(errors="replace")
             elif kind == _STRING:
                 self._skip_strings(1 if count is None else count)
                 if key == "tokenizer.ggml.tokens":

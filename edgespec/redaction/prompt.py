@@ -1,6 +1,6 @@
 """The examples that teach the verifier to say what a note's terms are. They are invented, and may be cached on disk."""
 
-from edgespec.text.prompt import Message
+from edgespec.text.messages import Message
 
 HEADING, BULLET, COLON = "Terms:", "\n-", ":"
 

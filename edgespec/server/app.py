@@ -9,6 +9,7 @@ from edgespec.server.failures import Failure
 from edgespec.server.field.assets import asset_paths, asset_routes
 from edgespec.server.field.routes import field_routes
 from edgespec.server.middleware import Middleware
+from edgespec.server.ollama.routes import ollama_routes
 from edgespec.server.openai.routes import openai_routes
 from edgespec.server.report_routes import report_routes
 from edgespec.server.service import Service
@@ -25,12 +26,13 @@ def make_app(service: Service, store: ReportStore, access: Access) -> FastAPI:
     @app.exception_handler(HTTPException)
     async def no_such_route(request: Request, error: HTTPException) -> Response:
         message = f"this server has no route {request.method} {request.scope['path'][:100]}"
-        return Failure(error.status_code, "unknown_url", message, headers=error.headers).response()
+        return Failure(error.status_code, "unknown_url", message, headers=error.headers).response(request.scope)
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    for router in (openai_routes(service), report_routes(service), field_routes(service, store), asset_routes()):
+    apis = openai_routes(service), ollama_routes(service), report_routes(service)
+    for router in (*apis, field_routes(service, store), asset_routes()):
         app.include_router(router)
     return app

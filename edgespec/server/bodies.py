@@ -1,7 +1,7 @@
-"""Reading a request's JSON, within its limits, into a model that refuses whatever it doesn't know."""
+"""Reading a request's JSON, within its limits, into a model that refuses by name what it can't honour."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import pydantic
@@ -13,20 +13,27 @@ from edgespec.server.failures import Failure
 MAX_BODY_BYTES = 1_000_000
 BODY_SECONDS = 30.0
 
+Neutral = Mapping[str, tuple[object, ...]]
+
 
 class Body(pydantic.BaseModel):
     """A null is the same as leaving the key out."""
 
     model_config = pydantic.ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
     # Options that we lack, each with the values that ask for just what we do anyway.
-    neutral: ClassVar[Mapping[str, tuple[object, ...]]] = {}
+    neutral: ClassVar[Neutral] = {}
+    # Those that can't change the reply, whatever their values.
+    ignored: ClassVar[Collection[str]] = ()
+    ignores_unknown: ClassVar[bool] = False
 
     @pydantic.model_validator(mode="before")
     @classmethod
     def _without_what_asks_nothing(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
-        return {key: value for key, value in given.items() if value not in (None, *cls.neutral.get(key, ()))}
+        known = {*cls.neutral, *(field.alias or name for name, field in cls.model_fields.items())}
+        kept = (key for key in given if key not in cls.ignored and (key in known or not cls.ignores_unknown))
+        return {key: given[key] for key in kept if given[key] not in (None, *cls.neutral.get(key, ()))}
 
 
 Wanted = TypeVar("Wanted", bound=Body)

@@ -1,4 +1,4 @@
-"""Every failure as an HTTP status and an error object in OpenAI's shape."""
+"""Every failure as an HTTP status and an error object in the shape of the API that was called."""
 
 import logging
 import traceback
@@ -6,13 +6,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from starlette.responses import JSONResponse
+from starlette.types import Scope
 
 from edgespec.errors import EdgespecError, InputError
 from edgespec.reports.stored.store import StoreError
 
 log = logging.getLogger("edgespec")
 
+OLLAMA_PREFIX = "/api"
 _LONGEST_MESSAGE = 600
+
+
+def is_ollama(scope: Scope) -> bool:
+    return bool(scope["path"].startswith(f"{OLLAMA_PREFIX}/"))
 
 
 class Failure(EdgespecError):
@@ -28,13 +34,15 @@ class Failure(EdgespecError):
         super().__init__(message[:_LONGEST_MESSAGE])
         self.status, self.code, self.param, self.headers = status, code, param and param[:_LONGEST_MESSAGE], headers
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, scope: Scope) -> dict[str, Any]:
+        if is_ollama(scope):
+            return {"error": str(self)}
         kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
         kind = kinds.get(self.status, "invalid_request_error" if self.status < 500 else "server_error")
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
 
-    def response(self) -> JSONResponse:
-        return JSONResponse(self.as_json(), self.status, self.headers)
+    def response(self, scope: Scope) -> JSONResponse:
+        return JSONResponse(self.as_json(scope), self.status, self.headers)
 
 
 def failure_of(error: Exception) -> Failure:

@@ -9,15 +9,15 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from edgespec.server.failures import Failure
+from edgespec.server.failures import Failure, is_ollama
 from edgespec.server.service import Service
 from edgespec.server.worker import Event, Job, Work
 
-_STREAM_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
+_EVENT_STREAM, _JSON_LINES = b"text/event-stream; charset=utf-8", b"application/x-ndjson"
 
 
 class JobResponse(Response):
-    """Every event as a server-sent one, or else just the last, as JSON.
+    """Every event as a server-sent one or, for Ollama, a line; or else just the last, as JSON.
 
     `check` runs before the job waits its turn, so that a bad request is refused at once however busy the models are.
     """
@@ -50,7 +50,7 @@ class JobResponse(Response):
         try:
             await loop.run_in_executor(self._service.checker, check)
             worker.enqueue(job)
-            await (self._send_each(send) if self._stream else self._send_last(scope, receive, send))
+            await (self._send_each(scope, send) if self._stream else self._send_last(scope, receive, send))
         finally:
             watching.cancel()
             worker.withdraw(job)
@@ -66,24 +66,23 @@ class JobResponse(Response):
             last = event
         await Response(_json(last), media_type="application/json")(scope, receive, send)
 
-    async def _send_each(self, send: Send) -> None:
+    async def _send_each(self, scope: Scope, send: Send) -> None:
         event = await self._next()  # until the first, a failure can still have its own status
-        await send({"type": "http.response.start", "status": 200, "headers": _STREAM_HEADERS})
-        ending = "[DONE]"
+        kind, frame, ending = _EVENT_STREAM, "data: {}\n\n".format, "data: [DONE]\n\n"
+        if is_ollama(scope):
+            kind, frame, ending = _JSON_LINES, "{}\n".format, ""
+        headers = [(b"content-type", kind), (b"x-accel-buffering", b"no")]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
         try:
             while event is not None:
-                await send({"type": "http.response.body", "body": _frame(_json(event)), "more_body": True})
+                await send({"type": "http.response.body", "body": frame(_json(event)).encode(), "more_body": True})
                 await asyncio.sleep(0)  # or a backlog of events would all be written to a connection that has closed
                 event = await self._next()
         except Failure as failure:
-            ending = _json(failure.as_json())
-        await send({"type": "http.response.body", "body": _frame(ending)})
+            ending = frame(_json(failure.as_json(scope)))
+        await send({"type": "http.response.body", "body": ending.encode()})
 
 
 def _json(event: Event | None) -> str:
     """In ASCII, since some clients would take U+2028 and its like for the end of a line."""
     return json.dumps(event, separators=(",", ":"), allow_nan=False)
-
-
-def _frame(data: str) -> bytes:
-    return f"data: {data}\n\n".encode()

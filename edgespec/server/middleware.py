@@ -54,4 +54,4 @@ class Middleware:
         except Exception as error:
             failure = failure_of(error)
             if not started:
-                await failure.response()(scope, receive, send_with_headers)
+                await failure.response(scope)(scope, receive, send_with_headers)

@@ -40,8 +40,9 @@ class ReportRequest(Body):
 
     def write(self, service: Service, template: Template, job: Job, watcher: Watcher | None = None) -> Report:
         options: dict[str, Any] = {"id": self.id, "given": self.given, "today": self.today, "force": self.force}
+        engine = service.models.engine_for(service.models.find(self.model))
         try:
-            return write_watched(service.engine, self.note, template, watcher, **options, cancel=job.cancelled)
+            return write_watched(engine, self.note, template, watcher, **options, cancel=job.cancelled)
         except InputError as error:
             raise InputError(str(error).replace("see --template", "is the template the right one?")) from None
 
@@ -61,7 +62,7 @@ def report_routes(service: Service) -> APIRouter:
     @router.post("/reports")
     async def report(request: Request) -> Response:
         wanted = await read_body(request, ReportRequest)
-        service.check_model(wanted.model)
+        await service.find_model(wanted.model)
         template = service.template(wanted.template)
 
         def work(job: Job) -> Iterator[Event]:
@@ -72,10 +73,11 @@ def report_routes(service: Service) -> APIRouter:
     @router.post("/redactions")
     async def redact(request: Request) -> Response:
         wanted = await read_body(request, RedactionRequest)
-        service.check_model(wanted.model)
+        model = await service.find_model(wanted.model)
 
         def work(job: Job) -> Iterator[Event]:
-            yield dataclasses.asdict(redaction.redact(service.engine, wanted.text, cancel=job.cancelled))
+            engine = service.models.engine_for(model)
+            yield dataclasses.asdict(redaction.redact(engine, wanted.text, cancel=job.cancelled))
 
         return JobResponse(service, lambda: redaction.check_source(wanted.text), work, stream=False)
 

@@ -83,13 +83,14 @@ class Server(uvicorn.Server):
         answering.start()
         try:
             on_ready()
-            self._service.worker.run()
+            self._service.worker.run(self._service.models.rest)
             if not self.should_exit:
                 raise EdgespecError("the HTTP server stopped by itself")
         finally:
             self.stop()
             answering.join()
             self._service.checker.shutdown(cancel_futures=True)
+            self._service.models.unload()
 
     def stop(self) -> None:
         """Safe from any thread, and in a signal handler."""

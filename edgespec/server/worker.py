@@ -79,17 +79,17 @@ class Worker:
                 self.withdraw(job)
             self._changed.notify()
 
-    def run(self) -> None:
-        """Until it is stopped."""
+    def run(self, rest: Callable[[], object]) -> None:
+        """Until it is stopped. `rest` is called after each job, and now and then while there is none."""
         while self._run_next():
-            pass
+            rest()
 
     def _run_next(self) -> bool:
         with self._changed:
-            while not (self._waiting or self._stopped):
+            if not (self._waiting or self._stopped):
                 self._changed.wait(_SIGNAL_CHECK_SECONDS)
-            if self._stopped:
-                return False
+            if self._stopped or not self._waiting:
+                return not self._stopped
             job = self._waiting.popleft()
         failure = None
         try:

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from edgespec import InputError
-from edgespec.decoding.schema import schema_grammar
+from edgespec.decoding.schema import checked_schema
 
 from support.commands import call
 
@@ -104,4 +104,23 @@ def test_a_broken_schema_file_is_refused_before_a_model_is_sought(tmp_path, text
 )
 def test_a_pattern_that_cannot_be_enforced_is_named_with_the_cause(pattern, cause):
     with pytest.raises(InputError, match=f"{cause}.*{re.escape(pattern)}$"):
-        schema_grammar({"properties": {"block": {"type": "string", "pattern": pattern}}})
+        checked_schema({"properties": {"block": {"type": "string", "pattern": pattern}}})
+
+
+NAMED = {"properties": {"a": {"const": 1}}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "takes_others"),
+    [
+        (NAMED, False),
+        ({"$defs": {"named": NAMED}, "anyOf": [{"$ref": "#/$defs/named"}, {"type": "null"}]}, False),
+        (NAMED | {"additionalProperties": True}, True),
+        (NAMED | {"required": ["b"]}, True),
+        ({"allOf": [{"$ref": "#/$defs/named"}, {"properties": {"b": {}}}], "$defs": {"named": NAMED}}, True),
+        ({"type": "object"}, True),
+    ],
+)
+def test_an_object_has_only_the_keys_that_its_schema_names(schema, takes_others):
+    validator = jsonschema.Draft202012Validator(checked_schema(schema))
+    assert validator.is_valid({"a": 1, "b": 2}) == takes_others

@@ -14,8 +14,9 @@ import edgespec
 from edgespec.reports.stored.store import ReportStore
 from edgespec.server.access import Access
 from edgespec.server.app import make_app
+from edgespec.server.models import ServedModels
 from edgespec.server.running import Server, bind, resolve, url_of
-from edgespec.server.service import Service, model_names, served_templates
+from edgespec.server.service import Service, served_templates
 from edgespec.server.worker import Worker
 
 # Invented, like every note in these tests.
@@ -48,7 +49,8 @@ def refusal(response):
 
 class Served:
     def __init__(self, service, server, listener, key):
-        self.service, self.server, self.engine, self.worker = service, server, service.engine, service.worker
+        self.service, self.server, self.worker = service, server, service.worker
+        self.engine = service.models.loaded.engine
         self.url, self.port = url_of(listener), listener.getsockname()[1]
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60, verify=False)
         self.key = key
@@ -103,8 +105,8 @@ def serving(model, home, *, queue=8, key=None, hosts=(), origins=(), templates=(
         edgespec.load(model, home=home, threads=1, offline=True, **options) as engine,
         bind(resolve("127.0.0.1", port)) as listener,
     ):
-        engine.core.shares_text = False
-        service = Service(engine, model_names(str(model), engine, home), served_templates(templates), Worker(queue))
+        models = ServedModels(engine, options | {"threads": 1})
+        service = Service(models, served_templates(templates), Worker(queue))
         access, ready = Access("127.0.0.1", "127.0.0.1", key, hosts, origins), threading.Event()
         server = Server(make_app(service, ReportStore.of_home(home), access), service)
         served = Served(service, server, listener, key)

@@ -13,6 +13,7 @@ from serving import chat, events_of, refusal
 from support.tiny_models import byte_ids, write_scripted_gguf
 
 MESSAGES = chat()["messages"]
+FIRST = "{{ messages[0].content }}"
 SAMPLED = {"temperature": 0.8, "top_p": 0.9, "seed": 5, "presence_penalty": 0.5, "frequency_penalty": 0.7}
 
 
@@ -88,11 +89,33 @@ def test_json_mode_opens_an_object(served):
 
 def test_other_spellings_of_a_request_mean_the_same(served):
     system = {"role": "system", "content": "Be brief."}
-    parts = [{"type": "text", "text": "Name a "}, {"type": "text", "text": "pest."}]
+    parts = [{"type": "text", "text": "Name a", "cache_control": {}}, {"type": "text", "text": "pest."}]
     messages = [system | {"role": "developer"}, {"role": "user", "content": parts}]
     idle = {"n": 1, "tools": [], "stop": None, "user": "a", "store": False, "response_format": {"type": "text"}}
+    idle |= {"tool_choice": "auto", "parallel_tool_calls": False, "prompt_cache_key": "a", "safety_identifier": "a"}
+    idle |= {"metadata": {"a": "b"}, "cache_prompt": True, "top_k": -1, "mirostat": 0, "mirostat_tau": 5}
+    messages[1] |= {"name": "a", "provider_specific_fields": {"refusal": None}}
+    joined = [{"role": "user", "content": "Name a\npest."}]
     other = served.chat(messages=messages, max_tokens=None, max_completion_tokens=12, model=None, **idle)
-    assert text_of(other) == text_of(served.chat(messages=[system, *MESSAGES])) != text_of(served.chat())
+    assert text_of(other) == text_of(served.chat(messages=[system, *joined])) != text_of(served.chat())
+
+
+def test_minus_one_is_a_random_seed_and_no_limit(served):
+    assert len({text_of(served.chat(seed=-1, temperature=2)) for _ in range(3)}) > 1
+    whole = {"type": "json_object", "schema": {"const": "x" * 30}}
+    reply = served.post("/v1/completions", {"prompt": "a", "max_tokens": -1, "response_format": whole}).json()
+    assert reply["choices"][0]["text"] == f'"{"x" * 30}"'
+
+
+def test_a_logit_bias_gives_the_plain_engines_reply(served, load):
+    plain = load(draft="none")
+    options = {"max_tokens": 30, "temperature": 0.8, "seed": 5, "min_p": 0.05, "repeat_penalty": 1.2}
+    usual = plain.generate(MESSAGES, **options).tokens
+    biases = {usual[0]: -100, byte_ids("x")[0]: 6}
+    biased = plain.generate(MESSAGES, logit_bias=biases, **options)
+    assert (usual[0] in biased.tokens, "x" in biased.text) == (False, True)
+    for given in (biases, list(biases.items())):
+        assert text_of(served.chat(logit_bias=given, **options)) == biased.text
 
 
 def test_a_message_that_spells_a_special_token_stays_text(served):
@@ -101,9 +124,11 @@ def test_a_message_that_spells_a_special_token_stays_text(served):
 
 
 def test_a_templates_thinking_switch_can_be_set(serve, tiny):
-    served = serve(tiny(chat_template="{{ 'x' * (3 if enable_thinking is undefined else 1 + enable_thinking) }}"))
-    replies = [served.chat(chat_template_kwargs={"enable_thinking": on}).json() for on in (False, True, None)]
-    assert [reply["usage"]["prompt_tokens"] for reply in replies] == [1, 2, 3]
+    served = serve(
+        tiny(chat_template="{{ 'x' * (3 if enable_thinking is undefined else 1 + enable_thinking) }}" + FIRST)
+    )
+    replies = [served.chat("?", chat_template_kwargs={"enable_thinking": on}).json() for on in (False, True, None)]
+    assert [reply["usage"]["prompt_tokens"] for reply in replies] == [2, 3, 4]
 
 
 def test_a_stream_holds_whole_characters_and_nothing_of_a_stop(serve, scripted):
@@ -182,9 +207,13 @@ def test_only_the_started_model_is_served(sdk, served, tiny, fair_drafter):
 IMAGE = [{"type": "image_url", "image_url": {"url": "data:image/png;base64,"}}]
 BAD_OPTIONS = [
     ({"n": 2}, "n"),
-    ({"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
-    ({"logit_bias": {"5": 10}}, "logit_bias"),
-    ({"store": True}, "store"),
+    ({"tools": [{"type": "custom", "custom": {"name": "f"}}]}, "tool 1"),
+    ({"tool_choice": "required"}, "tool_choice"),
+    ({"logit_bias": {"5000": 10}}, "logit_bias"),
+    ({"logit_bias": {"pest": 10}}, "logit_bias"),
+    ({"mirostat": 2}, "mirostat"),
+    ({"grammar": "root ::= 'a'"}, "grammar"),
+    ({"continue_final_message": True}, "continue_final_message"),
     ({"temprature": 1}, "temprature"),
     ({"temperature": 2.5}, "temperature"),
     ({"temperature": "0.5"}, "temperature"),
@@ -192,16 +221,15 @@ BAD_OPTIONS = [
     ({"max_tokens": True}, "max_tokens"),
     ({"max_completion_tokens": 13}, "max_completion_tokens"),
     ({"seed": 2**70}, "seed"),
-    ({"top_k": -1}, "top_k"),
+    ({"top_k": -2}, "top_k"),
     ({"stop": ""}, "stop"),
     ({"stop": ["a"] * 17}, "stop"),
     ({"top_logprobs": 2}, "top_logprobs"),
     ({"logprobs": True, "top_logprobs": 21}, "top_logprobs"),
-    ({"stream_options": {"include_usage": True}}, "stream_options"),
     ({"messages": []}, "messages"),
     ({"messages": None}, "messages"),
-    ({"messages": [{"role": "tool", "content": "x"}]}, "messages[0].role"),
-    ({"messages": [{"role": "user", "content": "x", "name": "a"}]}, "messages[0].name"),
+    ({"messages": [{"role": "function", "content": "x"}]}, "messages[0].role"),
+    ({"messages": [{"role": "user", "content": "x", "audio": {"id": "a"}}]}, "messages[0].audio"),
     ({"messages": [{"role": "user", "content": IMAGE}]}, "messages[0].content"),
     ({"prediction": {"type": "diff", "content": "x"}}, "prediction.type"),
     ({"response_format": {"type": "json_schema"}}, "response_format"),

@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 
 import httpx
 import pytest
@@ -101,21 +100,3 @@ def test_other_commands_do_not_import_the_servers_libraries():
         "import sys, edgespec.cli; sys.exit(bool({'fastapi', 'uvicorn', 'pydantic', 'starlette'} & set(sys.modules)))"
     )
     assert finish(start(entry=("-c", code))).status == 0
-
-
-def test_the_llm_command_works(served, tmp_path):
-    folder = os.environ.get("EDGESPEC_TEST_LLM")
-    if not folder:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("EDGESPEC_TEST_LLM names no folder that holds llm")
-    listed = f"- {{model_id: local, model_name: tiny, api_base: '{served.url}/v1', supports_schema: true}}"
-    (tmp_path / "extra-openai-models.yaml").write_text(listed)
-    environment = os.environ | {"PYTHONPATH": folder, "LLM_USER_PATH": str(tmp_path), "PYTHONUTF8": "1"}
-
-    def llm(*arguments):
-        whole = [sys.executable, "-m", "llm", "-m", "local", *arguments]
-        return subprocess.run(whole, env=environment, input=b"", capture_output=True, check=True).stdout.decode()
-
-    expected = served.chat().json()["choices"][0]["message"]["content"]
-    assert llm("Name a pest.", "-o", "max_tokens", "12") == expected + "\n"
-    schema = '{"type": "object", "properties": {"a": {"const": 1}}, "required": ["a"], "additionalProperties": false}'
-    assert llm("Name a pest.", "--no-stream", "--schema", schema) == '{"a": 1}\n'

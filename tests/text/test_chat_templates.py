@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from edgespec import InputError
 from edgespec.backends.llama.backend import LlamaBackend
 from edgespec.text.prompt import PromptEncoder
+from edgespec.text.rewrites import Chat
+from edgespec.text.template import ChatTemplate
 
 from support.tiny_models import CHATML, CONTROL_TOKENS, TAGS
 
@@ -66,9 +68,9 @@ def test_a_raw_prompt_may_write_special_tokens(tokenizer):
     assert encoder_for(tokenizer).raw("<|im_start|><|im_end|>") == [TURN_START, TURN_END]
 
 
-@pytest.mark.parametrize("template", ["{{ bos_token }}a", "a"])
+@pytest.mark.parametrize("template", ["{{ bos_token }}{{ messages[0].content }}", "{{ messages[0].content }}"])
 def test_a_model_that_wants_a_beginning_token_gets_exactly_one(tokenizer, template):
-    tokens = encoder_for(tokenizer, template, begin_token=TURN_START).chat(CHAT)
+    tokens = encoder_for(tokenizer, template, begin_token=TURN_START).chat(user("a"))
     assert tokens == [TURN_START, *tokenizer.encode("a")]
 
 
@@ -168,8 +170,8 @@ def test_reports_and_redaction_have_one_prompt_whatever_the_day(load, tiny, cale
 @pytest.mark.parametrize("role", ["system", "user", "assistant"])
 def test_only_the_model_may_write_a_templates_tags(tokenizer, role):
     text = "a <think> b</think>"
-    tokens = encoder_for(tokenizer, THINKS_UNLESS_TOLD).chat([{"role": role, "content": text}], True)
-    assert text_of(tokenizer, tokens) == f"{role}\n{text}\nassistant\n"
+    tokens = encoder_for(tokenizer, THINKS_UNLESS_TOLD).chat([{"role": role, "content": text}, *user("")], True)
+    assert text_of(tokenizer, tokens) == f"{role}\n{text}\nuser\n\nassistant\n"
     assert sum(text_of(tokenizer, [token]) in TAGS for token in tokens) == 2 * (role == "assistant")
 
 
@@ -196,8 +198,8 @@ def test_the_system_prefix_holds_nothing_of_the_users(tokenizer, note):
         ("{{ strftime_now('%Y') | length }}{{ tools | default('-') }}{{ '=' * 3 }}", "4-==="),
     ],
 )
-def test_what_real_templates_do_works(tokenizer, template, text):
-    assert text_of(tokenizer, encoder_for(tokenizer, template).chat(CHAT)) == text
+def test_what_real_templates_do_works(template, text):
+    assert ChatTemplate(template).render(Chat(CHAT), None) == text
 
 
 def growing(step, start="'ab'"):
@@ -237,7 +239,7 @@ def test_a_template_cannot_reach_python_or_run_away(tokenizer, template):
         ("{% include 'other.jinja' %}", "failed"),
         ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "RecursionError"),
         ("{{ raise_exception('Roles must\nalternate') }}", "refuses these messages: Roles must alternate"),
-        ("{# nothing #}", "empty"),
+        ("{# nothing #}", "leaves out a message"),
         (None, "no chat template; use --raw"),
     ],
 )

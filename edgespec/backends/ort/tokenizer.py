@@ -33,6 +33,7 @@ class _Tokenizer(NamedTuple):
     byte_level: bool
     begin: list[str]  # what it puts before a text
     end: list[str]
+    encode_later: Callable[[str], list[int]]  # for text that follows one of `added`
 
 
 def _from_json(description: dict[str, Any]) -> _Tokenizer:
@@ -48,16 +49,25 @@ def _from_json(description: dict[str, Any]) -> _Tokenizer:
     }
     with needing_packages("this model's tokenizer"):
         import tokenizers
-    tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(bare))
-    if hasattr(tokenizer, "compile"):  # from version 1.0, only then does it encode
-        tokenizer = tokenizer.compile()
+
+    def encoder(description: dict[str, Any]) -> Callable[[str], list[int]]:
+        tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(description))
+        if hasattr(tokenizer, "compile"):  # from version 1.0, only then does it encode
+            tokenizer = tokenizer.compile()
+        return lambda text: list(tokenizer.encode(text, add_special_tokens=False).ids)
+
+    # With "first", Metaspace puts a space before the start of a text, and none after an added token.
+    steps = json.dumps(bare.get("pre_tokenizer"))
+    later = steps.replace('"prepend_scheme": "first"', '"prepend_scheme": "never"')
+    encode = encoder(bare)
     return _Tokenizer(
         {token: text for text, token in model["vocab"].items()},
         added,
-        lambda text: list(tokenizer.encode(text, add_special_tokens=False).ids),
+        encode,
         '"ByteLevel"' in json.dumps([description.get("pre_tokenizer"), description.get("decoder")]),
         tokens_around_text(description.get("post_processor"))[0],
         [],
+        encode if later == steps else encoder(bare | {"pre_tokenizer": json.loads(later)}),
     )
 
 
@@ -76,7 +86,7 @@ def _from_sentencepiece(folder: Checkpoint, settings: dict[str, Any]) -> _Tokeni
     }
     added |= {int(token): entry for token, entry in settings.get("added_tokens_decoder", {}).items()}
     begin, end = ([spellings[token]] if token >= 0 else [] for token in (model.bos_id(), model.eos_id()))
-    return _Tokenizer(spellings, added, model.encode, False, begin, end)
+    return _Tokenizer(spellings, added, model.encode, False, begin, end, model.encode)
 
 
 def _read_tokenizer(folder: Checkpoint, settings: dict[str, Any]) -> _Tokenizer:
@@ -140,7 +150,8 @@ class FolderTokenizer:
         for index, part in enumerate(parts[::2]):
             part = part.lstrip() if index and self.trims_around(added[index - 1])[1] else part
             part = part.rstrip() if index < len(added) and self.trims_around(added[index])[0] else part
-            tokens += (self._tokenizer.encode(part) if part else []) + added[index : index + 1]
+            encode = self._tokenizer.encode_later if index else self._tokenizer.encode
+            tokens += (encode(part) if part else []) + added[index : index + 1]
         return tokens
 
     def piece(self, token: int) -> bytes:

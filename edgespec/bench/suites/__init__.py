@@ -8,7 +8,7 @@ from pathlib import Path
 from edgespec.errors import InputError
 from edgespec.system.validation import whole_number
 from edgespec.text.files import read_text
-from edgespec.text.prompt import Message, checked_messages
+from edgespec.text.messages import Message, checked_messages
 
 BUILT_IN = ("field", "general")
 _DEFAULT_MAX_TOKENS = 128

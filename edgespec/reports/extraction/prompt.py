@@ -1,6 +1,6 @@
 """The worked examples that come before every note. They are the same for all templates, so they are computed once."""
 
-from edgespec.text.prompt import Message
+from edgespec.text.messages import Message
 
 NOT_STATED, NONE = "not stated", "none"
 GENRE_QUESTION, WORK_NOTE = "What kind of text is this?", "work note"

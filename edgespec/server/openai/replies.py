@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from edgespec.decoding.logprobs import Logprob
+from edgespec.engine.output import Piece
 from edgespec.engine.reply import Reply
 from edgespec.engine.stats import Stats
 from edgespec.server.worker import Event
+from edgespec.text.messages import ToolCall
 
 
 class Shape(abc.ABC):
@@ -20,13 +22,18 @@ class Shape(abc.ABC):
     whole_object: str
     chunk_object: str
     opening: ClassVar[Event | None] = None  # a stream's first choice, before any text
+    no_text: ClassVar[Event]
 
-    def __init__(self, model: str, with_logprobs: bool) -> None:
+    def __init__(self, model: str, with_logprobs: bool, keeps_thought: bool) -> None:
+        """With `keeps_thought`, a thought stays in the text, with its tags."""
         self._head = {"id": f"{self.id_prefix}-{secrets.token_hex(12)}", "created": int(time.time()), "model": model}
-        self._with_logprobs = with_logprobs
+        self._with_logprobs, self._keeps_thought = with_logprobs, keeps_thought
 
     @abc.abstractmethod
-    def _text(self, text: str, *, whole: bool = False) -> Event: ...
+    def _whole(self, reply: Reply) -> Event: ...
+
+    @abc.abstractmethod
+    def _deltas(self, part: Piece | ToolCall) -> list[Event]: ...
 
     @abc.abstractmethod
     def _scores(self, logprobs: Sequence[Logprob]) -> Event: ...
@@ -36,7 +43,7 @@ class Shape(abc.ABC):
         return {"index": 0, **text, "logprobs": scores, "finish_reason": reason}
 
     def whole(self, reply: Reply) -> Iterator[Event]:
-        choice = self._choice(self._text(reply.text, whole=True), reply.logprobs, reply.finish_reason)
+        choice = self._choice(self._whole(reply), reply.logprobs, reply.finish_reason)
         counts = {"usage": usage(reply.stats), "timings": timings(reply.stats)}
         yield {**self._head, "object": self.whole_object, "choices": [choice], **counts}
 
@@ -44,11 +51,14 @@ class Shape(abc.ABC):
         head: Event = {**self._head, "object": self.chunk_object} | ({"usage": None} if with_usage else {})
         if self.opening:
             yield {**head, "choices": [self._choice(self.opening, None)]}
-        scored = 0
-        for piece in reply:
-            scored += len(piece.logprobs)
-            yield {**head, "choices": [self._choice(self._text(piece), piece.logprobs)]}
-        last = self._choice(self._text(""), reply.logprobs[scored:] or None, reply.finish_reason)
+        scores: list[Logprob] = []
+        sent = 0
+        for part in reply.parts():
+            scores += part.logprobs if isinstance(part, Piece) else ()
+            for delta in self._deltas(part):
+                yield {**head, "choices": [self._choice(delta, scores[sent:])]}
+                sent = len(scores)
+        last = self._choice(self.no_text, reply.logprobs[sent:] or None, reply.finish_reason)
         yield {**head, "choices": [last], "timings": timings(reply.stats)}
         if with_usage:
             yield {**head, "choices": [], "usage": usage(reply.stats), "timings": timings(reply.stats)}
@@ -57,15 +67,30 @@ class Shape(abc.ABC):
 class ChatShape(Shape):
     id_prefix, whole_object, chunk_object = "chatcmpl", "chat.completion", "chat.completion.chunk"
     opening: ClassVar[Event] = {"delta": {"role": "assistant", "content": ""}}
+    no_text: ClassVar[Event] = {"delta": {}}
+    _calls = 0
 
-    def _text(self, text: str, *, whole: bool = False) -> Event:
-        if whole:
-            return {"message": {"role": "assistant", "content": text, "refusal": None}}
-        return {"delta": {"content": text} if text else {}}
+    def _whole(self, reply: Reply) -> Event:
+        message = reply.message | {"refusal": None}
+        if self._keeps_thought:
+            message.pop("reasoning_content", None)
+            message["content"] = reply.text
+        return {"message": message | {"content": None} if reply.tool_calls and not message["content"] else message}
+
+    def _deltas(self, part: Piece | ToolCall) -> list[Event]:
+        if isinstance(part, Piece):
+            keys = {"answer": "content", "thought": "reasoning_content"}
+            key = "content" if self._keeps_thought else keys.get(part.kind)
+            return [{"delta": {key: part}}] if key else []
+        call, index = part.as_json(), {"index": self._calls}
+        self._calls += 1
+        named = call | {"function": {"name": part.name, "arguments": ""}}
+        filled = {"function": {"arguments": call["function"]["arguments"]}}
+        return [{"delta": {"tool_calls": [index | delta]}} for delta in (named, filled)]
 
     def _scores(self, logprobs: Sequence[Logprob]) -> Event:
         def scored(one: Logprob) -> Event:
-            return {"token": _spelling(one), "bytes": list(one.piece), "logprob": one.logprob}
+            return {"token": one.spelling, "bytes": list(one.piece), "logprob": one.logprob}
 
         content = [scored(one) | {"top_logprobs": list(map(scored, one.top))} for one in logprobs]
         return {"content": content, "refusal": None}
@@ -73,13 +98,17 @@ class ChatShape(Shape):
 
 class CompletionShape(Shape):
     id_prefix, whole_object, chunk_object = "cmpl", "text_completion", "text_completion"
+    no_text: ClassVar[Event] = {"text": ""}
 
-    def __init__(self, model: str, with_logprobs: bool) -> None:
-        super().__init__(model, with_logprobs)
+    def __init__(self, model: str, with_logprobs: bool, keeps_thought: bool) -> None:
+        super().__init__(model, with_logprobs, keeps_thought)
         self._decoder, self._offset = codecs.getincrementaldecoder("utf-8")(errors="replace"), 0
 
-    def _text(self, text: str, *, whole: bool = False) -> Event:
-        return {"text": text}
+    def _whole(self, reply: Reply) -> Event:
+        return {"text": reply.text}
+
+    def _deltas(self, part: Piece | ToolCall) -> list[Event]:
+        return [{"text": part}]
 
     def _scores(self, logprobs: Sequence[Logprob]) -> Event:
         offsets = []
@@ -87,16 +116,11 @@ class CompletionShape(Shape):
             offsets.append(self._offset)
             self._offset += len(self._decoder.decode(one.piece))
         return {
-            "tokens": list(map(_spelling, logprobs)),
+            "tokens": [one.spelling for one in logprobs],
             "token_logprobs": [one.logprob for one in logprobs],
-            "top_logprobs": [{_spelling(other): other.logprob for other in (*one.top, one)} for one in logprobs],
+            "top_logprobs": [{other.spelling: other.logprob for other in (*one.top, one)} for one in logprobs],
             "text_offset": offsets,
         }
-
-
-def _spelling(one: Logprob) -> str:
-    """A special token adds no text, so it goes by its id."""
-    return one.piece.decode(errors="backslashreplace") or f"<|token {one.token}|>"
 
 
 def usage(stats: Stats) -> dict[str, Any]:

@@ -1,60 +1,50 @@
 """Chat completions, completions and models."""
 
-from collections.abc import Iterator, Sequence
-
 from fastapi import APIRouter, Request, Response
 
-from edgespec.engine.request import check_options
 from edgespec.server.bodies import read_body
-from edgespec.server.job_response import JobResponse
+from edgespec.server.generation import generation
+from edgespec.server.models import ServedModel
 from edgespec.server.openai.replies import ChatShape, CompletionShape, Shape
-from edgespec.server.openai.requests import ChatRequest, CompletionRequest, GenerationRequest
+from edgespec.server.openai.requests import ChatRequest, CompletionRequest
 from edgespec.server.service import Service
-from edgespec.server.worker import Event, Job
-from edgespec.text.prompt import Message
+from edgespec.server.worker import Event
 
 
 def openai_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/v1")
-    listed = {"id": service.model, "object": "model", "created": service.started, "owned_by": "edgespec"}
+
+    def listed(model: ServedModel) -> Event:
+        return {"id": model.name, "object": "model", "created": service.started, "owned_by": "edgespec"}
 
     @router.get("/models")
-    async def models() -> Event:
-        return {"object": "list", "data": [listed]}
+    def models() -> Event:
+        return {"object": "list", "data": list(map(listed, service.models.listed()))}
 
     @router.get("/models/{name:path}")
-    async def model(name: str) -> Event:
-        service.check_model(name)
-        return listed
+    def model(name: str) -> Event:
+        return listed(service.models.find(name))
 
     @router.post("/chat/completions")
     async def chat(request: Request) -> Response:
-        wanted = await read_body(request, ChatRequest)
-        return _generation(service, wanted, wanted.chat(), ChatShape)
+        return await _generation(service, await read_body(request, ChatRequest), ChatShape)
 
     @router.post("/completions")
     async def completion(request: Request) -> Response:
-        wanted = await read_body(request, CompletionRequest)
-        return _generation(service, wanted, wanted.prompt, CompletionShape)
+        return await _generation(service, await read_body(request, CompletionRequest), CompletionShape)
 
     return router
 
 
-def _generation(
-    service: Service, wanted: GenerationRequest, prompt: str | Sequence[Message], shape_of: type[Shape]
-) -> Response:
-    service.check_model(wanted.model)
-    options = wanted.options()
-
-    def check() -> None:
-        checked = check_options(system=None, **options)
-        service.check_lengths(prompt, checked.thinking, checked.prediction)
-
-    def work(job: Job) -> Iterator[Event]:
-        reply = service.engine.generate(prompt, **options)
-        job.on_cancel(reply.cancel)
-        shape = shape_of(service.model, options["logprobs"] is not None)
-        with_usage = bool(wanted.stream_options and wanted.stream_options.include_usage)
-        return shape.chunks(reply, with_usage) if wanted.stream else shape.whole(reply)
-
-    return JobResponse(service, check, work, stream=wanted.stream)
+async def _generation(service: Service, wanted: ChatRequest | CompletionRequest, shape_of: type[Shape]) -> Response:
+    model, options = await service.find_model(wanted.model), wanted.options()
+    shape = shape_of(model.name, options["logprobs"] is not None, wanted.reasoning_format == "none")
+    with_usage = bool(wanted.stream_options and wanted.stream_options.include_usage)
+    return generation(
+        service,
+        model,
+        wanted.given(),
+        options,
+        lambda reply, _: shape.chunks(reply, with_usage) if wanted.stream else shape.whole(reply),
+        stream=wanted.stream,
+    )
