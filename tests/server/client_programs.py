@@ -93,7 +93,7 @@ def with_llm(url, stream, name="local"):
 
 
 def with_llm_ollama(url, stream):
-    return with_llm(url, stream, "tiny")
+    return with_llm(url, stream, "ollama/tiny")
 
 
 def with_pydantic_ai(url, stream):

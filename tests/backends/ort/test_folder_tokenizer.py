@@ -14,7 +14,7 @@ from support.tiny_checkpoints import added_token, tokenizer_json
 def test_metaspace_puts_its_spaces_where_the_tokenizer_itself_does(tmp_path, scheme):
     tokens = ["▁", "a", "b", "▁a", "\0"]
     metaspace = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": scheme, "split": False}
-    description = tokenizer_json(tokens, ["▁ a"], pre_tokenizer=metaspace)
+    description = tokenizer_json(tokens, ["▁ a"], (), pre_tokenizer=metaspace)
     description["added_tokens"] = [added_token(len(tokens), "<s>", special=True)]
     (tmp_path / "tokenizer.json").write_text(json.dumps(description))
     (tmp_path / "chat_template.jinja").write_text("a<s>{{ messages[0].content }}<s> a")
