@@ -105,6 +105,10 @@ def test_what_is_said_of_a_thing_did_not_befall_a_person(note, key, value):
     assert read(note, INCIDENT, person="thing").record[key] == value
 
 
+def test_what_befell_a_thing_is_no_injury():
+    assert findings(read("A bar fell from the roof", INCIDENT, person="thing", List="a bar fell, A bar fell")) == []
+
+
 def test_the_model_says_who_is_a_person():
     record = read("A roofer fell and died", INCIDENT, person="person").record
     assert (record["event"], record["fatal"]) == ("fall", True)
@@ -115,6 +119,7 @@ def test_the_model_says_who_is_a_person():
     ("note", "key", "value"),
     [
         ("pump 4 down for 3 hours", "hours_run", None),
+        ("#2 pump leaking", "asset", "2"),
         ("Loader 3 hrs 2210.4", "hours_run", 2210.4),
         ("excavator EX-04 out of service", "working", False),
         ("pump 2: run new aerial cable", "working", None),

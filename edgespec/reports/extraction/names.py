@@ -61,6 +61,8 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
         score = min(1.5 + 2 * shape, 5.0) if not quantity else -6.0  # a known name, and more of it
     elif leading:
         score = 3.0 + shape + 2.0 * bool(quantity)
+    elif trailing and quantity and quantity.span == span and words.key(span.start - 1) == "#":
+        score = 7.0
     elif trailing and not (quantity and (quantity.span == span or shape < 0)):
         before = span.start - 1
         opened = words.key(before) in ("the", "") or words.all[before].is_mark or before in note.calendar

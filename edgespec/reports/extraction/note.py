@@ -45,6 +45,7 @@ class Note:
             {**lexicon.gloss, **lexicon.languages.get(self.language, {}), **(gloss or {})},
         )
         self.words = words = Words(text, {**(small_words()[self.language] if is_foreign else {}), **self._gloss})
+        self.disregarded = frozenset[int]()
         self._found: dict[TermFinder, list[Mention]] = {}
         self._units: dict[TermFinder, dict[int, Mention]] = {}
         self.dates = find_dates(words, template.date_order or ("day-first" if is_foreign else None))
@@ -83,7 +84,7 @@ class Note:
 
     def disregard(self, spans: Sequence[Span]) -> None:
         """These words don't mean here what the template has them for."""
-        dropped = indexes_of(*spans)
+        self.disregarded = dropped = indexes_of(*spans)
 
         def kept(mentions: list[Mention]) -> list[Mention]:
             # A phrase such as "fell on his" has a meaning of its own.

@@ -146,7 +146,7 @@ def _tells_a_condition(note: Note, span: Span, quote: Span) -> bool:
     """As against work done, a part that is sound, "no problems", or what one of the fields holds."""
     words, clause = note.words, note.trimmed(note.words.clause(span.start))
     is_denial = bool(english.NEGATIVES.search(words.phrase(*span)))
-    if not note.things.isdisjoint(quote.indexes) or _is_work(note, span.start):
+    if not (note.things | note.disregarded).isdisjoint(quote.indexes) or _is_work(note, span.start):
         return False
     if not is_denial and _is_worked_on(note, span):
         return False
