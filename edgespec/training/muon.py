@@ -1,4 +1,4 @@
-"""The optimizer of a head's matrices."""
+"""The optimizer of a head's matrices. torch's own Muon multiplies in bfloat16 even on a CPU."""
 
 import torch
 from torch import Tensor
@@ -23,7 +23,6 @@ class Muon:
             for _ in range(5):
                 gram = x @ x.T
                 x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-            matrix.detach().mul_(1 - rate * self._decay).sub_(
-                x.T if tall else x, alpha=rate * 0.2 * max(matrix.shape) ** 0.5
-            )
+            size = rate * 0.2 * max(matrix.shape) ** 0.5  # as large as Adam's steps
+            matrix.detach().mul_(1 - rate * self._decay).sub_(x.T if tall else x, alpha=size)
             matrix.grad = None

@@ -30,7 +30,7 @@ class Workspace:
         self.tokens, self.writing_seconds = 0, 0.0
         self.has_notes = False  # whether the user's text is in the corpus
         self.next_part = 0
-        for path in sorted(folder.glob("corpus-[0-9]*.npz")):
+        for path in sorted(folder.glob(f"corpus-{'[0-9]' * 6}.npz")):
             self.next_part = int(path.stem.removeprefix("corpus-")) + 1
             if part := _read(path):
                 self._include(part)
