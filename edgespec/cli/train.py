@@ -88,7 +88,7 @@ def _plan(run: "Run") -> str:
     shares = ", ".join(f"{seconds / 60:.1f} of {stage}" for stage, seconds in stages.items() if seconds)
     lines = [
         f"{'Resuming' if run.resumes else 'Starting'} on {device_name()}. "
-        f"It will take up to {sum(stages.values()) / 60:.1f} minutes ({shares}), and the time to load the model.",
+        f"Allow about {sum(stages.values()) / 60:.1f} minutes ({shares}), and more to load and measure.",
         "If it is stopped, the same command resumes it.",
     ]
     if not ON_GPU:

@@ -100,7 +100,7 @@ def test_a_head_learns_from_the_token_that_the_verifier_has_not_read(model):
 def test_a_run_that_is_killed_twice_makes_a_head_that_drafts(model, home, killed, tmp_path):
     arguments = [model, *TOY, "--epochs", 4, "--out", standard := tmp_path / "standard.gguf"]
     first = killed("add_part", 2, *arguments)
-    assert "Starting on the CPU. It will take up to 601.5 minutes" in first.err.partition("Writing: 0%")[0]
+    assert "Starting on the CPU. Allow about 601.5 minutes" in first.err.partition("Writing: 0%")[0]
     parts = {path: path.read_bytes() for path in folder(home).glob("corpus-*")}
     assert "Resuming" in killed("save_head", 5, *arguments).err
     assert {path: path.read_bytes() for path in parts} == parts
