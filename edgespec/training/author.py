@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 from edgespec.backends.base import shared_length
 from edgespec.backends.tokenizer import Tokenizer, encode_within_text
 from edgespec.errors import InputError
-from edgespec.text.messages import Message, PromptEncoder
+from edgespec.text.messages import Message
+from edgespec.text.prompt import PromptEncoder
 from edgespec.training import seeds
 
 CONTEXT = 1280  # the most tokens in a conversation
