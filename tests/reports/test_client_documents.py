@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import pickle
 import re
 import subprocess
 import zipfile
@@ -13,6 +14,7 @@ from docx.shared import Mm, Pt
 from made_up_reports import HOSTILE, ORCHARD, full_report, kept, report_full_of
 from office import MONDAY, libreoffice, program
 
+from edgespec.reports.render import pdf
 from edgespec.reports.render.formats import render_batch, render_report
 from edgespec.reports.render.style import Style
 
@@ -61,16 +63,24 @@ def test_text_stays_text_in_a_pdf(text):
     assert squeezed("".join(pages_of(render_report(*kept(report_full_of(text)), "pdf")))).count(squeezed(text)) >= 6
 
 
+def test_a_finished_page_is_not_held_as_text():
+    canvas = pdf._Canvas(io.BytesIO())
+    canvas.drawString(50, 50, "mealybug")
+    canvas.showPage()
+    assert b"mealybug" not in pickle.dumps(canvas._doc.Pages.pages)
+    assert pages_of(canvas.getpdfdata())[0].strip() == "mealybug"
+
+
 def test_a_cell_may_be_longer_than_a_page():
     assert len(pages_of(render_report(*kept(full_report(block="long " * 1500 + "x" * 500)), "pdf"))) > 2
 
 
 @pytest.mark.parametrize(("paper", "size"), [(None, (595, 842)), ("letter", (612, 792))])
 def test_paper(paper, size):
-    word, pdf = (render_report(*kept(full_report()), form, Style(paper)) for form in ("docx", "pdf"))
+    word, portable = (render_report(*kept(full_report()), form, Style(paper)) for form in ("docx", "pdf"))
     section = docx.Document(io.BytesIO(word)).sections[0]
     assert (round(section.page_width.pt), round(section.page_height.pt)) == size
-    assert tuple(round(float(side)) for side in re.search(rb"MediaBox \[ 0 0 (\S+) (\S+)", pdf).groups()) == size
+    assert tuple(round(float(side)) for side in re.search(rb"MediaBox \[ 0 0 (\S+) (\S+)", portable).groups()) == size
 
 
 def test_a_word_file_takes_a_references_styles_page_and_letterhead(office):

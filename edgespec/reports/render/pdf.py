@@ -15,9 +15,10 @@ import matplotlib
 from reportlab import platypus
 from reportlab.lib import colors
 from reportlab.lib.styles import ParagraphStyle
-from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase import pdfdoc, pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.ttfonts import TTFont
+from reportlab.pdfgen.canvas import Canvas
 
 from edgespec.reports.document import (
     MARKS,
@@ -110,6 +111,15 @@ class _Paragraph(platypus.Paragraph):  # type: ignore[misc]
         return self.width, self.height
 
 
+class _Canvas(Canvas):  # type: ignore[misc]
+    def showPage(self) -> None:
+        """Compress each page as it ends. ReportLab would hold them all as text until the file is saved."""
+        super().showPage()
+        page = self._doc.Pages.pages[-1]
+        filters = pdfdoc.PDFDictionary({"Filter": pdfdoc.PDFName("FlateDecode")})
+        page.Contents, page.stream = pdfdoc.PDFStream(filters, pdfdoc.PDFZCompress.encode(page.stream)), None
+
+
 class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
     def write(self, documents: Iterable[Document]) -> None:
         self.unshown, self.borrows_fonts = set[str](), False
@@ -117,7 +127,7 @@ class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
         frame = platypus.Frame(_MARGIN, _MARGIN, self.width, self.height, 0, 0, 0, 0)
         self.addPageTemplates(platypus.PageTemplate(frames=[frame], onPageEnd=self._draw_footer))
         self._story = list(self._flowables(next(self._rest)))
-        self.build(self._story)
+        self.build(self._story, canvasmaker=_Canvas)
 
     def filterFlowables(self, flowables: list[Any]) -> None:
         """ReportLab calls this before each one. The next document joins the list only as the list runs out."""
