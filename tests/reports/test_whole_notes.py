@@ -234,7 +234,13 @@ def test_alerts_on_a_count_a_choice_and_presence_and_a_required_field(trees):
 
 
 @pytest.mark.parametrize(
-    ("cell", "value", "flag"), [(1, True, False), (2, False, False), (99, None, False), (7, None, True)]
+    ("cell", "value", "flag"),
+    [
+        *((cell, True, False) for cell in (1, "1,00", "1.0E+00")),
+        *((cell, False, False) for cell in (2, "2.00")),
+        *((cell, None, False) for cell in (99, "9,900E+01")),
+        *((cell, None, True) for cell in (7, "1,5", "1,000", "1.0E+01")),
+    ],
 )
 def test_a_columns_codes_are_mapped_or_flagged(trees, cell, value, flag):
     found = given_values(load_template(trees), {"staked": cell})

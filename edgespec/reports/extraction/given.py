@@ -11,7 +11,7 @@ from edgespec.reports.extraction.lexicon import spellings
 from edgespec.reports.extraction.result import Extraction
 from edgespec.reports.language.dates import AmbiguousDate, parse_date
 from edgespec.reports.language.measures import converted, dimension
-from edgespec.reports.language.numerals import find_numerals, format_number, tidy_number
+from edgespec.reports.language.numerals import find_numerals, format_number, plain_code, tidy_number
 from edgespec.reports.language.words import Words, fold
 from edgespec.reports.template import Field, Template
 from edgespec.system.validation import valid_text
@@ -31,10 +31,11 @@ def given_values(template: Template, given: Mapping[str, Any]) -> Extraction:
         if cell is None:
             continue
         text = _as_text(key, cell)
-        meant = fields[key].codes.get(text, text)
+        code = text if text in fields[key].codes else plain_code(text)
+        meant = fields[key].codes.get(code, text)
         try:
             value = result.record[key] = _converted(fields[key], meant, template)
-            is_wrong = value is None and (meant or text not in fields[key].codes)
+            is_wrong = value is None and (meant or code not in fields[key].codes)
             result.flag(key, f'"{text}" was given, which is not {_wanted(fields[key])}' if is_wrong else "")
         except AmbiguousDate as error:
             result.record[key] = None
@@ -74,7 +75,7 @@ def _converted(field: Field, text: str, template: Template) -> Any:
     if field.type in ("name", "text"):
         return unicodedata.normalize("NFC", text) or None  # or a Mac's "Côte" would be another place
     if field.type == "boolean":
-        return _BOOLEANS.get(fold(text).removesuffix(".0").removesuffix(".00"))
+        return _BOOLEANS.get(fold(plain_code(text)))
     number = _number(text, field)
     if number is None or (field.type == "integer" and number != int(number)) or (number < 0 and _is_count(field)):
         return None

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from decimal import Decimal
 
 from edgespec.reports.language.english import numbered
 from edgespec.reports.language.measures import dimension
@@ -30,6 +31,13 @@ def format_number(value: float) -> str:
 
 def tidy_number(value: float) -> int | float:
     return int(value) if value == int(value) else value
+
+
+def plain_code(text: str) -> str:
+    """A form's code 1, which a spreadsheet may save as 1,00 or 1.0E+00. Other text stays, and so does 1,000."""
+    if re.fullmatch(r"-?\d{1,9}[.,]0(0|000+)?|-?\d([.,]\d{1,16})?[eE][-+]?0?\d", text):
+        return f"{Decimal(text.replace(',', '.')).normalize():f}"
+    return text
 
 
 def find_numerals(words: Words, taken: frozenset[int] = frozenset(), *, decimal_comma: bool = False) -> list[Numeral]:

@@ -9,6 +9,7 @@ from decimal import Decimal
 
 from edgespec.errors import InputError
 from edgespec.reports.language.dates import AmbiguousDate, parse_date
+from edgespec.reports.language.numerals import plain_code
 from edgespec.reports.sources.table import Cell, Row, Table, cell_text
 from edgespec.reports.template import DateOrder, Field
 
@@ -53,7 +54,7 @@ def converter_for(field: Field, table: Table, column: int, file: File) -> Conver
         return lambda cell: (number(cell), "")
     doubt = ""
     if field.type == "boolean" and not field.codes:
-        codes = {re.sub(r"\.0+$", "", cell_text(row.cell(column))) for row in table.rows}
+        codes = {plain_code(cell_text(row.cell(column))) for row in table.rows}
         if "2" in codes and "0" not in codes:
             doubt = f"column {table.headers[column]} is coded 1 and 2, and the template doesn't say which is yes"
     return lambda cell: (cell if isinstance(cell, bool | datetime.date) else cell_text(cell), doubt)
