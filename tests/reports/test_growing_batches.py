@@ -1,6 +1,7 @@
 """A batch's output over many runs: it accumulates, and nothing in it goes unless someone asks."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def test_a_new_export_adds_to_what_is_there(office, out):
     assert (office.read, len(office.listed("--from", out))) == ([], 3)
 
 
-@pytest.mark.parametrize(
+ANOTHER_DAY = pytest.mark.parametrize(
     ("header", "monday", "tuesday"),
     [
         (["note"], [["one"]], [["two"]]),
@@ -48,6 +49,15 @@ def test_a_new_export_adds_to_what_is_there(office, out):
         (["note", "gps"], [["clear", "1.5 2.5"]], [["clear", "3.5 4.5"]]),
     ],
 )
+
+
+@ANOTHER_DAY
+def test_another_days_rows_are_all_kept_in_one_run(office, header, monday, tuesday):
+    office.run("report", saved_on(1, "a.csv", monday, header), saved_on(2, "b.csv", tuesday, header), "--out", "out")
+    assert notes() == [row[header.index("note")] for row in monday + tuesday]
+
+
+@ANOTHER_DAY
 @pytest.mark.parametrize("piped", [False, True])
 def test_another_days_rows_are_never_taken_for_changes(office, header, monday, tuesday, piped):
     for rows in (monday, tuesday, tuesday, monday):
@@ -76,6 +86,36 @@ def test_a_changed_row_replaces_its_report_and_keeps_the_old_one(office):
     assert (office.read, notes()) == ([CHANGED[0][3]], [row[3] for row in CHANGED])
     (old,) = Path("out").glob("a1~replaced*")
     assert (MONDAY[0][3] in old.read_text(), MONDAY[0][3] in Path("out/a1.md").read_text()) == (True, False)
+
+
+def saved_on(day, name, rows, header=HEADER):
+    write_csv(name, [header, *rows])
+    os.utime(name, (day * 86400,) * 2)
+    return name
+
+
+def test_an_old_export_takes_back_no_change_until_it_is_saved_again(office):
+    for day, name, rows in ((1, "monday.csv", MONDAY), (2, "tuesday.csv", CHANGED)):
+        office.run("report", saved_on(day, name, rows), "--out", "out")
+    assert "1 report will stay" in office.run("report", "monday.csv", "--out", "out").err
+    assert (office.read, notes()) == ([], [row[3] for row in CHANGED])
+    office.run("report", saved_on(3, "monday.csv", MONDAY), "--out", "out")
+    assert notes() == [row[3] for row in MONDAY]
+
+
+@pytest.mark.parametrize("ids", ["id", "KEY"])
+@pytest.mark.parametrize("later", ["friday.csv", "tuesday.csv"])
+@pytest.mark.parametrize("ran_on_monday", [False, True])
+def test_a_row_that_changed_between_two_files_gets_one_report(office, ids, later, ran_on_monday):
+    Path("inbox").mkdir()
+    for day, name, rows in ((1, "monday.csv", MONDAY), (2, later, [CHANGED[0], *TUESDAY])):
+        saved_on(day, f"inbox/{name}", [(f"uuid:{row[0]}", *row[1:]) for row in rows], (ids, *HEADER[1:]))
+        if day == 2 or ran_on_monday:
+            result = office.run("report", "inbox", "--out", "out")
+    assert sorted(notes()) == sorted(row[3] for row in CHANGED + TUESDAY)
+    assert "monday.csv, line 2 is left out" in result.err
+    office.run("report", "inbox", "--out", "out")
+    assert (office.read, len(notes())) == ([], 3)
 
 
 def test_removal_needs_prune(office):
@@ -272,7 +312,7 @@ def test_overlapping_exports_in_one_run_give_each_row_one_report(office):
     write_csv("fourth.csv", [["note"], ["same"], ["last"]])
     result = office.run("report", "first.csv", "second.csv", "third.csv", "fourth.csv", "--out", "out")
     assert sorted(notes()) == ["last", "one", "same", "same", "three", "two, corrected"]
-    assert "second.csv repeats 2 rows" in result.err
+    assert ("second.csv repeats 1 row" in result.err, "first.csv, line 3 is left out" in result.err) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -318,6 +358,14 @@ def test_a_row_with_no_note_and_text_in_another_column_is_flagged(office):
         [],
         [],
     ]
+
+
+@pytest.mark.parametrize(("cells", "is_flagged"), [(("1,00", "0,00"), False), (("1.0E+00", "2,00"), True)])
+def test_a_yes_or_no_column_may_be_saved_as_numbers(office, cells, is_flagged):
+    office.batch([("fell", cell) for cell in cells], "--template", "incident", header=("note", "hospitalized"))
+    first, second = read_lines()
+    assert (first["record"]["hospitalized"], second["record"]["hospitalized"]) == (True, None if is_flagged else False)
+    assert ("coded 1 and 2" in str(first["flags"])) == is_flagged
 
 
 def test_codes_for_a_missing_answer_are_flagged(office):

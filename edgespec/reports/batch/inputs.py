@@ -3,12 +3,13 @@
 import dataclasses
 import logging
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgespec.errors import InputError
+from edgespec.reports.batch.matching import own_id, recurring
 from edgespec.reports.merging.exports import is_export, read_data
 from edgespec.reports.merging.gathering import File, Gathering
 from edgespec.reports.merging.sources import gather
@@ -71,23 +72,29 @@ class Inputs:
                 self.readings.append("a note from each file of text")
 
     def _drop_overlap(self, start: int, path: Path) -> None:
-        """Exports overlap. The rows from `start` on stand for those that earlier files have too."""
-        again = Counter(_identity(row) for row in self.rows[start:] if isinstance(row, Note))
-        kept = []
-        for row in self.rows[:start] if again else ():
-            if isinstance(row, Note) and again[_identity(row)]:
-                again[_identity(row)] -= 1
-            else:
-                kept.append(row)
-        if again and len(kept) < start:
-            log.warning(
-                "%s repeats %s of the files before it; each gets one report", path, counted(start - len(kept), "row")
-            )
-            self.rows[:start] = kept
-
-
-def _identity(note: Note) -> object:
-    return note.id if note.id_kind == "form" else note.cells
+        """Exports overlap. Of a row that comes both before `start` and from there on, one version stays."""
+        if start == len(self.rows):
+            return
+        notes = {index: row for index, row in enumerate(self.rows) if isinstance(row, Note) and row.cells}
+        new = {index: note for index, note in notes.items() if index >= start}
+        again, dropped, same, by_id = defaultdict(list), set(), set(), defaultdict(list)
+        for index, note in new.items():
+            again[note.cells].append(index)
+        for index, note in notes.items():
+            if index < start and again.get(note.cells):
+                dropped.add(index)
+                same.add(again[note.cells].pop())
+            elif index < start and (key := own_id(note)) is not None:
+                by_id[key].append(index)
+        if dropped:
+            log.warning("%s repeats %s of the files before it; each gets one report", path, counted(len(same), "row"))
+        alone = {key: notes[index] for key, (index, *others) in by_id.items() if not others}
+        earlier = {key: (note.text, str(note.today or "")) for key, note in alone.items()}
+        for index in (index for index, is_changed in recurring(new, same, earlier).items() if is_changed):
+            older, newer = sorted((*by_id[str(new[index].id)], index), key=lambda at: notes[at].saved)
+            log.warning("%s is left out, as %s has its id and was saved later", notes[older].place, notes[newer].place)
+            dropped.add(older)
+        self.rows = [row for index, row in enumerate(self.rows) if index not in dropped]
 
 
 def _files(path: Path, out: Path | None) -> Iterator[tuple[Path, str]]:

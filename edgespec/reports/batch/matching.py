@@ -7,7 +7,7 @@ in doubt, the row is new.
 import itertools
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Set
 
 from edgespec.reports.sources.rows import Note, given_text
 from edgespec.reports.stored.report import Collection, Reading, StoredReport, digest_of
@@ -102,28 +102,37 @@ def _as_read(reading: Reading) -> Hashable:
 def _changed(
     notes: Mapping[int, Note], same: Mapping[int, StoredReport], free: list[StoredReport]
 ) -> dict[int, StoredReport]:
-    """Rows that have an earlier report's id, unless the ids have evidently been used again."""
     by_id = {str(one.report.id): one for one in free if not (one.reading.numbered and one.reading.cells)}
-    uses = Counter(map(own_id, notes.values()))
-    alike = {
-        index: by_id[key]
-        for index, note in notes.items()
-        if index not in same and (key := own_id(note)) in by_id and uses[key] == 1
-    }
-    kept = len(same) + sum(notes[index].text == one.report.note for index, one in alike.items())
-    counts_up = all(str(note.id) == str(number) for number, note in zip(itertools.count(1), notes.values()))
-    is_same_export = 2 * kept > len(same) + len(alike) if counts_up else kept > 0 or len(alike) == 1
-    changed = {}
-    for index, stored in alike.items():
-        note, day = notes[index], stored.reading.day
-        is_another_day = bool(note.today and day and str(note.today) != day)
-        is_same_visit = not is_another_day or (bool(same) and note.text == stored.report.note)
-        if note.id_kind == "form" or (is_same_export and is_same_visit):
-            changed[index] = stored
-    if reused := [notes[index].id for index in alike if index not in changed]:
+    alike = recurring(notes, same.keys(), {key: (one.report.note, one.reading.day) for key, one in by_id.items()})
+    if reused := [notes[index].id for index, is_changed in alike.items() if not is_changed]:
         log.warning(
             "%s, such as %r, came before with other notes; both reports are kept, and --prune drops the earlier",
             counted(len(reused), "id"),
             reused[0],
         )
-    return changed
+    return {index: by_id[str(notes[index].id)] for index, is_changed in alike.items() if is_changed}
+
+
+def recurring(
+    notes: Mapping[int, Note], same: Set[int], earlier: Mapping[str, tuple[str, str | None]]
+) -> dict[int, bool]:
+    """For each row with an earlier row's id, whether it is that row changed, or the id has evidently been used again.
+
+    The rows at `same` are unchanged. `earlier` has the note and the day of the other earlier rows, by id.
+    """
+    uses = Counter(map(own_id, notes.values()))
+    alike = {
+        index: earlier[key]
+        for index, note in notes.items()
+        if index not in same and (key := own_id(note)) in earlier and uses[key] == 1
+    }
+    kept = len(same) + sum(notes[index].text == text for index, (text, _) in alike.items())
+    counts_up = all(str(note.id) == str(number) for number, note in zip(itertools.count(1), notes.values()))
+    is_same_export = 2 * kept > len(same) + len(alike) if counts_up else kept > 0 or len(alike) == 1
+    found = {}
+    for index, (text, day) in alike.items():
+        note = notes[index]
+        is_another_day = bool(note.today and day and str(note.today) != day)
+        is_same_visit = not is_another_day or (bool(same) and note.text == text)
+        found[index] = note.id_kind == "form" or (is_same_export and is_same_visit)
+    return found

@@ -186,6 +186,10 @@ class Batch:
 
     def _again(self, task: Task, earlier: StoredReport) -> Task | StoredReport:
         new, last = task.reading, earlier.reading
+        is_outdated = new.cells != last.cells and new.cells in (one.cells for one in earlier.readings)
+        if is_outdated and new.written <= max(one.written for one in earlier.readings):
+            self._causes["%s will stay, since a later export changed the row; save this file again to go back"] += 1
+            return self._upgrade(earlier) or earlier
         is_edited = bool(earlier.corrections) or last.imported
         is_same_row = new.cells == last.cells or new.content == last.content or new.source == last.source
         if not (is_same_row or new.left_out):
