@@ -130,7 +130,7 @@ def corrected(report: Report, columns: Mapping[str, Any], corrections: Iterable[
         _follow_in_prose(result, report, values)
         for header, value in _under(values, 0, COLUMNS):
             if value != columns.get(header):
-                result.changes.append(f"{header}: corrected from {_text(columns.get(header))}")
+                result.changes.append(f"{header}: corrected from {_text(columns.get(header))}, now {_text(value)}")
             result.columns[header] = value
         for path, found in latest.items():
             _flag_conflict(result, path, found, value_at(report, columns, path))

@@ -1,5 +1,6 @@
 """`edgespec records`: listing, exporting, and merging reports and their corrections."""
 
+import csv
 import datetime
 import itertools
 import json
@@ -355,3 +356,32 @@ def test_two_days_folders_of_the_same_words_are_two_reports(office):
 def test_a_place_is_one_however_its_accents_are_stored(office):
     office.batch([("C\u00f4te", "clear"), ("Co\u0302te", "mites")], header=["block", "note"])
     assert len(office.listed("--from", "out", "--place", "c\u00f4te")) == 2
+
+
+def test_a_place_is_one_with_or_without_zeros_before_its_number(office):
+    office.batch([(block, "clear") for block in ("07", "7", "70", "1.07", "1.7")], header=["block", "note"])
+    for place, blocks in (("7", ["07", "7"]), ("block 007", ["07", "7"]), ("1.7", ["1.7"])):
+        assert [line["record"]["block"] for line in office.listed("--from", "out", "--place", place)] == blocks
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_edit"), [(1.23456789012346e18, False), ("1234567890123450000", False), ("1234567890123456780", True)]
+)
+def test_a_long_number_that_a_spreadsheet_rounded_is_no_correction(office, cell, is_edit):
+    office.batch([(*MONDAY[0][:4], "1234567890123456789")], out="all.xlsx")
+    edit_sheet("all.xlsx", "Reports", {"id": "a1"}, {"work order": cell})
+    line = office.one("a1", "--from", "all.xlsx")
+    assert line["columns"]["work order"] == (cell if is_edit else "1234567890123456789")
+    assert (f"corrected from 1234567890123456789, now {cell}" in str(line.get("corrected"))) == is_edit
+
+
+@pytest.mark.parametrize("form", ["csv", "xlsx"])
+def test_a_table_that_was_opened_in_another_encoding_corrects_nothing(saved, form):
+    before, book = saved.listed(), openpyxl.Workbook()
+    garbled = Path(export(saved, "all.csv")).read_text("cp1252")
+    Path("all.csv").write_text(garbled, "utf-8")
+    for row in csv.reader(garbled.splitlines(keepends=True)):
+        book.active.append(row)
+    book.save("all.xlsx")
+    assert "as UTF-8" in saved.run("records", "merge", f"all.{form}", status=2).err
+    assert saved.listed() == before

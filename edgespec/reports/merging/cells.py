@@ -5,6 +5,7 @@ import datetime
 import math
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 
 from edgespec.reports.document import one_line
 from edgespec.reports.editing import typed_text
@@ -15,6 +16,7 @@ from edgespec.reports.sources.table import Cell, cell_text
 from edgespec.reports.template import DateOrder
 
 _ORDERS: tuple[DateOrder, ...] = ("month-first", "day-first")
+_DIGITS = 15  # all that a spreadsheet keeps of a number
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?![\d-])")
 _NUMBER = re.compile(r"[-+]?\d*([.,]\d+)?(?<=\d)([eE][-+]?\d+)? ?%?")
 _TIME = re.compile(r"(\d\d?):(\d\d)(?::(\d\d))?(?: ?([AP])M)?")
@@ -39,6 +41,9 @@ def is_same(exported: object, cell: Cell, order: DateOrder | None) -> bool:
         ("false", "FALSE"),
     ):
         return True
+    if was.isdecimal() and text.isdecimal() and len(was) > _DIGITS:  # a serial number, which a float can't hold
+        is_rounded = not isinstance(cell, str) or len(text.strip("0")) <= _DIGITS
+        return abs(Decimal(was) - Decimal(text)) <= is_rounded * Decimal(was).scaleb(1 - _DIGITS)
     if _NUMBER.fullmatch(was) and _NUMBER.fullmatch(text):
         return math.isclose(
             _number(was),

@@ -1,5 +1,6 @@
 """Telling an exported file from a file of notes, and reading it whatever its format."""
 
+import codecs
 import contextlib
 import itertools
 import logging
@@ -22,6 +23,7 @@ log = logging.getLogger("edgespec")
 
 _OPENING_CHARACTERS = 1_000_000
 _MAX_SHEET_ROWS = 200_000  # a report has several findings
+_GARBLED_MARK = codecs.BOM_UTF8.decode("cp1252")
 _OPENS_JSON = re.compile(r"[\s\[]*\{")
 
 
@@ -64,6 +66,8 @@ def read_data(data: bytes, file: File) -> None:
         sheets[workbook.REPORTS] = read_delimited(text, tables.header_score, file.name)
     if workbook.REPORTS not in sheets or not tables.lists_reports(sheets[workbook.REPORTS][0].headers):
         raise InputError(f"{file.name} holds no exported reports; give notes to `edgespec report`")
+    if any(name.startswith(_GARBLED_MARK) for name in sheets[workbook.REPORTS][0].headers):
+        raise InputError(f"{file.name} was opened in an encoding that garbles its text; open the export as UTF-8")
     return tables.read_tables(sheets, file)
 
 

@@ -58,7 +58,8 @@ def natural(value: object) -> tuple[bool, float, list[str]]:
 
 
 def _plain(text: str) -> str:
-    return one_line(text).casefold()
+    """Block 07 is block 7, as a spreadsheet would save it."""
+    return re.sub(r"(?<![\d.,])0+(?=\d)", "", one_line(text).casefold())
 
 
 def _places_of(report: Report) -> set[str]:
