@@ -124,7 +124,7 @@ def recurring(
     alike = {
         index: earlier[key]
         for index, note in notes.items()
-        if index not in same and (key := own_id(note)) in earlier and uses[key] == 1
+        if index not in same and (key := own_id(note)) is not None and key in earlier and uses[key] == 1
     }
     kept = len(same) + sum(notes[index].text == text for index, (text, _) in alike.items())
     counts_up = all(str(note.id) == str(number) for number, note in zip(itertools.count(1), notes.values()))
