@@ -31,6 +31,15 @@ def no_sensors(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_other_programs(tmp_path_factory):
+    """Or the models that a developer's own Ollama holds would be in every list."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("edgespec.store.model_store.held_models", list)
+        patch.setenv("OLLAMA_MODELS", str(tmp_path_factory.mktemp("ollama")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     folder = tmp_path / "home"

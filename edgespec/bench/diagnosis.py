@@ -51,7 +51,7 @@ def diagnose(config: LoadConfig) -> dict[str, Any]:
     except KernelsUnavailable as error:
         diagnosis["notes"].append(f"Our kernels are off because {error}. Stock ones are slower, and not exact.")
     try:
-        path = ModelStore(home).resolve(model, offline=True)
+        path = (store := ModelStore(home)).resolve(store.locate(model), offline=True)
     except EdgespecError:
         if model != DEFAULT_MODEL:
             raise

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import click
 
 from edgespec.cli.bench import bench
+from edgespec.cli.defaults import configured_defaults
 from edgespec.cli.doctor import doctor
 from edgespec.cli.memory import memory
 from edgespec.cli.models import list_models, pull, rm
@@ -31,8 +32,10 @@ BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="edgespec")
-def edgespec() -> None:
+@click.pass_context
+def edgespec(context: click.Context) -> None:
     """Run a language model quickly on a small CPU, with exactly the verifier's output."""
+    context.default_map = configured_defaults(context)
 
 
 class _Notices(logging.Handler):

@@ -1,16 +1,19 @@
 """The commands that manage installed models: pull, list and rm."""
 
+import contextlib
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
 from edgespec.backends.config import BACKENDS, usual_backend
+from edgespec.cli.completion import complete_installed, complete_model
+from edgespec.errors import InputError
 from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
+from edgespec.store.parts import model_bytes
 from edgespec.store.references import quant_for
 from edgespec.system.home import home_folder
 from edgespec.system.progress import Progress, format_bytes
@@ -23,7 +26,7 @@ _LINES_PER_STAGE = 4
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", shell_complete=complete_model)
 @click.option("--backend", metavar="llama|onnx", help="Make a GGUF file for llama, or an ONNX folder. [default: llama]")
 def pull(model: str, backend: str | None) -> None:
     """Download, convert or copy MODEL into the store.
@@ -33,6 +36,9 @@ def pull(model: str, backend: str | None) -> None:
     """
     if backend is not None:
         one_of("backend", backend, BACKENDS)
+    if (path := ModelStore(home_folder()).locate(model)) != model:
+        click.echo(f"{model} is ready, and is used where another program keeps it: {path}")
+        return
     quant = quant_for(model, backend, usual_backend())
     with progress_bars() as progress:
         installed = ModelStore(home_folder()).pull(model, progress, quant)
@@ -40,22 +46,26 @@ def pull(model: str, backend: str | None) -> None:
 
 
 @click.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array of name, path and bytes.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array of name, path, bytes and held_by.")
 @click.option("--catalogue", "of_catalogue", is_flag=True, help="Show the models that can be pulled by name instead.")
 def list_models(as_json: bool, of_catalogue: bool) -> None:
-    """Show the installed models."""
+    """Show the installed models, and those that Ollama, LM Studio or the hub's cache hold."""
     if of_catalogue:
         _list_catalogue(as_json)
         return
-    models = ModelStore(home_folder()).installed()
+    store = ModelStore(home_folder())
+    models: list[tuple[str, str, int, str | None]] = [(a.name, str(a.path), a.bytes, None) for a in store.installed()]
+    for one in store.held_elsewhere():
+        with contextlib.suppress(OSError, InputError):  # a part of it is missing
+            models.append((one.names[0], str(one.path), model_bytes(one.path), one.program))
     if as_json:
-        click.echo(json.dumps([{"name": one.name, "path": str(one.path), "bytes": one.bytes} for one in models]))
+        click.echo(json.dumps([dict(zip(("name", "path", "bytes", "held_by"), one, strict=True)) for one in models]))
     elif not models:
         click.echo("No models are installed. Get one with: edgespec pull MODEL", err=True)
     else:
-        name_width = max(len(one.name) for one in models)
-        for one in models:
-            click.echo(f"{one.name:<{name_width}}  {format_bytes(one.bytes):>8}  {one.path}")
+        name_width = max(len(name) for name, *_ in models)
+        for name, path, size, program in models:
+            click.echo(f"{name:<{name_width}}  {format_bytes(size):>8}  {path}" + f"  ({program})" * bool(program))
 
 
 def _list_catalogue(as_json: bool) -> None:
@@ -77,7 +87,7 @@ def _list_catalogue(as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", shell_complete=complete_installed)
 def rm(model: str) -> None:
     """Delete an installed MODEL: one quantization as NAME:QUANT, or all of them as NAME."""
     from edgespec.backends.packed_copies import PackedCopies
@@ -87,7 +97,7 @@ def rm(model: str) -> None:
         click.echo(f"Removed {removed.name} ({format_bytes(removed.bytes)})")
 
 
-@contextmanager
+@contextlib.contextmanager
 def progress_bars(*, of_bytes: bool = True) -> Iterator[Progress]:
     """Show progress on standard error: bars on a terminal, else a few plain lines for each stage."""
     if not sys.stderr.isatty():

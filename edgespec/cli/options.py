@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 import edgespec
+from edgespec.cli.completion import complete_model
 from edgespec.store import DEFAULT_MODEL
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -83,6 +84,7 @@ model_option = click.option(
     default=DEFAULT_MODEL,
     envvar="EDGESPEC_MODEL",
     metavar="MODEL",
+    shell_complete=complete_model,
     help=f"The verifier. [default: EDGESPEC_MODEL, or else {DEFAULT_MODEL}]",
 )
 
@@ -92,6 +94,7 @@ model_options = _together(
         "--draft",
         default="auto",
         metavar="auto|none|memory|mtp|MODEL",
+        shell_complete=complete_model,
         help="What drafts beside draft memory. auto is `pair`'s choice, or else the catalogue's.",
     ),
     device_options,

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from edgespec.cli.completion import complete_model
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import device_options, json_option
 from edgespec.errors import InputError
@@ -14,8 +15,8 @@ PAIRING_SECONDS, _MOST_SECONDS = 90, 86_400
 
 
 @click.command()
-@click.argument("verifier")
-@click.argument("drafters", nargs=-1)
+@click.argument("verifier", shell_complete=complete_model)
+@click.argument("drafters", nargs=-1, shell_complete=complete_model)
 @click.option("--suite", "suites", multiple=True, metavar="NAME|FILE", help="field, general or a file. [default: both]")
 @click.option("--prompt", "prompts", multiple=True, metavar="TEXT", help="A prompt of your own. Repeatable.")
 @click.option(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgespec.cli.completion import complete_template
 from edgespec.cli.options import json_option
 from edgespec.cli.report import FORMATS, day_option, style_of, style_options
 from edgespec.errors import InputError
@@ -26,7 +27,13 @@ def _filters(command: Callable[..., None]) -> Callable[..., None]:
             click.option(
                 "--place", "places", multiple=True, metavar="NAME", help="A block, machine or site. Repeatable."
             ),
-            click.option("--template", default="", metavar="NAME", help="Only those of this template."),
+            click.option(
+                "--template",
+                shell_complete=complete_template,
+                default="",
+                metavar="NAME",
+                help="Only those of this template.",
+            ),
             click.option("--flagged", is_flag=True, help="Only those with a flag."),
             click.option("--alerts", is_flag=True, help="Only those with an alert."),
         ]

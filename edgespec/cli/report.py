@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgespec.cli.completion import complete_template
 from edgespec.cli.options import Command, engine_options, json_option, take_load_options
 from edgespec.cli.piped import read_piped
 from edgespec.errors import InputError
@@ -89,7 +90,14 @@ def style_of(paper: str | None, reference_doc: Path | None) -> "Style":
 )
 @click.option("--column", "columns", multiple=True, metavar="NAME", help="The column of the notes. Repeatable.")
 @click.option("--sheet", metavar="NAME", help="The workbook's sheet. [default: the one with the notes]")
-@click.option("--template", "template_name", default="pest-scouting", show_default=True, metavar="NAME|FILE")
+@click.option(
+    "--template",
+    "template_name",
+    shell_complete=complete_template,
+    default="pest-scouting",
+    show_default=True,
+    metavar="NAME|FILE",
+)
 @click.option("--date-order", type=click.Choice(["month-first", "day-first"]), help="How to read 3/4/2025.")
 @day_option("--today", "The day on which the notes were written, unless a row has a date.")
 @click.option("--force", is_flag=True, help="Write a report even of a note that seems off the subject.")

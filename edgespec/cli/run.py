@@ -1,6 +1,5 @@
 """`edgespec run`: one reply, or a chat."""
 
-import contextlib
 import dataclasses
 import json
 import os
@@ -11,25 +10,30 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import edgespec
+from edgespec.cli.chat import Chat
+from edgespec.cli.completion import complete_model, model_names
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import engine_options, json_option, take_load_options
 from edgespec.cli.piped import read_piped
 from edgespec.cli.stats import describe
 from edgespec.errors import InputError
-from edgespec.text.files import decode_text, read_json
+from edgespec.store import ModelStore
+from edgespec.store.catalogue import catalogue
+from edgespec.system.home import home_folder
+from edgespec.text.files import decode_text, read_json, read_text
 
 if TYPE_CHECKING:
-    from edgespec import Engine, Reply
+    from edgespec import Reply
     from edgespec.power.trace import TracedRound
 
 _COLOURS = {"drafted": "green", "corrected": "red"}
 _PICTURES = (".png", ".svg", ".pdf")
-_CHAT_HELP = "Type a message. /clear starts again, Ctrl-C stops a reply, and /exit or Ctrl-D leaves."
 
 
 @click.command()
-@click.argument("prompt", required=False)
+@click.argument("words", nargs=-1, metavar="[MODEL] [PROMPT]", shell_complete=complete_model)
 @engine_options
+@click.option("--file", "files", type=Path, multiple=True, metavar="FILE", help="Add this document. Repeatable.")
 @click.option("--system", metavar="TEXT", help="The system message.")
 @click.option(
     "--thinking/--no-thinking",
@@ -59,17 +63,29 @@ _CHAT_HELP = "Type a message. /clear starts again, Ctrl-C stops a reply, and /ex
     help="Write each round as JSON Lines, or as a plot if FILE is .png, .svg or .pdf. Repeatable.",
 )
 @json_option
-def run(prompt: str | None, colour: bool, stats: bool, traces: tuple[Path, ...], as_json: bool, **options: Any) -> None:
-    """Reply to PROMPT. Piped input comes before it. With neither, on a terminal, chat."""
+def run(
+    words: tuple[str, ...],
+    files: tuple[Path, ...],
+    colour: bool,
+    stats: bool,
+    traces: tuple[Path, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Reply to PROMPT. Files and piped input come before it. With no prompt, on a terminal, chat."""
     from edgespec.engine.request import check_options
 
     load_options = take_load_options(options)
+    load_options["model"], prompt = _model_and_prompt(words, load_options["model"])
+    documents = [read_text(path) for path in files]
+    if not options["raw"]:
+        documents = [f"{path.name}:\n{text.strip()}" for path, text in zip(files, documents, strict=True)]
     options["schema"] = options["schema"] and read_json(options["schema"])
     # Before a download or a load that may take minutes.
     check_options(**options)
     for path in traces:
         _check_writable(path)
-    text = _whole_prompt(prompt, options["raw"])
+    text = _whole_prompt(documents, prompt, options["raw"])
     if text is None and options["raw"]:
         raise InputError("--raw needs a prompt")
     with progress_bars() as progress:
@@ -78,12 +94,29 @@ def run(prompt: str | None, colour: bool, stats: bool, traces: tuple[Path, ...],
     try:
         with engine:
             if text is None:
-                _chat(engine, display, options)
+                Chat(engine, display.show, options, "\n\n".join(documents)).hold()
             else:
                 display.show(engine.generate(text, **options))
     finally:  # an interrupted run's trace is worth having too
         for path in traces if display.has_shown else ():
             _write_trace(display.rounds, path)
+
+
+def _model_and_prompt(words: tuple[str, ...], model: str) -> tuple[str, str | None]:
+    """As in Ollama, a model may come first. With -m, a model's name is a prompt like any other."""
+    source = click.get_current_context().get_parameter_source("model")
+    if words and source != click.core.ParameterSource.COMMANDLINE and _names_a_model(words[0]):
+        model, words = words[0], words[1:]
+    if len(words) > 1:
+        raise InputError(f"{words[0][:100]!r} is no model that is here; put the prompt in quotes, or use -m")
+    return model, words[0] if words else None
+
+
+def _names_a_model(word: str) -> bool:
+    if len(word.split()) != 1:
+        return False
+    is_known = word.lower().partition(":")[0] in catalogue() or word.lower() in map(str.lower, model_names())
+    return is_known or word.lower().endswith(".gguf") or ModelStore(home_folder()).locate(word) != word
 
 
 def _check_writable(path: Path) -> None:
@@ -121,7 +154,7 @@ def _write_trace(rounds: "list[TracedRound]", path: Path) -> None:
         path.write_text(trace_text(rounds), encoding="utf-8")
 
 
-def _whole_prompt(argument: str | None, raw: bool) -> str | None:
+def _whole_prompt(documents: list[str], argument: str | None, raw: bool) -> str | None:
     """None means a chat."""
     from edgespec.engine.request import MAX_PROMPT_CHARACTERS
 
@@ -136,7 +169,7 @@ def _whole_prompt(argument: str | None, raw: bool) -> str | None:
                 f"the piped input is larger than {MAX_PROMPT_CHARACTERS:,} bytes, more than a context holds"
             )
         piped = decode_text(data, "the piped input")
-    parts = [piped, argument] if raw else [piped.rstrip("\n"), argument]
+    parts = [*documents, piped if raw else piped.rstrip("\n"), argument]
     text = ("" if raw else "\n\n").join(filter(None, parts))
     if not (text if raw else text.strip()):
         raise InputError("the prompt is empty; give it as an argument or pipe it in")
@@ -173,38 +206,3 @@ class _Display:
             click.echo(f"edgespec: the reply was cut short, as the context of {full} tokens is full", err=True)
         if self.stats:
             click.echo(describe(reply.stats), err=True)
-
-
-def _chat(engine: "Engine", display: _Display, options: dict[str, Any]) -> None:
-    if sys.stdout.isatty():
-        with contextlib.suppress(ImportError):
-            import readline  # noqa: F401  (importing it gives `input` line editing)
-    click.echo(_CHAT_HELP, err=True)
-    history: list[dict[str, str]] = []
-    while (line := _next_line()) != "/exit":
-        if line == "/clear":
-            history.clear()
-        elif line:
-            asked = [*history, {"role": "user", "content": line}]
-            try:
-                reply = engine.generate(asked, **options)
-            except InputError as error:
-                click.echo(f"edgespec: {error}{' (/clear starts again)' if history else ''}", err=True)
-                continue
-            try:
-                display.show(reply)
-            except KeyboardInterrupt:
-                reply.cancel()
-                click.echo()
-            history = [*asked, {"role": "assistant", "content": reply.text}]
-
-
-def _next_line() -> str:
-    try:
-        if sys.stdout.isatty():
-            return input("> ").strip()
-        click.echo("> ", nl=False, err=True)
-        return input().strip()
-    except EOFError:
-        click.echo(err=True)
-        return "/exit"

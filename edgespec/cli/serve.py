@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import edgespec
+from edgespec.cli.completion import complete_template
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import engine_options, take_load_options
 from edgespec.errors import InputError
@@ -23,7 +24,12 @@ from edgespec.errors import InputError
 )
 @click.option("--share-drafts", is_flag=True, help="Let one request's reply draft another's. --remember does too.")
 @click.option(
-    "--template", "templates", multiple=True, metavar="NAME|FILE", help="Offer only these templates. Repeatable."
+    "--template",
+    "templates",
+    shell_complete=complete_template,
+    multiple=True,
+    metavar="NAME|FILE",
+    help="Offer only these templates. Repeatable.",
 )
 @engine_options
 def serve(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from edgespec.cli.completion import complete_model
 from edgespec.cli.models import progress_bars
 from edgespec.cli.pair import PAIRING_SECONDS, describe_pairing
 from edgespec.errors import InputError
@@ -19,7 +20,7 @@ _MOST_MINUTES = 60 * 24 * 30
 
 
 @click.command()
-@click.argument("model")
+@click.argument("model", shell_complete=complete_model)
 @click.option("--minutes", type=float, default=20, metavar="M", help="How long to write and train. [default: 20]")
 @click.option("--tokens", type=int, metavar="N", help="Stop writing sooner, when the corpus has N tokens.")
 @click.option("--epochs", type=float, default=8, metavar="N", help="Stop training sooner, after N epochs. [default: 8]")

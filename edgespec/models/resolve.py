@@ -49,13 +49,14 @@ def auto_drafter(config: LoadConfig, verifier: Path, ranking: list[Ranked], *, q
 
 
 def _find(config: LoadConfig, name: str, device: DeviceConfig, usual: str) -> Path:
-    offloads = not device.provider.is_cpu
+    offloads, store = not device.provider.is_cpu, ModelStore(config.home)
+    name = name if device.backend == "onnx" else store.locate(name)
     quant = quant_for(name, device.backend, "onnx" if offloads else usual, fixed=offloads)
     if quant == FIXED_QUANT and device.provider.name.lower().startswith("coreml"):
         quant = "fp32_fixed"  # CoreML has no MatMulNBits
     if offloads:
         _check_provider(device.provider, quant in ONNX_QUANTS, config.home)
-    path = ModelStore(config.home).resolve(name, offline=config.offline, progress=config.progress, quant=quant)
+    path = store.resolve(name, offline=config.offline, progress=config.progress, quant=quant)
     check_backend(name, backend_of(path), device.backend)
     return path
 

@@ -45,19 +45,25 @@ class ServedModels:
         """`options` are those that `engine` was loaded with."""
         self._first_engine, self._options, self._shares_text = engine, options, shares_text
         self._store, path = ModelStore(engine.core.config.home), engine.core.verifier.path
-        reference = parse_model(engine.core.config.model_name)
-        stored = [one.name for one in self._store.installed() if one.path == path]
-        if isinstance(reference, LocalModel):
-            self.first = ServedModel([name_for_path(reference.path), reference.path.name, *stored], path)
+        name = engine.core.config.model_name
+        known = [name for one in self._stored() if one.path == path for name in one.names]
+        if self._store.locate(name) != name:
+            names = known
+        elif isinstance(reference := parse_model(name), LocalModel):
+            names = [name_for_path(reference.path), reference.path.name, *known]
         else:
-            self.first = ServedModel([str(reference), reference.name, *stored], path)
+            names = [str(reference), reference.name, *known]
+        self.first = ServedModel(names, path)
         self._unloading = threading.Lock()
         self.loaded: Loaded | None = self._adopt(self.first, engine)
         self.expires = math.inf  # by the wall clock
 
     def listed(self) -> list[ServedModel]:
-        others = (one for one in self._store.installed() if one.path != self.first.path)
-        return [self.first, *(ServedModel([one.name, one.name.rpartition(":")[0]], one.path) for one in others)]
+        return [self.first, *(one for one in self._stored() if one.path != self.first.path)]
+
+    def _stored(self) -> list[ServedModel]:
+        installed = [ServedModel([one.name, one.name.rpartition(":")[0]], one.path) for one in self._store.installed()]
+        return [*installed, *(ServedModel(one.names, one.path) for one in self._store.held_elsewhere())]
 
     def find(self, name: str | None) -> ServedModel:
         """A request's name is only ever compared with the list: nothing else is opened or pulled for it."""

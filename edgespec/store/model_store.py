@@ -4,6 +4,7 @@ Finding an installed model is on the start-up path, so whatever a pull needs is 
 """
 
 import itertools
+import os
 import zlib
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from edgespec.errors import EdgespecError, InputError
 from edgespec.formats.onnx_folder import is_onnx
 from edgespec.store.catalogue import catalogue
 from edgespec.store.installed import InstalledModel, InstalledModels
+from edgespec.store.other_programs import HeldModel, held_models
 from edgespec.store.parts import checked_parts, model_files
 from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_BITS, ONNX_QUANTS, QUANTS, stated_quant
 from edgespec.store.references import (
@@ -56,8 +58,27 @@ class ModelStore:
     def installed(self) -> list[InstalledModel]:
         return self._installed.models()
 
+    def held_elsewhere(self) -> list[HeldModel]:
+        """Other programs' models, under those of their names that mean nothing else here."""
+        ours = {name.lower() for one in self._installed.recorded() for name in (one.name, _split(one).name)}
+
+        def is_free(name: str) -> bool:
+            return name.lower() not in ours and name.lower().partition(":")[0] not in catalogue()
+
+        held = (one for one in held_models() if is_free(one.names[0]))
+        return [one._replace(names=list(filter(is_free, one.names))) for one in held]
+
+    def locate(self, model: str) -> str:
+        """The path of another program's model of this name, or else the argument as it is."""
+        wanted = model.lower()
+        if wanted.partition(":")[0] in catalogue() or os.path.exists(model):  # noqa: PTH110  (Path's own may raise)
+            return model
+        return next((str(one.path) for one in self.held_elsewhere() if wanted in map(str.lower, one.names)), model)
+
     def remove(self, model: str) -> list[InstalledModel]:
         """Delete NAME:QUANT, or every quantization of NAME, and return what was deleted."""
+        if held := next((one for one in self.held_elsewhere() if model.lower() in map(str.lower, one.names)), None):
+            raise InputError(f"{model} belongs to {held.program}, so edgespec doesn't delete it")
         named, recorded = parse_name(model), self._installed.recorded()
         doomed = [one for one in recorded if _answers_to(one, named)]
         if not doomed:

@@ -139,10 +139,29 @@ def test_a_chat_survives_bad_lines_and_ends_at_ctrl_d(chat, tiny):
     terminal = chat("run", "-m", tiny(), "--max-tokens", 5, "--context", 100, "--json")
     refusal = terminal.say("7" * 200)
     assert "the context holds 100" in refusal
-    assert "/clear" not in refusal  # there is nothing to clear yet
     assert terminal.reply_to("caf\udce9")["finish_reason"] == "length"
-    assert "/clear" in terminal.say("7" * 70)
+    shown = terminal.say("7" * 70)
+    assert ("no longer sees the first 2 messages" in shown, "finish_reason" in shown) == (True, True)
+    assert "no command /sav" in terminal.say("/sav")
     os.write(terminal.screen, b"\4")
+    assert terminal.process.wait(60) == 0
+
+
+def test_a_chat_takes_several_lines_and_is_saved_and_loaded(chat, tiny, load, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text(NOTE)
+    terminal = chat("run", tiny(), "--max-tokens", 5, "--json", "--file", notes)
+    assert "/save FILE" in terminal.say("/help")
+    first = terminal.reply_to('"""one\n/clear\n  two"""')
+    assert first["tokens"] == load().generate("one\n/clear\n  two", system=f"notes.txt:\n{NOTE}", max_tokens=5).tokens
+    assert "Saved 2 messages" in terminal.say(f"/save {tmp_path / 'chat.json'}")
+    for command in ("save", "load"):
+        assert "edgespec: " in terminal.say(f"/{command} {notes}")
+    assert notes.read_text() == NOTE
+    second = terminal.reply_to("And?")
+    terminal.say("/clear")
+    terminal.say(f"/load {tmp_path / 'chat.json'}")
+    assert terminal.reply_to("And?")["tokens"] == second["tokens"]
+    os.write(terminal.screen, b"/bye\n")
     assert terminal.process.wait(60) == 0
 
 
