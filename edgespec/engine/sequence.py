@@ -31,6 +31,8 @@ FinishReason = Literal["stop", "length", "tool_calls", "cancelled"]
 _LEAD_IN_TOKENS = 3
 # Room for this much is made before the prompt is processed, when growing the cache is cheapest.
 _USUAL_REPLY_TOKENS = 256
+# A tool call drafts itself, and most end before a smaller model would have earned back the cost of reading the tools.
+_SHORT_CALL_TOKENS = 80
 # Energy is called measured if a meter covered at least this much of the reply's time.
 _MEASURED_SHARE = 0.9
 
@@ -64,6 +66,9 @@ class Sequence:
         self._sampler = Sampler(sampling, start, constraint.allowed if constraint else None, core.tokenizer.suppressed)
         self._prediction = self._new_prediction(options.prediction) if options.prediction else None
         self._proposer = self._new_proposer(constraint.guide if constraint else None)
+        self._waiting_drafter = None
+        if self._proposer and options.calls and core.drafter and core.drafter.kind in ("model", "bridged"):
+            self._waiting_drafter, self._proposer.drafter = self._proposer.drafter, None
         self._rounds = self._decode()
 
     def _new_prediction(self, text: str) -> Prediction:
@@ -121,6 +126,9 @@ class Sequence:
         if cancelled():  # the models may be gone, so they are left alone
             self._charge(Usage("round", rested=rested), first)
             return "cancelled"
+        is_no_short_call = len(self.output.parts) > len(self.output.calls) or len(self.tokens) > _SHORT_CALL_TOKENS
+        if self._proposer and self._waiting_drafter and is_no_short_call:
+            self._proposer.drafter = self._waiting_drafter
         with core.lock.work("prompt" if first else "round", rested) as usage:
             latest = next(self._rounds, None)
             reason = self._append(latest) if latest else "cancelled" if cancelled() else "length"

@@ -124,6 +124,14 @@ def test_the_tools_and_the_request_draft_nearly_all_of_a_call(load, says):
     assert reply.stats.rounds <= 5
 
 
+def test_a_drafter_reads_the_tools_for_prose_but_not_for_a_short_call(load, fair_drafter, says):
+    engine = load(draft=fair_drafter, k=3)
+    for text, is_asked in ((PLAIN.write([("spray", {"rate": "low"})]), False), ("No need for that.", True)):
+        says(text)
+        assert engine.generate("Go.", tools=TOOLS).finish_reason != "length"
+        assert bool(engine.core.drafter.backend.tokens) == is_asked
+
+
 def test_a_tool_or_its_result_cannot_write_a_special_token(load, says):
     engine, _ = load(), says("Done.")
 

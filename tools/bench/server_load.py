@@ -1,7 +1,8 @@
 """Load `edgespec serve` with clients of which a quarter hang up, and check its replies and its memory.
 
 Each finished reply, with its log-probabilities, has to equal that of the same request sent alone to another server
-that doesn't draft. Options after `--` go to both servers, and `--draft` and `--k` only to the loaded one.
+that doesn't draft. Options after `--` go to both servers, and `--draft` and `--k` only to the loaded one. The
+requests mix the two APIs and tool calls, and with `--other` some of them switch to that model.
 """
 
 import contextlib
@@ -26,12 +27,18 @@ _KINDS: tuple[Json, ...] = (
     {"temperature": 0.8, "top_p": 0.9, "frequency_penalty": 0.5},
     {"response_format": {"type": "json_schema", "json_schema": {"name": "risk", "schema": _SCHEMA}}},
     {"logprobs": True, "top_logprobs": 2, "stop": "."},
+    {
+        "tools": [{"function": {"name": "rate_risk", "parameters": _SCHEMA}}],
+        "tool_choice": "required",
+        "max_tokens": 48,
+    },
+    {"options": {"num_predict": 12, "repeat_penalty": 1.2}},  # Ollama's
     {"prediction": {"type": "content", "content": "It is a common problem, and it can be prevented."}},
 )
 # A leak of 30 kB a request would pass this within the usual run.
 _MOST_GROWTH_MB = 4.0
 _MOST_DISTINCT = 50
-_CHAT = "/v1/chat/completions"
+_OTHER_EVERY = 13
 
 
 def megabytes(pid: int) -> float:
@@ -64,40 +71,53 @@ def make_request(number: int, dice: random.Random) -> Json:
     return {"messages": messages, "max_tokens": dice.randint(4, 24), "seed": number} | _KINDS[number % len(_KINDS)]
 
 
+def _route(request: Json) -> str:
+    return "/api/chat" if "options" in request else "/v1/chat/completions"
+
+
 def reply_to(client: httpx.Client, request: Json) -> tuple[str, list[Json], str]:
-    """Its text, log-probabilities and finish reason, whether or not it is streamed."""
-    response = client.post(_CHAT, json=request)
+    """Its text and calls, log-probabilities and finish reason, whether or not it is streamed."""
+    response = client.post(_route(request), json=request)
     body = response.text
     if response.status_code != 200:
         raise click.ClickException(f"status {response.status_code}: {body}")
+    if "options" in request:
+        lines = list(map(json.loads, body.splitlines()))
+        return "".join(line["message"]["content"] for line in lines), [], lines[-1]["done_reason"]
     parts = [frame.removeprefix("data: ") for frame in body.split("\n\n")[:-2]] if request.get("stream") else [body]
     choices = [json.loads(part)["choices"][0] for part in parts]
-    text = "".join(choice.get("message", choice.get("delta")).get("content", "") for choice in choices)
+    messages = [choice.get("message", choice.get("delta")) for choice in choices]
+    functions = [call["function"] for message in messages for call in message.get("tool_calls", ())]
+    text = "".join(message.get("content") or "" for message in messages)
+    text += "".join(function.get("name", "") + function["arguments"] for function in functions)
     scores = [score for choice in choices if choice["logprobs"] for score in choice["logprobs"]["content"]]
     return text, scores, choices[-1]["finish_reason"]
 
 
 def hang_up(client: httpx.Client, request: Json, pause: float) -> None:
     """A stream is left after its first text, and any other request after a pause, most likely in the queue."""
-    request = request | {"max_tokens": 400}
+    request = request | ({"options": {"num_predict": 400}} if "options" in request else {"max_tokens": 400})
     if request["stream"]:
-        with client.stream("POST", _CHAT, json=request) as response:
+        with client.stream("POST", _route(request), json=request) as response:
             list(itertools.islice(response.iter_lines(), 3))  # the role, a blank line, the text
     else:
         with contextlib.suppress(httpx.ReadTimeout):
-            client.post(_CHAT, json=request, timeout=httpx.Timeout(600, read=pause))
+            client.post(_route(request), json=request, timeout=httpx.Timeout(600, read=pause))
 
 
 @click.command(help=__doc__)
 @click.option("-m", "--model", default="smollm2-135m", show_default=True)
+@click.option("--other", metavar="MODEL", help="An installed model to switch to.")
 @click.option("--draft", default="auto")
 @click.option("--k", default="auto")
 @click.option("--requests", "count", type=click.IntRange(8), default=200, show_default=True)
 @click.option("--clients", type=click.IntRange(1), default=8, show_default=True)
 @click.argument("options", nargs=-1)
-def main(model: str, draft: str, k: str, count: int, clients: int, options: tuple[str, ...]) -> None:
+def main(model: str, other: str | None, draft: str, k: str, count: int, clients: int, options: tuple[str, ...]) -> None:
     dice, distinct = random.Random(0), min(count, _MOST_DISTINCT)
     requests = [make_request(number, dice) for number in range(distinct)]
+    for request in requests[::_OTHER_EVERY]:
+        request["model"] = other
     with started(["-m", model, "--draft", "none", *options]) as (client, _):
         alone = [reply_to(client, request | {"prediction": None}) for request in requests]
 
