@@ -148,10 +148,9 @@ def _save(path: Path, system: str | None, messages: list[Message]) -> None:
 
 def _load(path: Path) -> tuple[str | None, list[Message]]:
     match read_json(path):
-        case {"format": name, "version": version, **rest} if name == FORMAT:
-            if version != VERSION:
-                raise InputError(f"{path} was saved by a later version of edgespec")
-            system, messages = rest.get("system"), rest.get("messages")
+        case {"format": name, "version": version} if name == FORMAT and version != VERSION:
+            raise InputError(f"{path} was saved by a later version of edgespec")
+        case {"format": name, "system": str() | None as system, "messages": messages} if name == FORMAT:
             checked = checked_messages(messages, system) if messages else []
             return system, checked[system is not None :]
     raise InputError(f"{path} is not a saved chat")
