@@ -39,7 +39,7 @@ def _defaults(
         raise ValueError(f"{command.name} has no option {key}{suggestion(key, known | inner.keys())}")
     settings = {**inherited, **settings}
     if inner:
-        tables = {name: table[name] if isinstance(table.get(name), dict) else {} for name in inner}
+        tables: dict[str, Any] = {name: table[name] if isinstance(table.get(name), dict) else {} for name in inner}
         return {name: _defaults(context, one, tables[name], settings) for name, one in inner.items()}
     options = _options(command)
     return {options[key].name: _value(context, options[key], key, settings[key]) for key in settings if key in options}
