@@ -27,12 +27,12 @@ class Output:
         self.parts: list[Piece | ToolCall] = []  # a call comes only once it is whole, so it always parses
         self.calls: list[ToolCall] = []
         self.logprobs: list[Logprob] = []
-        self._logprobs_streamed = 0
+        self._logprobs_streamed, self._repeats = 0, False
         self._state, self._unsent = parser.begin()
 
     @property
     def stopped(self) -> bool:
-        return self._stream.stopped
+        return self._stream.stopped or self._repeats
 
     @property
     def text(self) -> str:
@@ -52,6 +52,10 @@ class Output:
         self._add([*self._unsent, *spans], origin)
         self._unsent = []
         for name, arguments in self._parser.calls(self._state)[len(self.calls) :]:
+            # A model that makes the same call again tends to go on until the context is full.
+            if any((name, arguments) == (call.name, call.arguments) for call in self.calls):
+                self._repeats = True
+                break
             # Nine letters or digits, which is all that Mistral's templates take back.
             key = "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(9))
             self.calls.append(ToolCall(key, name, arguments))

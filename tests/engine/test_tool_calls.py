@@ -79,6 +79,12 @@ def test_tool_choice_is_obeyed(load, says):
     assert "spray" not in prompts[-1]
 
 
+def test_a_repeated_call_ends_the_reply_and_is_given_once(load, says):
+    says(text := PLAIN.write(CALLS * 5))
+    reply = load(k=7).generate("Go.", tools=TOOLS)
+    assert (called(reply), reply.finish_reason, len(reply.tokens) < len(text) / 2) == (CALLS, "tool_calls", True)
+
+
 def test_a_call_that_is_cut_short_is_not_given(load, says):
     engine, _ = load(), says(PLAIN.write(CALLS))
     whole = len(engine.generate("Go.", tools=TOOLS).tokens)
