@@ -51,6 +51,7 @@ _MARGIN, _PADDING = 56, 4
 _PLAIN = re.compile("[ -~\u201c\u201d]*")
 # Each page's end measures all that is left of a table, so a long one is set in pieces.
 _ROWS_AT_ONCE = 400
+_AHEAD = 5  # flowables, enough for a title, a heading and a caption to stay with what follows
 
 
 def _style(size: float, font: str = _FONT, **more: Any) -> ParagraphStyle:
@@ -123,16 +124,16 @@ class _Canvas(Canvas):  # type: ignore[misc]
 class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
     def write(self, documents: Iterable[Document]) -> None:
         self.unshown, self.borrows_fonts = set[str](), False
-        self._rest, self._title = iter(documents), ""
+        self._rest, self._title = self._flowables(documents), ""
         frame = platypus.Frame(_MARGIN, _MARGIN, self.width, self.height, 0, 0, 0, 0)
         self.addPageTemplates(platypus.PageTemplate(frames=[frame], onPageEnd=self._draw_footer))
-        self._story = list(self._flowables(next(self._rest)))
+        self._story = [next(self._rest)]
         self.build(self._story, canvasmaker=_Canvas)
 
     def filterFlowables(self, flowables: list[Any]) -> None:
-        """ReportLab calls this before each one. The next document joins the list only as the list runs out."""
-        if flowables is self._story and len(flowables) < 4 and (document := next(self._rest, None)):
-            flowables += [platypus.PageBreak(), *self._flowables(document)]
+        """ReportLab calls this before each one. More are made only as the list runs out, since a summary's are large."""
+        if flowables is self._story:
+            flowables += itertools.islice(self._rest, max(0, _AHEAD - len(flowables)))
 
     def afterFlowable(self, flowable: Any) -> None:
         if title := getattr(flowable, "document_title", None):
@@ -146,12 +147,15 @@ class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
         canvas.drawString(_MARGIN, _MARGIN / 2, self._title[:90] if _letters().issuperset(self._title) else "")
         canvas.drawRightString(_MARGIN + self.width, _MARGIN / 2, f"Page {self.page}")
 
-    def _flowables(self, document: Document) -> Iterator[Any]:
-        title = self._paragraph(Text(one_line(document.title)), _TITLE)
-        title.document_title = one_line(document.title)
-        yield title
-        for block in document.blocks:
-            yield from self._block(block)
+    def _flowables(self, documents: Iterable[Document]) -> Iterator[Any]:
+        for index, document in enumerate(documents):
+            if index:
+                yield platypus.PageBreak()
+            title = self._paragraph(Text(one_line(document.title)), _TITLE)
+            title.document_title = one_line(document.title)
+            yield title
+            for block in document.blocks:
+                yield from self._block(block)
 
     def _block(self, block: Block) -> Iterator[Any]:
         match block:
