@@ -1,5 +1,6 @@
 """Holding a reply to a JSON schema or a grammar, with llguidance."""
 
+import copy
 import functools
 import json
 import re
@@ -93,7 +94,8 @@ class SchemaTokenizer:
         self.everything = np.ones(tokenizer.size, np.bool_)
         self.all_but_ends = ~np.isin(np.arange(tokenizer.size), ends)
         self.eos_token_id, self.bos_token_id = ends[0], None
-        self.compiled = llguidance.LLTokenizer(llguidance.TokenizerWrapper(self), eos_token=ends)
+        # Given a copy: the collector can't see a cycle through llguidance, so every load would leak its vocabulary.
+        self.compiled = llguidance.LLTokenizer(llguidance.TokenizerWrapper(copy.copy(self)), eos_token=ends)
 
     def __call__(self, text: str) -> list[int]:
         return encode_within_text(self.tokenizer, text)

@@ -1,6 +1,7 @@
 """The models that the server answers for, of which one at a time is loaded."""
 
 import contextlib
+import gc
 import math
 import threading
 import time
@@ -82,6 +83,7 @@ class ServedModels:
         """Load it if need be, in place of the one in hand. It stays for `keep_alive` seconds once the worker idles."""
         if not (self.loaded and self.loaded.model == model):
             self.unload()
+            gc.collect()  # the last engine's vocabulary and texts, before the next needs their room
             try:
                 self.loaded = self._adopt(model, self._load(model))
             except EdgespecError as error:

@@ -1,6 +1,8 @@
 """Several models on one server, and several conversations on one model."""
 
+import gc
 import shutil
+import weakref
 
 import pytest
 from serving import chat, refusal, until
@@ -35,6 +37,15 @@ def test_every_installed_model_is_listed_and_naming_one_switches_to_it(serve, ot
     assert not served.engine.core.loaded
     assert refusal(served.chat("x" * 3000)) == (400, "context_length_exceeded")
     assert served.post("/v1/redactions", {"text": "call 707-555-0142"}).status_code == 200
+
+
+def test_a_model_that_has_made_way_leaves_no_vocabulary_behind(serve, other):
+    served = serve()
+    served.chat(response_format={"type": "json_object"})
+    vocabulary = weakref.ref(served.engine.core.schema_tokenizer)
+    served.chat(model="other")
+    gc.collect()
+    assert vocabulary() is None
 
 
 def test_a_model_that_does_not_fit_in_ram_is_refused_and_the_server_goes_on(serve, other, monkeypatch):
