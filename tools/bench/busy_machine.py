@@ -58,15 +58,17 @@ def beside_a_job() -> Iterator[None]:
 @click.option("--threads", type=int, help="In place of the default.")
 def main(suite: str, limit: int, max_tokens: int, **options: Any) -> None:
     cases = [dataclasses.replace(case, max_tokens=max_tokens) for case in load_suite(suite)[:limit]]
-    configs = {"default": LoadConfig(**options), "one thread": LoadConfig(**options | {"threads": 1})}
+    config = LoadConfig(**options)
+    configs = {"default": config, "one thread": dataclasses.replace(config, threads=1)}
+    states: dict[str, contextlib.AbstractContextManager[None]] = {
+        "idle": contextlib.nullcontext(),
+        "one core": on_one_core(),
+        "job": beside_a_job(),
+    }
     rows = [["tokens/s", *configs, "ratio"]]
     with contextlib.ExitStack() as closer:
         models = {name: load_models(closer, config) for name, config in configs.items()}
-        for state, within in {
-            "idle": contextlib.nullcontext(),
-            "one core": on_one_core(),
-            "job": beside_a_job(),
-        }.items():
+        for state, within in states.items():
             runners = {name: closer.enter_context(EngineRunner(configs[name], models[name])) for name in configs}
             with within:
                 ours, single = interleave(runners, cases, lambda line: click.echo(line, err=True)).values()
