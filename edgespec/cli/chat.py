@@ -29,6 +29,7 @@ _HELP = '''\
 """          Begin or end a message of several lines
 The arrow keys recall and edit earlier lines.'''
 _COMMAND = re.compile(r"/([a-z]+|\?)(?:\s+(.*))?")
+_QUOTED = re.compile(r"""(['"])(.*)\1""")
 _QUOTES = '"""'
 # Old turns go until a reply has this share of the context. They go in one step, as the rest must then be read again.
 _LEAST_ROOM, _ROOM_MADE = 1 / 8, 1 / 3
@@ -38,16 +39,24 @@ class Chat:
     def __init__(
         self, engine: "Engine", show: Callable[["Reply"], object], options: Mapping[str, Any], documents: str = ""
     ) -> None:
-        """`documents` join the system message, so that they outlast /clear and a full context."""
+        """`documents` join the system message, so that they outlast /clear, /load and a full context."""
         self._engine, self._show, self._options = engine, show, dict(options)
-        self._options["system"] = "\n\n".join(filter(None, [options["system"], documents])) or options["system"]
+        self._documents = documents
+        self._set_system(options["system"])
         self._messages: list[Message] = []
         self._first = 0  # the first message that the model is still shown
+
+    def _set_system(self, system: str | None) -> None:
+        is_held = self._documents in (system or "")  # as by a chat that was saved with them
+        self._options["system"] = system if is_held else "\n\n".join(filter(None, [system, self._documents]))
 
     def hold(self) -> None:
         if sys.stdout.isatty():
             with contextlib.suppress(ImportError):
-                import readline  # noqa: F401  (importing it gives `input` history and editing)
+                import readline  # importing it gives `input` history and editing
+
+                if os.environ.get("TERM", "dumb") != "dumb":  # or each line of a paste would be a message
+                    readline.parse_and_bind("set enable-bracketed-paste on")
         click.echo(_GREETING, err=True)
         while True:
             try:
@@ -58,10 +67,14 @@ class Chat:
                     self._answer(text)
             except InputError as error:
                 click.echo(f"edgespec: {error}", err=True)
+            except KeyboardInterrupt:  # it may have been meant for a reply that had just ended
+                click.echo("\nUse /bye or Ctrl-D to leave.", err=True)
             except EOFError:
                 return
 
     def _obey(self, command: str, argument: str) -> None:
+        if quoted := _QUOTED.fullmatch(argument):  # as a terminal writes the name of a file that is dropped on it
+            argument = quoted[2]
         path = Path(os.path.expanduser(argument))  # noqa: PTH111  (Path's own raises for an unknown user)
         match command:
             case "bye" | "exit" | "quit":
@@ -70,11 +83,13 @@ class Chat:
                 click.echo(_HELP, err=True)
             case "clear":
                 self._messages, self._first = [], 0
+                click.echo("Cleared", err=True)
             case "save" if argument:
                 _save(path, self._options["system"], self._messages)
                 click.echo(f"Saved {len(self._messages)} messages in {path}", err=True)
             case "load" if argument:
-                self._options["system"], self._messages = _load(path)
+                system, self._messages = _load(path)
+                self._set_system(system)
                 self._first = 0
                 click.echo(f"Loaded {len(self._messages)} messages", err=True)
             case "save" | "load":

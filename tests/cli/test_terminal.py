@@ -93,7 +93,7 @@ class Terminal:
         self.screen, device = pty.openpty()
         self.process = start(*arguments, stdin=device, stdout=device, stderr=device)
         os.close(device)
-        self.wait_for("\n> ")
+        self.wait_for("> ")
 
     def wait_for(self, wanted):
         shown = b""
@@ -174,3 +174,37 @@ def test_ctrl_c_stops_a_reply_and_not_the_chat(chat, endless):
         assert "Traceback" not in terminal.wait_for("\n> ")
     os.write(terminal.screen, b"/exit\n")
     assert terminal.process.wait(60) == 0
+
+
+def test_ctrl_c_drops_what_is_being_typed_and_keeps_the_chat(chat, tiny, tmp_path):
+    terminal = chat("run", tiny(), "--max-tokens", 5)
+    terminal.say("Aphids?")
+    os.write(terminal.screen, b'"""one\ntwo')
+    terminal.wait_for(". two")
+    while not select.select([terminal.screen], [], [], 1)[0]:  # Python sees it only while it waits for a key
+        terminal.process.send_signal(signal.SIGINT)
+    assert "/bye" in terminal.wait_for("\n> ")
+    assert "Saved 2 messages" in terminal.say(f"/save '{tmp_path / 'a chat.json'}'")
+    assert (tmp_path / "a chat.json").exists()
+
+
+def test_a_loaded_chat_is_shown_the_files_once(chat, tiny, tmp_path):
+    (notes := tmp_path / "notes.txt").write_text(NOTE)
+    saved = tmp_path / "chat.json"
+    saved.write_text(json.dumps({"format": "edgespec-chat", "version": 1, "system": "Be brief.", "messages": []}))
+    terminal = chat("run", tiny(), "--file", notes)
+    for command in ("load", "save") * 2:
+        terminal.say(f"/{command} {saved}")
+    assert json.loads(saved.read_text())["system"] == f"Be brief.\n\nnotes.txt:\n{NOTE}"
+
+
+def test_a_paste_of_several_lines_is_one_message(chat, tiny, tmp_path, monkeypatch):
+    if "libedit" in pytest.importorskip("readline").__doc__:
+        pytest.skip("needs GNU readline")
+    monkeypatch.setenv("TERM", "xterm")
+    terminal = chat("run", tiny(), "--max-tokens", 1)
+    os.write(terminal.screen, b"\x1b[200~one\rtwo\x1b[201~\n")
+    terminal.wait_for("\x1b[?2004h> ")  # which asks the terminal to mark pastes
+    os.write(terminal.screen, f"/save {tmp_path / 'chat.json'}\n".encode())
+    terminal.wait_for("Saved 2 messages")
+    assert json.loads((tmp_path / "chat.json").read_text())["messages"][0]["content"] == "one\ntwo"
