@@ -21,7 +21,7 @@ def make_app(service: Service, store: ReportStore, access: Access) -> FastAPI:
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.add_middleware(Middleware, access=access, keyless_paths={"/health", *asset_paths()})
+    app.add_middleware(Middleware, access=access, keyless_paths={"/health", "/v1/health", *asset_paths()})
 
     @app.exception_handler(HTTPException)
     async def no_such_route(request: Request, error: HTTPException) -> Response:
@@ -29,6 +29,7 @@ def make_app(service: Service, store: ReportStore, access: Access) -> FastAPI:
         return Failure(error.status_code, "unknown_url", message, headers=error.headers).response(request.scope)
 
     @app.api_route("/health", methods=["GET", "HEAD"])
+    @app.api_route("/v1/health", methods=["GET", "HEAD"])
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 

@@ -1,7 +1,7 @@
 """Reading a request's JSON, within its limits, into a model that refuses by name what it can't honour."""
 
 import asyncio
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import pydantic
@@ -47,7 +47,7 @@ async def read_body(request: Request, kind: type[Wanted]) -> Wanted:
     try:
         return kind.model_validate(content)
     except pydantic.ValidationError as error:
-        raise _refusal(error.errors()[0]) from None
+        raise _refusal(content, error.errors()) from None
 
 
 async def _read(request: Request) -> bytes:
@@ -67,16 +67,31 @@ async def _read(request: Request) -> bytes:
     return bytes(body)
 
 
-def _refusal(fault: Mapping[str, Any]) -> Failure:
-    param = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).removeprefix(".")
-    match fault["type"]:
+def _place(content: Any, fault: Mapping[str, Any]) -> str:
+    """In the client's own terms. For a field of several types, pydantic adds the name of the one that it tried."""
+    place = ""
+    for part in fault["loc"]:
+        if isinstance(part, int):
+            place, content = f"{place}[{part}]", content[part] if isinstance(content, list) else None
+        elif isinstance(content, dict) and (part in content or fault["type"] == "missing"):
+            place, content = f"{place}.{part}", content.get(part)
+    return place.removeprefix(".")
+
+
+def _reason(fault: Mapping[str, Any]) -> str:
+    if fault["type"] in ("model_type", "dict_type"):
+        return "it must be a JSON object"
+    reason: str = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+    return reason[:1].lower() + reason[1:]
+
+
+def _refusal(content: object, faults: Sequence[Mapping[str, Any]]) -> Failure:
+    param = _place(content, faults[0])
+    match faults[0]["type"]:
         case "extra_forbidden":
             return Failure(400, "unsupported_parameter", f"{param} is not supported by this server", param=param)
         case "missing":
             return Failure(400, "missing_required_parameter", f"{param} is required", param=param)
-        case "model_type":
-            reason = "it must be a JSON object"
-        case _:
-            reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
-    message = f"{param or 'the body'} can't be used: {reason[:1].lower()}{reason[1:]}"
+    reasons = dict.fromkeys(_reason(fault) for fault in faults if _place(content, fault) == param)
+    message = f"{param or 'the body'} can't be used: {', or '.join(reasons)}"
     return Failure(400, "invalid_value", message, param=param or None)

@@ -20,6 +20,9 @@ _KEYS = {
 }
 # Wider than OpenAI's rule, since other servers have none. No format needs to escape these.
 _TOOL_NAME = re.compile(r"[\w.:/ -]{1,128}")
+# A schema's keywords that hold data, in which a null means null, and those whose keys are the user's own names.
+_DATA_KEYWORDS = ("const", "default", "enum", "examples")
+_NAMING_KEYWORDS = ("properties", "patternProperties", "$defs", "definitions")
 
 
 class ToolCall(NamedTuple):
@@ -118,7 +121,7 @@ def checked_tools(tools: object) -> list[Tool]:
     found: dict[str, Tool] = {}
     for number, given in enumerate(tools, 1):
         match given:
-            case {"function": {"name": str(name), **rest}} if given.get("type", "function") == "function":
+            case {"function": {"name": str(name), **rest}} if given.get("type") in (None, "function"):
                 if not _TOOL_NAME.fullmatch(name):
                     raise InputError(f"the name of tool {number} must be 1 to 128 letters, digits or any of _.:/-")
             case _:
@@ -126,6 +129,25 @@ def checked_tools(tools: object) -> list[Tool]:
         if name in found:
             raise InputError(f"two tools are named {name}")
         parameters = _json_object(f"the parameters of {name}", rest.get("parameters") or {"properties": {}})
+        try:
+            parameters = _without_unset_keywords(parameters)
+        except RecursionError:
+            raise InputError(f"the parameters of {name} are nested too deep") from None
         description = valid_text(f"the description of {name}", rest.get("description") or "")
         found[name] = {"name": name, "description": description, "parameters": {"type": "object"} | parameters}
     return list(found.values())
+
+
+def _without_unset_keywords(schema: Any, *, has_names: bool = False) -> Any:
+    """Clients that write a schema from a struct, as Go's do, give null for each keyword that isn't set."""
+    if isinstance(schema, list):
+        return [_without_unset_keywords(one) for one in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if has_names:
+        return {name: _without_unset_keywords(one) for name, one in schema.items()}
+    return {
+        key: one if key in _DATA_KEYWORDS else _without_unset_keywords(one, has_names=key in _NAMING_KEYWORDS)
+        for key, one in schema.items()
+        if one is not None or key in ("const", "default")
+    }

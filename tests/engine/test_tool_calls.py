@@ -162,6 +162,15 @@ def test_schemas_as_clients_write_them_are_taken(load, says):
     assert called(load().generate("Go.", tools=tools)) == [("f", values)]
 
 
+def test_a_null_keyword_is_unset_but_a_null_value_stays(load, says):
+    prompts = says(PLAIN.write([("f", values := {"enum": "x", "b": None})]))
+    unset = dict.fromkeys(["enum", "items", "required", "$defs"])
+    parameters = unset | {"properties": {"enum": unset | {"type": "string"}, "b": {"const": None}}}
+    tools = [{"type": None, "function": {"name": "f", "description": None, "parameters": parameters}}]
+    assert called(load().generate("Go.", tools=tools)) == [("f", values)]
+    assert '"properties": {"enum": {"type": "string"}, "b": {"const": null}}}' in prompts[0]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

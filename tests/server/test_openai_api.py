@@ -10,6 +10,8 @@ import pydantic
 import pytest
 from serving import chat, events_of, refusal
 
+from edgespec.server.openai.requests import ChatRequest
+
 from support.tiny_models import byte_ids, write_scripted_gguf
 
 MESSAGES = chat()["messages"]
@@ -264,3 +266,30 @@ def test_other_routes_and_methods_get_errors_of_the_same_shape(served):
     assert refusal(served.post("/v1/embeddings", {})) == (404, "unknown_url")
     assert refusal(served.http.get("/v1/chat/completions")) == (405, "unknown_url")
     assert refusal(served.http.get("/static/..%2Fassets.py")) == (404, "unknown_url")
+
+
+def test_llama_servers_other_addresses_answer_under_the_same_key(serve):
+    served, key = serve(key="k3y"), {"Authorization": "Bearer k3y"}
+    bare = served.sdk().with_options(base_url=served.url)
+    assert [model.id for model in bare.models.list()] == ["tiny"]
+    usual = served.post("/v1/chat/completions", chat(), headers=key).json()["choices"][0]["message"]["content"]
+    assert bare.chat.completions.create(**chat()).choices[0].message.content == usual
+    answers = served.http.get("/v1/health"), served.http.get("/models"), served.post("/chat/completions", chat())
+    assert [answer.status_code for answer in answers] == [200, 401, 401]
+
+
+@pytest.mark.parametrize(
+    ("fields", "thinking"),
+    [
+        ({"num_ctx": 4096, "use_mmap": True}, None),
+        ({"think": False}, False),
+        ({"think": True}, True),
+        ({"think": "low"}, "low"),
+        ({"reasoning": {"effort": "none"}}, False),
+        ({"reasoning": {"effort": "max"}}, "high"),
+        ({"reasoning_effort": "low", "chat_template_kwargs": {"enable_thinking": False}}, False),
+    ],
+    ids=str,
+)
+def test_each_way_to_set_thinking_is_read(fields, thinking):
+    assert ChatRequest.model_validate(chat(**fields)).options()["thinking"] == thinking

@@ -18,6 +18,8 @@ _IGNORED = """
     cache_prompt id_slot n_cache_reuse n_keep n_discard timings_per_token return_progress return_tokens min_keep
     keep_alive cache_salt request_id priority session_id chat_id stream_interval
 """
+# Ollama's options for loading a model, which Open WebUI sends in either API.
+_LOADING = "num_ctx num_batch num_keep num_thread num_gpu main_gpu use_mmap use_mlock low_vram numa"
 # These only tune samplers that have to be off.
 _TUNING = """
     mirostat_tau mirostat_eta dynatemp_exponent xtc_threshold dry_base dry_allowed_length dry_penalty_last_n
@@ -67,7 +69,7 @@ def _one_text(prompt: object) -> object:
     return prompt[0] if isinstance(prompt, list) else prompt
 
 
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Limit = Annotated[int, Field(ge=_NO_LIMIT)]
 Stop = Annotated[str, Field(min_length=1, max_length=MAX_STOP_CHARACTERS)]
 
@@ -136,8 +138,12 @@ class TemplateSwitches(Body):
     reasoning_effort: Effort | None = None
 
 
+class Reasoning(Body):
+    effort: Effort | None = None
+
+
 class GenerationRequest(Body):
-    ignored = (*_IGNORED.split(), *_TUNING.split())
+    ignored = (*_IGNORED.split(), *_LOADING.split(), *_TUNING.split())
 
     model: str | None = None
     stream: bool = False
@@ -207,6 +213,9 @@ class ChatRequest(GenerationRequest):
     chat_template_kwargs: TemplateSwitches = TemplateSwitches()
     continue_final_message: bool | None = None
     add_generation_prompt: bool | None = None
+    # Ollama's.
+    reasoning: Reasoning = Reasoning()
+    think: bool | Effort | None = None
 
     @model_validator(mode="after")
     def _chat_options_agree(self) -> Self:
@@ -226,11 +235,13 @@ class ChatRequest(GenerationRequest):
 
     def _thinking(self) -> bool | str | None:
         switches = self.chat_template_kwargs
-        switch = switches.thinking if switches.enable_thinking is None else switches.enable_thinking
-        effort = switches.reasoning_effort or self.reasoning_effort
+        efforts = switches.reasoning_effort, self.reasoning_effort, self.reasoning.effort
+        given = switches.enable_thinking, switches.thinking, *efforts, self.think
+        switch = next((one for one in given if isinstance(one, bool)), None)
+        effort = next((one for one in given if isinstance(one, str)), None)
         if switch is False or effort is None:
             return switch
-        return bool(switch) if effort in ("none", "minimal") else effort.removeprefix("x")
+        return bool(switch) if effort in ("none", "minimal") else "high" if effort in ("xhigh", "max") else effort
 
     def options(self) -> dict[str, Any]:
         tools = {name: getattr(self, name) for name in ("tools", "tool_choice", "parallel_tool_calls")}

@@ -12,24 +12,27 @@ from edgespec.server.worker import Event
 
 
 def openai_routes(service: Service) -> APIRouter:
-    router = APIRouter(prefix="/v1")
+    router = APIRouter()
 
     def listed(model: ServedModel) -> Event:
         return {"id": model.name, "object": "model", "created": service.started, "owned_by": "edgespec"}
 
+    # llama-server has two of these without /v1 too, so its clients are often set up with the bare address.
     @router.get("/models")
+    @router.get("/v1/models")
     def models() -> Event:
         return {"object": "list", "data": list(map(listed, service.models.listed()))}
 
-    @router.get("/models/{name:path}")
+    @router.get("/v1/models/{name:path}")
     def model(name: str) -> Event:
         return listed(service.models.find(name))
 
     @router.post("/chat/completions")
+    @router.post("/v1/chat/completions")
     async def chat(request: Request) -> Response:
         return await _generation(service, await read_body(request, ChatRequest), ChatShape)
 
-    @router.post("/completions")
+    @router.post("/v1/completions")
     async def completion(request: Request) -> Response:
         return await _generation(service, await read_body(request, CompletionRequest), CompletionShape)
 
