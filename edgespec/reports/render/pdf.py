@@ -131,7 +131,7 @@ class _File(platypus.BaseDocTemplate):  # type: ignore[misc]
         self.build(self._story, canvasmaker=_Canvas)
 
     def filterFlowables(self, flowables: list[Any]) -> None:
-        """ReportLab calls this before each one. More are made only as the list runs out, since a summary's are large."""
+        """ReportLab calls this before each one. More are made only as the list runs out: a summary's are large."""
         if flowables is self._story:
             flowables += itertools.islice(self._rest, max(0, _AHEAD - len(flowables)))
 
