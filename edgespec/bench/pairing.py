@@ -40,7 +40,7 @@ def pair(
 ) -> dict[str, Any]:
     """With no `drafters`, the installed models and a trained head are the candidates."""
     path, pairings, offline = find_verifier(config), Pairings(config), dataclasses.replace(config, offline=True)
-    installed = {one.path.resolve(): one.name for one in ModelStore(config.home).installed()}
+    installed = {one.path.resolve(): one.name for one in ModelStore(config.home).usable()}
     sources = [find_drafter(config, name, path) for name in drafters] or _candidates(config, path, list(installed))
     # What auto uses now takes part too, or trying out a poor drafter would displace a good one.
     present = auto_drafter(offline, path, pairings.find(path), quiet=True)

@@ -13,7 +13,7 @@ from edgespec.system.home import home_folder
 def model_names() -> list[str]:
     """Those that can be used without naming a repository or a file."""
     store = ModelStore(home_folder())
-    installed = [name for one in store.installed() for name in (one.name, one.name.rpartition(":")[0])]
+    installed = [name for one in store.usable() for name in (one.name, one.name.rpartition(":")[0])]
     return list(dict.fromkeys([*catalogue(), *installed, *(one.names[0] for one in store.held_elsewhere())]))
 
 
@@ -27,7 +27,7 @@ def complete_model(context: click.Context, parameter: click.Parameter, typed: st
 
 
 def complete_installed(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    return [one.name for one in ModelStore(home_folder()).installed() if one.name.startswith(typed)]
+    return [one.name for one in ModelStore(home_folder()).usable() if one.name.startswith(typed)]
 
 
 def complete_template(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:

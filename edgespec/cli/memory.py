@@ -2,16 +2,20 @@
 
 import dataclasses
 import json
+import logging
 from pathlib import Path
 
 import click
 
 from edgespec.cli.options import json_option
-from edgespec.drafters.memory.store import MAX_REPLY_BYTES, MAX_TAUGHT_BYTES, MemoryStore
+from edgespec.drafters.memory.store import MAX_REPLY_BYTES, MAX_TAUGHT_BYTES, Entry, MemoryStore
 from edgespec.errors import InputError
+from edgespec.store.references import suggestion
 from edgespec.system.home import home_folder
 from edgespec.system.progress import format_bytes
 from edgespec.text.files import read_text
+
+log = logging.getLogger("edgespec")
 
 
 @click.group()
@@ -21,12 +25,40 @@ def memory() -> None:
 
 @memory.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE...")
-def add(files: tuple[Path, ...]) -> None:
+@click.option("--replace", is_flag=True, help="Delete the earlier texts that have these files' names.")
+def add(files: tuple[Path, ...], replace: bool) -> None:
     """Keep text files, such as your past reports, to draft from."""
+    store = MemoryStore(home_folder())
     texts = [(click.format_filename(path.name), _text_to_teach(path)) for path in files]
-    added = MemoryStore(home_folder()).teach(texts)
+    earlier = store.earlier_versions(texts)
+    added = store.teach(texts, replace=replace)
     known = f"; {len(texts) - added} already there" if added < len(texts) else ""
-    click.echo(f"Added {added} of {len(texts)} to draft memory{known}.")
+    replaced = f"; {len(earlier)} replaced" if replace and earlier else ""
+    click.echo(f"Added {added} of {len(texts)} to draft memory{known}{replaced}.")
+    if earlier and not replace:
+        more = f" and {len(earlier) - 1} more" if len(earlier) > 1 else ""
+        log.warning("an earlier %s%s is kept too; add --replace to delete it", earlier[0].name, more)
+
+
+@memory.command()
+@click.argument("texts", nargs=-1, required=True, metavar="NAME|ID...")
+def rm(texts: tuple[str, ...]) -> None:
+    """Delete every text that has this file NAME, or the one that `show` lists with this ID."""
+    store = MemoryStore(home_folder())
+    entries = store.entries()
+    doomed = dict.fromkeys(entry for text in texts for entry in _entries_called(text, entries))
+    store.remove(doomed)
+    for entry in doomed:
+        click.echo(f"Removed {entry.name or 'a reply'} ({_size(entry.bytes)}, added {entry.added[:10]})")
+
+
+def _entries_called(text: str, entries: list[Entry]) -> list[Entry]:
+    name = click.format_filename(Path(text).name)
+    named = [one for one in entries if name and one.name == name] or [one for one in entries if str(one.id) == text]
+    if not named:
+        hint = suggestion(name, (one.name for one in entries if one.name))
+        raise InputError(f"nothing was removed, as draft memory has no {click.format_filename(text)}{hint}")
+    return named
 
 
 def _text_to_teach(path: Path) -> str:
@@ -42,11 +74,9 @@ def _text_to_teach(path: Path) -> str:
 @json_option
 def show(as_json: bool) -> None:
     """List what is kept."""
-    from edgespec.system.cache import cached_files
-
     store = MemoryStore(home_folder())
     entries = store.entries()
-    cached = sum(status.st_size for status in cached_files(store.home).values())
+    cached = sum(status.st_size for status in store.cached_files().values())
     if as_json:
         click.echo(json.dumps({"texts": [dataclasses.asdict(entry) for entry in entries], "cache_bytes": cached}))
         return
@@ -58,7 +88,7 @@ def show(as_json: bool) -> None:
         click.echo(f"{label}: {len(kept)}, {_size(sum(entry.bytes for entry in kept))} of {_size(limit)}")
         for entry in kept:
             if entry.name:
-                click.echo(f"  {entry.added[:10]}  {_size(entry.bytes):>8}  {entry.name}")
+                click.echo(f"  {entry.id:>4}  {entry.added[:10]}  {_size(entry.bytes):>8}  {entry.name}")
     click.echo(f"Caches (system prompts' state, indexes, calibration): {_size(cached)}")
 
 

@@ -2,18 +2,21 @@
 
 import contextlib
 import json
+import logging
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from edgespec.backends.config import BACKENDS, usual_backend
+from edgespec.backends.loader import backend_of
 from edgespec.cli.completion import complete_installed, complete_model
-from edgespec.errors import InputError
-from edgespec.store import ModelStore
+from edgespec.errors import EdgespecError, InputError
+from edgespec.store import ModelStore, default_drafter
 from edgespec.store.catalogue import catalogue
-from edgespec.store.parts import model_bytes
+from edgespec.store.parts import check_writes_text, model_bytes
 from edgespec.store.references import quant_for
 from edgespec.system.home import home_folder
 from edgespec.system.progress import Progress, format_bytes
@@ -22,27 +25,45 @@ from edgespec.system.validation import one_of
 if TYPE_CHECKING:
     import rich.progress
 
+log = logging.getLogger("edgespec")
+
 _LINES_PER_STAGE = 4
 
 
 @click.command()
 @click.argument("model", shell_complete=complete_model)
 @click.option("--backend", metavar="llama|onnx", help="Make a GGUF file for llama, or an ONNX folder. [default: llama]")
-def pull(model: str, backend: str | None) -> None:
-    """Download, convert or copy MODEL into the store.
+@click.option("--replace", is_flag=True, help="Put it in place of the model of that name, or update it from the hub.")
+@click.option("--no-drafter", is_flag=True, help="Leave out a catalogue model's drafter.")
+def pull(model: str, backend: str | None, replace: bool, no_drafter: bool) -> None:
+    """Download, convert or copy MODEL into the store, with its drafter.
 
     MODEL is a catalogue name (smollm2-1.7b), a hub reference (OWNER/REPO or OWNER/REPO/FILE.gguf), a GGUF
     file, an ONNX folder or a checkpoint folder. Add :QUANT to pick a quantization, as in smollm2-360m:q4_k_m.
     """
     if backend is not None:
         one_of("backend", backend, BACKENDS)
-    if (path := ModelStore(home_folder()).locate(model)) != model:
+    store = ModelStore(home_folder())
+    if backend != "onnx" and not replace and (path := store.locate(model)) != model:
+        check_writes_text(Path(path), model)
         click.echo(f"{model} is ready, and is used where another program keeps it: {path}")
         return
-    quant = quant_for(model, backend, usual_backend())
     with progress_bars() as progress:
-        installed = ModelStore(home_folder()).pull(model, progress, quant)
+        installed = store.pull(model, progress, quant_for(model, backend, usual_backend()), replace=replace)
     click.echo(f"{installed.name} is ready ({format_bytes(installed.bytes)}): {installed.path}")
+    if not no_drafter and (name := default_drafter(model)):
+        _pull_drafter(store, name, backend_of(installed.path), replace)
+
+
+def _pull_drafter(store: ModelStore, name: str, backend: str, replace: bool) -> None:
+    """As `--draft auto` would, which may next be asked far from any network."""
+    try:
+        with progress_bars() as progress:
+            drafter = store.pull(name, progress, quant_for(name, None, backend), replace=replace)
+    except EdgespecError as error:
+        log.warning("its drafter %s is not ready, so replies will be slower: %s", name, error)
+    else:
+        click.echo(f"Its drafter {drafter.name} is ready ({format_bytes(drafter.bytes)})", err=True)
 
 
 @click.command("list")
@@ -56,7 +77,8 @@ def list_models(as_json: bool, of_catalogue: bool) -> None:
     store = ModelStore(home_folder())
     models: list[tuple[str, str, int, str | None]] = [(a.name, str(a.path), a.bytes, None) for a in store.installed()]
     for one in store.held_elsewhere():
-        with contextlib.suppress(OSError, InputError):  # a part of it is missing
+        with contextlib.suppress(OSError, InputError):  # a part of it is missing, or it is an adapter
+            check_writes_text(one.path, one.names[0])
             models.append((one.names[0], str(one.path), model_bytes(one.path), one.program))
     if as_json:
         click.echo(json.dumps([dict(zip(("name", "path", "bytes", "held_by"), one, strict=True)) for one in models]))
@@ -90,10 +112,7 @@ def _list_catalogue(as_json: bool) -> None:
 @click.argument("model", shell_complete=complete_installed)
 def rm(model: str) -> None:
     """Delete an installed MODEL: one quantization as NAME:QUANT, or all of them as NAME."""
-    from edgespec.backends.packed_copies import PackedCopies
-
     for removed in ModelStore(home_folder()).remove(model):
-        PackedCopies(home_folder()).remove(removed.path)
         click.echo(f"Removed {removed.name} ({format_bytes(removed.bytes)})")
 
 

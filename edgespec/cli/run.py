@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from edgespec.cli.stats import describe
 from edgespec.errors import InputError
 from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
+from edgespec.store.references import suggestion
 from edgespec.system.home import home_folder
 from edgespec.text.files import decode_text, read_json, read_text
 
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 
 _COLOURS = {"drafted": "green", "corrected": "red"}
 _PICTURES = (".png", ".svg", ".pdf")
+# One word with a size or a tag in it, as models' names have.
+_LIKE_A_MODEL = re.compile(r"[a-z][\w./-]*[-:](?:e?[\d.]+[bm]|latest|gguf)(?:[-:][\w.:-]+)?", re.IGNORECASE)
 
 
 @click.command()
@@ -105,8 +109,12 @@ def run(
 def _model_and_prompt(words: tuple[str, ...], model: str) -> tuple[str, str | None]:
     """As in Ollama, a model may come first. With -m, a model's name is a prompt like any other."""
     source = click.get_current_context().get_parameter_source("model")
-    if words and source != click.core.ParameterSource.COMMANDLINE and _names_a_model(words[0]):
-        model, words = words[0], words[1:]
+    if words and source != click.core.ParameterSource.COMMANDLINE:
+        if _names_a_model(words[0]):
+            model, words = words[0], words[1:]
+        elif len(words) == 1 and _LIKE_A_MODEL.fullmatch(words[0]):
+            hint = suggestion(words[0], model_names()) or "; to use it as the model, give it to -m"
+            click.echo(f"edgespec: {words[0]} is no model that is here, so it is the prompt{hint}", err=True)
     if len(words) > 1:
         raise InputError(f"{words[0][:100]!r} is no model that is here; put the prompt in quotes, or use -m")
     return model, words[0] if words else None
@@ -116,7 +124,11 @@ def _names_a_model(word: str) -> bool:
     if len(word.split()) != 1:
         return False
     is_known = word.lower().partition(":")[0] in catalogue() or word.lower() in map(str.lower, model_names())
-    return is_known or word.lower().endswith(".gguf") or ModelStore(home_folder()).locate(word) != word
+    is_on_disk = word.lower().endswith((".gguf", ".onnx")) or any(
+        os.path.isfile(f"{word}/{name}")  # noqa: PTH113  (Path's own raises for a name that is too long)
+        for name in ("model.onnx", "tokenizer.json")
+    )
+    return is_known or is_on_disk or ModelStore(home_folder()).locate(word) != word
 
 
 def _check_writable(path: Path) -> None:

@@ -33,6 +33,17 @@ BLOCK_SIZES = {
     34: (256, 54), 35: (256, 66), 39: (32, 17), 40: (64, 36), 41: (128, 18),
 }  # fmt: skip
 
+IS_AN_ADAPTER = "is a LoRA adapter, not a model; merge it into its base model, and use the result"
+_IS_A_PROJECTOR = "is a projector for images or sound, not a model; use the file that it is published with"
+# What else comes as GGUF, by general.type or general.architecture.
+_NO_MODELS = {
+    "adapter": IS_AN_ADAPTER,
+    "mmproj": _IS_A_PROJECTOR,
+    "clip": _IS_A_PROJECTOR,
+    "imatrix": "is an importance matrix for quantizing, not a model",
+    "controlvector": "is a control vector, not a model",
+}
+
 _U32, _U64 = struct.Struct("<I"), struct.Struct("<Q")
 
 
@@ -99,7 +110,7 @@ class _Header:
         self._tensors: dict[str, TensorEntry] = {}
         self._settings: dict[str, object] = {}
         self._token_count = 0
-        self._architecture = self._chat_template = ""
+        self._architecture = self._chat_template = self._type = ""
 
     def walk(self) -> GgufSummary:
         if self._data[:4] != b"GGUF":
@@ -109,6 +120,8 @@ class _Header:
             raise _DamagedError(f"is GGUF version {version}; only little-endian versions 2 and 3 are supported")
         tensors, keys = self._count(_MOST_ENTRIES, "tensors"), self._count(_MOST_ENTRIES, "keys")
         self._walk_keys(keys)
+        if other := _NO_MODELS.get(self._type) or _NO_MODELS.get(self._architecture):
+            raise _DamagedError(other)
         numbers = {key: value for key, value in self._settings.items() if isinstance(value, int) and value >= 0}
         parts = numbers.get("split.count", 1)
         if tensors == 0 and parts <= 1:
@@ -135,6 +148,8 @@ class _Header:
                 kind, count = self._read(_U32), self._read(_U64)
             if (key, kind, count) == ("general.architecture", _STRING, None):
                 self._architecture = self._name().decode(errors="replace")
+            elif (key, kind, count) == ("general.type", _STRING, None):
+                self._type = self._name().decode(errors="replace")
             elif (key, kind, count) == ("tokenizer.chat_template", _STRING, None):
                 self._chat_template = self._take(self._read(_U64)).decode(errors="replace")
             elif kind == _STRING:

@@ -72,7 +72,10 @@ class Pairings:
         return [Ranked(source, speedup) for source, speedup in found if source]
 
     def _records(self) -> Iterator[tuple[Path, _File, list[tuple[Any, float]]]]:
-        for path in sorted(self._folder.glob("*.json")):
+        paths = []
+        with contextlib.suppress(OSError):  # a reply can do without a home that can't be read
+            paths = sorted(self._folder.glob("*.json"))
+        for path in paths:
             with contextlib.suppress(OSError, KeyError, TypeError, ValueError, OverflowError):
                 with path.open("rb") as file:
                     fields = load_checksummed(file.read(_LONGEST_RECORD))
@@ -82,7 +85,7 @@ class Pairings:
 
     def _whereabouts(self, file: _File) -> Path | None:
         """The home may have been moved or copied, with the model in it."""
-        installed = [model.path.resolve() for model in ModelStore(self._home).installed()]
+        installed = [model.path.resolve() for model in ModelStore(self._home).usable()]
         installed += map(Path.resolve, TrainedHeads(self._home).all())
         places = [Path(file.path), *installed] if Path(file.path) in installed else [*installed, Path(file.path)]
         return next((path for path in places if self._holds(path, file)), None)

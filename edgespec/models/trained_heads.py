@@ -1,5 +1,6 @@
 """Where a verifier's own EAGLE-3 head is kept. It is known by the content of the verifier's file."""
 
+import contextlib
 from pathlib import Path
 
 from edgespec.models.digests import model_digest
@@ -13,7 +14,9 @@ class TrainedHeads:
         self._home, self._folder = home, home / "heads" / f"v{FORMAT_VERSION}"
 
     def all(self) -> list[Path]:
-        return sorted(self._folder.glob("head-*.gguf"))
+        with contextlib.suppress(OSError):  # a reply can do without a home that can't be read
+            return sorted(self._folder.glob("head-*.gguf"))
+        return []
 
     def path_for(self, verifier: Path) -> Path:
         return self._folder / f"head-{model_bytes(verifier)}-{model_digest(self._home, verifier)[:16]}.gguf"

@@ -63,7 +63,7 @@ class ServedModels:
         return [self.first, *(one for one in self._stored() if one.path != self.first.path)]
 
     def _stored(self) -> list[ServedModel]:
-        installed = [ServedModel([one.name, one.name.rpartition(":")[0]], one.path) for one in self._store.installed()]
+        installed = [ServedModel([one.name, one.name.rpartition(":")[0]], one.path) for one in self._store.usable()]
         return [*installed, *(ServedModel(one.names, one.path) for one in self._store.held_elsewhere())]
 
     def find(self, name: str | None) -> ServedModel:

@@ -1,18 +1,18 @@
 """The stored layout: each model is a GGUF file or an ONNX folder, and a record that vouches for it."""
 
-import contextlib
 import logging
 import shutil
 import zlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgespec.errors import InputError
+from edgespec.errors import EdgespecError, InputError
 from edgespec.formats.gguf import summarize_gguf
 from edgespec.store.recipes import ONNX_QUANTS
+from edgespec.store.verifications import Verifications, stamp_of
 from edgespec.system.checksummed_json import dump_checksummed, load_checksummed
 from edgespec.system.disk import sync_folder
-from edgespec.system.home import replacing
+from edgespec.system.home import files_in, replacing
 
 log = logging.getLogger("edgespec")
 
@@ -33,7 +33,8 @@ class InstalledModels:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.folder = home / "models" / f"v{FORMAT_VERSION}"
-        self._verdicts: dict[tuple[InstalledModel, int | None], bool] = {}
+        self._verifications = Verifications(home)
+        self._verdicts: dict[tuple[InstalledModel, bytes], bool] = {}
         self._thorough = False
 
     def path_of(self, name: str) -> Path:
@@ -46,7 +47,7 @@ class InstalledModels:
 
     def recorded(self) -> list[InstalledModel]:
         """Every model that has a record, whatever became of its file, and every one that has lost its record."""
-        files = [path for suffix in ("json", "gguf", "onnx") for path in self.folder.glob(f"*@*.{suffix}")]
+        files = [one for one in files_in(self.folder) if "@" in one.stem and one.suffix in (".json", ".gguf", ".onnx")]
         records = sorted({path.with_suffix(".json") for path in files})
         return [model for path in records if (model := _described(path) or _undescribed(path))]
 
@@ -55,30 +56,62 @@ class InstalledModels:
         self._verdicts, self._thorough = {}, True
 
     def is_intact(self, model: InstalledModel) -> bool:
-        """Warns once if it isn't. A file is read only if its time has changed."""
-        key = model, _time(model.path)
-        if key not in self._verdicts:
-            damage = _damage(model, self._thorough) if model.path.exists() else None
-            if damage:
+        """Warns once if it isn't. Its files are read unless a load has read these very ones on this machine."""
+        checksum = _record(model.path).get("crc32")
+        try:
+            stamp = stamp_of(_files(model.path), checksum)
+        except OSError:  # it is gone
+            return False
+        if (model, stamp) not in self._verdicts:
+            if damage := self._damage(model, checksum, stamp):
+                self._verifications.forget(model.path)
                 source = f"; it came from {model.source}" if model.source else ""
                 log.warning("the installed %s is damaged: %s%s", model.name, damage, source)
-            self._verdicts[key] = damage == ""
-        return self._verdicts[key]
+            self._verdicts[model, stamp] = not damage
+        return self._verdicts[model, stamp]
+
+    def _damage(self, model: InstalledModel, checksum: object, stamp: bytes) -> str:
+        if (size := _size(model.path)) != model.bytes:
+            return f"it has {size or 0:,} of {model.bytes:,} bytes"
+        if not model.source:
+            damage = "its record is lost" if self._thorough else _damage_to_header(model.path)
+            if not damage:
+                log.warning("%s can't be verified, as its record can't be read; pull it again", model.name)
+            return damage
+        if not self._thorough and self._verifications.holds(model.path, stamp):
+            return ""
+        try:
+            if _crc(model.path) != checksum:
+                return "its checksum has changed"
+        except PermissionError as error:
+            raise EdgespecError(f"can't read {error.filename}: {error.strerror}") from error
+        except OSError as error:
+            return f"it can't be read ({error.strerror})"
+        if not self._thorough:
+            self._verifications.keep(model.path, stamp)
+        return ""
 
     def add(self, finished: Path, name: str, source: str, revision: str) -> InstalledModel:
-        """Move in a checked and synced file. The rename comes last, so a crash leaves at most a record."""
+        """Move in a checked and synced model. Wherever a crash falls, a GGUF file that was there still runs."""
         model = InstalledModel(name, self.path_of(name), _size(finished) or 0, source, revision)
-        fields = {"name": name, "bytes": model.bytes, "source": source, "revision": revision}
-        fields |= {"crc32": _crc(finished), "time": _time(finished)}
-        delete(model.path)
-        _write_record(model, fields)
-        finished.replace(model.path)
+        fields = {"name": name, "bytes": model.bytes, "source": source, "revision": revision, "crc32": _crc(finished)}
+        record = model.path.with_suffix(".json")
+        with replacing(record, mode=0o666) as scratch:  # whoever may run the model has to verify it
+            scratch.write_bytes(dump_checksummed(fields))
+            if model.path.exists():
+                record.unlink(missing_ok=True)  # it would condemn the new file
+                if model.path.is_dir():
+                    model.path.replace(finished.with_name("replaced"))
+                finished.replace(model.path)
+        if finished.exists():  # a new model comes last, so a crash leaves at most a record
+            finished.replace(model.path)
         sync_folder(self.folder)
         return model
 
     def discard(self, model: InstalledModel) -> None:
         delete(model.path)
         model.path.with_suffix(".json").unlink(missing_ok=True)
+        self._verifications.forget(model.path)
 
     def sweep(self) -> None:
         """Delete what a crash inside `add` left. Only for the holder of the store's lock."""
@@ -93,11 +126,6 @@ def _record(path: Path) -> dict[str, Any]:
         return {}
 
 
-def _write_record(model: InstalledModel, fields: dict[str, Any]) -> None:
-    with replacing(model.path.with_suffix(".json")) as scratch:
-        scratch.write_bytes(dump_checksummed(fields))
-
-
 def _described(record: Path) -> InstalledModel | None:
     match _record(record):
         case {"name": str(name), "bytes": int(size), "source": str(source), "revision": str(revision)}:
@@ -110,25 +138,6 @@ def _undescribed(record: Path) -> InstalledModel | None:
     name = record.stem.replace("+", "/").replace("@", ":")
     path = record.with_suffix(_suffix(name))
     return InstalledModel(name, path, size, "", "") if (size := _size(path)) else None
-
-
-def _damage(model: InstalledModel, thorough: bool) -> str:
-    if (size := _size(model.path)) != model.bytes:
-        return f"it has {size or 0:,} of {model.bytes:,} bytes"
-    if not model.source:
-        return "its record is lost" if thorough else _damage_to_header(model.path)
-    fields, time = _record(model.path), _time(model.path)
-    if fields.get("time") == time and not thorough:
-        return ""
-    try:
-        if _crc(model.path) != fields.get("crc32"):
-            return "its checksum has changed"
-    except OSError as error:
-        return f"it can't be read ({error.strerror})"
-    if fields.get("time") != time and _record(model.path) == fields:  # it was only copied here
-        with contextlib.suppress(OSError):
-            _write_record(model, fields | {"time": time})
-    return ""
 
 
 def _damage_to_header(path: Path) -> str:
@@ -153,19 +162,12 @@ def delete(path: Path) -> None:
 
 def _files(path: Path) -> list[Path]:
     # File managers leave hidden files in a folder.
-    return sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+    return [one for one in files_in(path) if not one.name.startswith(".")] if path.is_dir() else [path]
 
 
 def _size(path: Path) -> int | None:
     try:
         return sum(file.stat().st_size for file in _files(path))
-    except OSError:
-        return None
-
-
-def _time(path: Path) -> int | None:
-    try:
-        return max((file.stat().st_mtime_ns for file in _files(path)), default=None)
     except OSError:
         return None
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from edgespec.store.parts import without_part_number
+from edgespec.store.parts import COMPANION, without_part_number
 from edgespec.store.recipes import DEFAULT_QUANT
 
 _OLLAMA_SERVICE_FOLDERS = ("/usr/share/ollama/.ollama/models", "/var/lib/ollama/models")
@@ -95,11 +95,19 @@ def _hub_caches() -> Iterator[HeldModel]:
 
 def _in_repository(name: str, folder: Path) -> Iterator[tuple[list[str], Path]]:
     files = [path for path in _files(folder, "**/*.gguf") if not _NO_MODEL.search(path.name.lower())]
-    quants = [found[1] if (found := _QUANT.search(without_part_number(one.name).lower())) else "" for one in files]
+    # A repository may hold a drafter beside the model, in the same quantization.
+    quants = ["" if _is_drafter(path.relative_to(folder)) else _quant_in(path.name) for path in files]
     for path, quant in zip(files, quants, strict=True):
         in_full = f"{name}/{path.relative_to(folder).as_posix()}"
-        # A repository may hold a drafter beside the model, in the same quantization.
-        if quant and quants.count(quant) == 1 and "draft" not in path.name.lower():
+        if quant and quants.count(quant) == 1:
             yield [f"{name}:{quant}", in_full, name], path
         else:
             yield [in_full, *[name] * (len(files) == 1)], path
+
+
+def _is_drafter(file: Path) -> bool:
+    return "draft" in file.name.lower() or bool(COMPANION.search(file.as_posix()))
+
+
+def _quant_in(name: str) -> str:
+    return found[1] if (found := _QUANT.search(without_part_number(name).lower())) else ""

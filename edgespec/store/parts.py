@@ -8,6 +8,8 @@ from edgespec.formats.gguf import summarize_gguf
 from edgespec.formats.onnx_folder import OnnxFolder, is_onnx
 
 _PART = re.compile(r"(.+)-(\d{5})-of-(\d{5})(\.gguf)", re.IGNORECASE)
+# GGUF files that are published beside a model, and are no use without it: projectors and drafting heads.
+COMPANION = re.compile(r"mmproj|(?:^|/)(?:mtp|dflash|dspark|eagle3)[-/]", re.IGNORECASE)
 
 
 def part_names(name: str) -> list[str]:
@@ -32,6 +34,14 @@ def model_files(path: Path) -> list[Path]:
 
 def model_bytes(path: Path) -> int:
     return sum(file.stat().st_size for file in model_files(path))
+
+
+def check_writes_text(path: Path, label: str) -> None:
+    """Refuse at a pull what would be refused at every load."""
+    if not is_onnx(path):
+        summary = summarize_gguf(path, label)
+        if summary.settings.get(f"{summary.architecture}.attention.causal") is False:
+            raise InputError(f"{label} is an encoder model, which can't continue a text")
 
 
 def checked_parts(path: Path, label: str | None = None) -> list[Path]:

@@ -4,17 +4,19 @@ import contextlib
 import ctypes
 import re
 import shutil
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from edgespec.backends.config import importing_backend
 from edgespec.errors import InputError
 from edgespec.formats.checkpoint import DESCRIPTION_FILES, SHARD_INDEX, SINGLE_FILE, Checkpoint
+from edgespec.formats.gguf import IS_AN_ADAPTER
 from edgespec.formats.onnx_folder import OnnxFolder
 from edgespec.store.catalogue import catalogue
 from edgespec.store.hub import Repository
 from edgespec.store.installed import InstalledModel
-from edgespec.store.parts import checked_parts, part_names
+from edgespec.store.parts import COMPANION, checked_parts, part_names
 from edgespec.store.recipes import COPIED_ONNX, DEFAULT_QUANT, ONNX_QUANTS, QUANTS, stated_quant
 from edgespec.store.references import NamedModel, suggestion
 from edgespec.store.workspace import Workspace
@@ -25,14 +27,15 @@ if TYPE_CHECKING:
     from edgespec.store.convert.onnx.export import OnnxExport
 
 _COPY_CHUNK_BYTES = 2**23
-# GGUF files that are published beside a model, and are no use without it: projectors and drafting heads.
-_COMPANION = re.compile(r"mmproj|(?:^|/)(?:mtp|dflash|dspark|eagle3)[-/]", re.IGNORECASE)
-# So is a file with one of these words in its name, unless the whole repository is named for it.
+# A file with one of these words in its name is a companion too, unless the whole repository is named for it.
 _SIDE_FILE = re.compile(r"(?<![a-z])(draft|dflash|dspark|eagle3|imatrix(?=\.gguf))(?![a-z])")
 
 
-def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace, progress: Progress) -> InstalledModel:
-    repository = Repository(repository_name, workspace.downloads)
+def pull_from_hub(
+    model: NamedModel, repository: Repository, workspace: Workspace, progress: Progress
+) -> InstalledModel:
+    if not any(file.lower().endswith(".gguf") for file in repository.files):
+        _refuse_adapter(repository.name, repository.files)
     if model.quant in ONNX_QUANTS:
         if SINGLE_FILE not in repository.files and SHARD_INDEX not in repository.files:
             raise InputError(
@@ -62,6 +65,11 @@ def pull_from_hub(model: NamedModel, repository_name: str, workspace: Workspace,
     return workspace.install(finished, f"{model.name}:{quant or stated}", repository.name, repository.revision)
 
 
+def _refuse_adapter(label: str, files: Collection[str]) -> None:
+    if "adapter_config.json" in files and SINGLE_FILE not in files and SHARD_INDEX not in files:
+        raise InputError(f"{label} {IS_AN_ADAPTER}")
+
+
 def _as_one_file(parts: list[Path], workspace: Workspace, progress: Progress) -> Path:
     """A copy in the workspace. Split files are joined, since only a single file gets a packed copy."""
     first, joined = parts[0], workspace.folder / "joined.gguf"
@@ -85,6 +93,7 @@ def import_local(
     if model.quant == COPIED_ONNX:
         finished = _copy_onnx(path, str(model), workspace, progress)
     elif path.is_dir():
+        _refuse_adapter(str(path), [file.name for file in path.iterdir()])
         quant = model.quant or DEFAULT_QUANT
         conversion = _export_for(quant)(Checkpoint(path), model.name, quant)
         workspace.require_space(conversion.output_bytes, str(model))
@@ -133,7 +142,7 @@ def _pick_gguf(repository: Repository, model: NamedModel) -> tuple[str, str | No
     else:
         own_words = set(_SIDE_FILE.findall(repository.name.lower()))
         files = [
-            one for one in files if not _COMPANION.search(one) and own_words >= set(_SIDE_FILE.findall(one.lower()))
+            one for one in files if not COMPANION.search(one) and own_words >= set(_SIDE_FILE.findall(one.lower()))
         ]
     for wanted in [quant] if quant else QUANTS:
         named = re.compile(rf"(?:^|[-._]){wanted}(?:$|[-.])", re.IGNORECASE)

@@ -64,6 +64,7 @@ def parse_model(model: str) -> NamedModel | LocalModel:
             raise InputError(f"{split[1]} is an ONNX model, so its quantization can't be chosen; drop ':{split[2]}'")
         return local
     if _is_meant_as_path(model):
+        _check_reachable(model)
         raise InputError(f"no such model file or folder: {model if model.isprintable() else repr(model)}")
     return parse_name(model)
 
@@ -121,6 +122,15 @@ def _existing(text: str) -> Path | None:
     # Path's own methods raise for an unknown user, an overlong name or a forbidden folder.
     expanded = os.path.expanduser(text)  # noqa: PTH111
     return Path(expanded).absolute() if os.path.exists(expanded) else None  # noqa: PTH110
+
+
+def _check_reachable(text: str) -> None:
+    """What lies in a forbidden folder looks like nothing at all."""
+    try:
+        Path(text).expanduser().stat()
+    except (OSError, ValueError, RuntimeError) as error:
+        if isinstance(error, PermissionError):
+            raise InputError(f"can't read {text}: {error.strerror}") from None
 
 
 def _is_meant_as_path(model: str) -> bool:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from edgespec.backends.packed_copies import give_up_copies, packed_bytes
 from edgespec.errors import EdgespecError, InputError
-from edgespec.formats.gguf import summarize_gguf
 from edgespec.store.downloads import Downloads
 from edgespec.store.installed import InstalledModel, InstalledModels, delete
+from edgespec.store.parts import check_writes_text
 from edgespec.system.disk import locked, sync_folder
 from edgespec.system.progress import Progress, format_bytes
 
@@ -42,7 +42,7 @@ class Workspace:
 
     def install(self, finished: Path, name: str, source: str, revision: str) -> InstalledModel:
         if finished.is_file():
-            summarize_gguf(finished)
+            check_writes_text(finished, name)
         # Once the model is installed, no later run would come here to clear up after a kill.
         finished = finished.replace(self.folder / f"finished{finished.suffix}")
         for path in self.folder.iterdir():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from edgespec.errors import EdgespecError
 from edgespec.system.disk import sync_folder
 
 
@@ -16,6 +17,17 @@ def home_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("edgespec", appauthor=False)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Empty only if it is, or isn't there. A glob would also find nothing in a folder that can't be read."""
+    try:
+        # By way of ".", which fails too where the names can be listed but not opened.
+        return [folder / name for name in sorted(os.listdir(f"{folder}/."))]  # noqa: PTH208
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise EdgespecError(f"can't read {folder}: {error.strerror}") from error
 
 
 @contextmanager

@@ -73,6 +73,16 @@ def test_a_models_name_is_not_sent_as_a_prompt(tiny, load):
     assert "in quotes" in call("run", "two", "words", *options).err
 
 
+def test_a_models_folder_is_no_prompt_and_a_name_that_is_not_here_gets_a_hint(tiny, tiny_onnx, monkeypatch):
+    monkeypatch.setenv("EDGESPEC_MODEL", str(tiny()))
+    options = ("--max-tokens", 1, "--threads", 1, "--offline")
+    assert "the prompt is empty" in call("run", tiny_onnx(), *options).err
+    assert "did you mean smollm2-135m" in call("run", "smolm2-135m", *options).err
+    for name in ("mistral:latest", "farm/Vines-0.5B-Instruct"):
+        assert "give it to -m" in call("run", name, *options).err
+    assert call("run", "mealybug", *options).err == ""
+
+
 @pytest.mark.parametrize(
     ("words", "typed", "offered"),
     [

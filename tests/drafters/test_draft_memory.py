@@ -64,6 +64,37 @@ def test_add_show_and_clear(teach, home):
     assert list(home.iterdir()) == []
 
 
+def test_an_edited_file_replaces_its_earlier_text_only_when_asked(teach, home, tmp_path, monkeypatch):
+    teach("Thrips.", REPORT)
+    assert "--replace" in teach("Thrips, and mites.").err
+    assert kept(home) == ["Thrips.", REPORT, "Thrips, and mites."]
+    (file := tmp_path / "report 0.txt").write_text("No thrips.")
+    monkeypatch.setattr(store, "MAX_TAUGHT_BYTES", 50)
+    assert call("memory", "add", "--replace", file).is_refusal()
+    assert len(kept(home)) == 3
+    monkeypatch.setattr(store, "MAX_TAUGHT_BYTES", 60)
+    assert "2 replaced" in call("memory", "add", "--replace", file).out
+    assert kept(home) == [REPORT, "No thrips."]
+
+
+def test_rm_takes_names_paths_and_ids_or_else_nothing(teach, home, tmp_path):
+    teach("Thrips.", "Mites.", "Aphids.")
+    MemoryStore(home).remember("A reply.")
+    mistyped = call("memory", "rm", "1", "report 1.text")
+    assert mistyped.is_refusal() and "did you mean report 1.txt" in mistyped.err
+    assert call("memory", "rm", "").is_refusal()
+    assert call("memory", "rm", "report 0.txt", tmp_path / "report 2.txt", "4", "1").out.count("Removed") == 3
+    assert kept(home) == ["Mites."]
+
+
+def test_a_removed_text_is_neither_drafted_from_nor_left_on_disk(teach, home, load, reciter):
+    teach(SCRIPT, ARCHIVE)
+    assert accepted(load(reciter, k=4)) > 0
+    assert call("memory", "rm", "report 0.txt").status == 0
+    assert not list(home.glob("cache/indexes/*")) and SCRIPT.encode() not in MemoryStore(home).path.read_bytes()
+    assert accepted(load(reciter, k=4)) == 0
+
+
 def test_showing_and_clearing_nothing_creates_nothing(home):
     assert [call("memory", command).status for command in ("show", "clear")] == [0, 0]
     assert not home.exists()

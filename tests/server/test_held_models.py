@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
-from edgespec.store import other_programs
+from edgespec import InputError
+from edgespec.store import ModelStore, other_programs
+from edgespec.store.catalogue import catalogue
 
 from support.commands import call
 
@@ -70,6 +72,15 @@ def test_an_installed_model_keeps_its_name(tiny, load, tmp_path):
     call("pull", placed(tiny(seed=4), tmp_path / "pests.gguf"))
     assert load("pests", draft="none").core.verifier.path.name == "pests@q4_0.gguf"
     assert load("pests:latest", draft="none").core.verifier.path.name.startswith("sha256-")
+
+
+def test_a_catalogue_name_finds_its_repositorys_file_but_never_its_drafter(tiny, home, tmp_path):
+    folder = tmp_path / "user/.lmstudio/models" / catalogue()["gemma-4-e2b"].repository
+    placed(tiny(seed=1), folder / "mtp-gemma-4-E2B-it-Q4_0.gguf")
+    with pytest.raises(InputError, match="not installed"):
+        ModelStore(home).resolve("gemma-4-e2b", offline=True)
+    held = placed(tiny(), folder / "gemma-4-E2B-it-Q4_0.gguf")
+    assert ModelStore(home).resolve("gemma-4-e2b", offline=True) == held
 
 
 def test_the_server_starts_with_one_and_switches_to_another(serve, tiny, load):

@@ -20,7 +20,7 @@ def test_pull_list_and_rm(home, tmp_path):
     assert "Converting tiny:q8_0: 100%" in pulled.stderr
     (path,) = home.rglob("*.gguf")
     listed = json.loads(run(list_models, "--json").stdout)
-    assert listed == [{"name": "tiny:q8_0", "path": str(path), "bytes": path.stat().st_size}]
+    assert listed == [{"name": "tiny:q8_0", "path": str(path), "bytes": path.stat().st_size, "held_by": None}]
     assert run(list_models).stdout.split()[0] == "tiny:q8_0"
 
     assert run(rm, "tiny").stdout.startswith("Removed tiny:q8_0")

@@ -190,7 +190,7 @@ def test_a_failure_midway_leaves_nothing(store, home, checkpoint, failure, repor
 
 def test_a_home_that_cannot_be_written_gets_one_line(store, home, checkpoint):
     home.write_text("a file in the way")
-    with pytest.raises(EdgespecError, match="can't use"):
+    with pytest.raises(EdgespecError, match=r"models.v1: Not a directory"):
         store.pull(checkpoint)
 
 

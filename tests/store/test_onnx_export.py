@@ -80,7 +80,7 @@ def test_run_pulls_on_first_use_and_both_formats_share_a_name(home, hub, tmp_pat
     assert call("pull", "smollm2-360m", "--backend", "onnx").out.startswith("smollm2-360m:int4")
 
     listed = {one["name"]: one for one in json.loads(call("list", "--json").out)}
-    assert listed.keys() == {"smollm2-360m:int4", "smollm2-360m:q4_0", "smollm2-135m:int4"}
+    assert listed.keys() == {f"smollm2-{size}:{quant}" for size in ("360m", "135m") for quant in ("int4", "q4_0")}
     folder = Path(listed["smollm2-360m:int4"]["path"])
     assert sum(file.stat().st_size for file in folder.iterdir()) == listed["smollm2-360m:int4"]["bytes"]
     assert {node.domain for node in onnx.load(folder / "model.onnx").graph.node} == {"", "com.microsoft"}

@@ -5,14 +5,14 @@ import logging
 import os
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from edgespec.errors import EdgespecError, InputError
-from edgespec.system.home import cache_folder
+from edgespec.system.home import cache_folder, files_in
 
 log = logging.getLogger("edgespec")
 
@@ -51,10 +51,13 @@ class MemoryStore:
         self.home = home
         self.path = home / "memory" / "texts.sqlite"
 
-    def teach(self, named_texts: Iterable[tuple[str, str]]) -> int:
-        """Keep all the texts or none. Return how many were new."""
+    def teach(self, named_texts: Iterable[tuple[str, str]], *, replace: bool = False) -> int:
+        """Keep all the texts or none. Return how many were new. With `replace`, other texts of their names go."""
+        texts = list(named_texts)
         with self._transaction() as database:
-            added = sum(_insert(database, "taught", name, text) for name, text in named_texts)
+            if replace:
+                self._delete(database, self.earlier_versions(texts))
+            added = sum(_insert(database, "taught", name, text) for name, text in texts)
             total = database.execute("SELECT total(bytes) FROM texts WHERE kind = 'taught'").fetchone()[0]
             if total > MAX_TAUGHT_BYTES:
                 raise InputError(
@@ -62,6 +65,31 @@ class MemoryStore:
                     f"{total:,.0f}; nothing was added"
                 )
         return added
+
+    def earlier_versions(self, named_texts: Collection[tuple[str, str]]) -> list[Entry]:
+        """Taught texts that have one of these names, and none of these contents."""
+        names, digests = {name for name, _ in named_texts}, {_digest(text.encode()) for _, text in named_texts}
+        return [
+            one for one in self.entries() if one.kind == "taught" and one.name in names and one.digest not in digests
+        ]
+
+    def remove(self, entries: Collection[Entry]) -> None:
+        with self._transaction() as database:
+            self._delete(database, entries)
+
+    def _delete(self, database: sqlite3.Connection, entries: Collection[Entry]) -> None:
+        if entries:
+            database.executemany("DELETE FROM texts WHERE id = ?", [(one.id,) for one in entries])
+            for path in self.cached_files("indexes"):  # they hold the same texts, as tokens
+                path.unlink(missing_ok=True)
+
+    def cached_files(self, name: str = "*") -> dict[Path, os.stat_result]:
+        """Raises if some can't be seen."""
+        from edgespec.system.cache import cached_files  # with numpy, which the other commands needn't wait for
+
+        for folder in filter(Path.is_dir, files_in(cache_folder(self.home))):
+            files_in(folder)
+        return cached_files(self.home, name)
 
     def remember(self, reply: str) -> None:
         if len(reply.encode()) > MAX_REPLY_BYTES:  # it would push out all the others, and then itself
@@ -95,10 +123,8 @@ class MemoryStore:
 
     def clear(self) -> None:
         """Delete the texts, and the caches: indexes, prefixes and calibration."""
-        from edgespec.system.cache import cached_files  # with numpy, which the other commands needn't wait for
-
         try:
-            files = [self.path, self.path.with_name(f"{self.path.name}-journal"), *cached_files(self.home)]
+            files = [self.path, self.path.with_name(f"{self.path.name}-journal"), *self.cached_files()]
             for path in files:
                 path.unlink(missing_ok=True)
         except OSError as error:
@@ -108,7 +134,7 @@ class MemoryStore:
                 folder.rmdir()
 
     def _read(self, query: str, *parameters: int) -> list[Any]:
-        if not os.path.exists(self.path):  # noqa: PTH110  (Path's own raises in a folder that can't be searched)
+        if self.path not in files_in(self.path.parent):
             return []
         with self._connection() as database:
             return database.execute(query, parameters).fetchall() if self._version(database) else []
@@ -129,6 +155,8 @@ class MemoryStore:
             if create:
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self.path.touch(mode=0o600)
+            if not os.access(self.path, os.R_OK, effective_ids=os.access in os.supports_effective_ids):
+                self.path.open("rb").close()  # SQLite's own error wouldn't say why
             with closing(sqlite3.connect(self.path, timeout=30, isolation_level=None)) as database:
                 database.execute("PRAGMA temp_store = MEMORY")  # a phone has no /tmp
                 yield database
