@@ -118,7 +118,9 @@ def test_files_are_read_as_people_save_them(teach, home, encoding, line_end):
 
 
 @pytest.mark.parametrize(
-    "content", [b"", b" \r\n", b"%PDF-1.7 report", b"{\\rtf1 report}", b"PK\x03\x04\x14\0\0\0", b"\xff\xfea"], ids=ascii
+    "content",
+    [b"", b" \r\n", b"%PDF-1.7 report", b"{\\rtf1 report}", b"PK\x03\x04\x14\0\0\0", "report".encode("utf-16")[:-1]],
+    ids=ascii,
 )
 def test_one_file_that_is_not_text_stops_them_all(teach, home, content):
     result = teach(REPORT, content)
