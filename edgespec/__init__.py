@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from edgespec.redaction import Redaction, redact
     from edgespec.reports.report import Report
     from edgespec.reports.writer import write_report
+    from edgespec.reports.writeup.result import WriteUp
+    from edgespec.reports.writeup.writer import write_up
 
 __all__ = [
-    "Cancelled", "EdgespecError", "Engine", "InputError", "Redaction", "Reply", "Report", "Stats",
-    "load", "redact", "write_report",
+    "Cancelled", "EdgespecError", "Engine", "InputError", "Redaction", "Reply", "Report", "Stats", "WriteUp",
+    "load", "redact", "write_report", "write_up",
 ]  # fmt: skip
 
 # Imported on first use, so that commands which run no model don't wait for numpy and llama.cpp.
@@ -30,6 +32,8 @@ _MODULES = {
     "Stats": "engine.stats",
     "write_report": "reports.writer",
     "Report": "reports.report",
+    "write_up": "reports.writeup.writer",
+    "WriteUp": "reports.writeup.result",
     "redact": "redaction",
     "Redaction": "redaction",
 }

@@ -21,6 +21,7 @@ from edgespec.cli.report import report
 from edgespec.cli.run import run
 from edgespec.cli.serve import serve
 from edgespec.cli.train import train
+from edgespec.cli.write import write
 from edgespec.errors import EdgespecError, InputError
 from edgespec.system.packages import needing_packages
 
@@ -28,7 +29,7 @@ BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 
 
 @click.group(
-    commands=[report, records, redact, run, serve, pull, list_models, rm, pair, train, memory, bench, doctor],
+    commands=[report, records, write, redact, run, serve, pull, list_models, rm, pair, train, memory, bench, doctor],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="edgespec")

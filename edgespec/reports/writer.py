@@ -24,15 +24,15 @@ def check_note(note: str) -> None:
         raise InputError(f"the note has {len(note):,} characters, and the most is {MAX_NOTE_CHARACTERS:,}")
 
 
-def _day(today: object) -> datetime.date | None:
+def written_day(today: object, name: str = "today") -> datetime.date | None:
     if isinstance(today, datetime.date):
         today = today.isoformat()[:10]
     try:
-        day = None if today is None else datetime.date.fromisoformat(valid_text("today", today))
+        day = None if today is None else datetime.date.fromisoformat(valid_text(name, today))
     except ValueError:
-        raise InputError(f"today must be a date such as 2026-06-30, not {today!r}") from None
+        raise InputError(f"{name} must be a date such as 2026-06-30, not {today!r}") from None
     if day and not 1900 <= day.year < 2200:
-        raise InputError(f"today can't be in the year {day.year}")
+        raise InputError(f"{name} can't be in the year {day.year}")
     return day
 
 
@@ -80,7 +80,7 @@ def write_watched(
     known = given_values(template, {} if given is None else given)
     if valid_text("the note", note).strip() or not known.record:
         check_note(note)
-    day, scorer = _day(today), engine.scorer(cancel)
+    day, scorer = written_day(today), engine.scorer(cancel)
 
     def so_far() -> Report:
         return Report(id, note, template, known.record, known.evidence, known.flags, {})

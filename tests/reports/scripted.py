@@ -1,14 +1,15 @@
 """Reports from a verifier that says only what a test tells it to."""
 
 import math
+import os
 
 from edgespec.reports.drafting.prose import draft_sections
+from edgespec.reports.extraction.given import given_values
 from edgespec.reports.extraction.lexicon import Lexicon
 from edgespec.reports.extraction.note import Note
 from edgespec.reports.extraction.prompt import NOT_STATED
 from edgespec.reports.extraction.questions import Questions, Quote
 from edgespec.reports.extraction.reader import extract
-from edgespec.reports.extraction.result import Extraction
 from edgespec.reports.report import Report
 from edgespec.reports.template_file import load_template
 
@@ -51,13 +52,13 @@ class ScriptedQuestions(Questions):
 
 
 def marked(text, template="pest-scouting", today=None):
-    template = load_template(template)
+    template = load_template(template) if isinstance(template, str | os.PathLike) else template
     return Note(text, template, Lexicon(template), today, ScriptedQuestions().is_common_word)
 
 
-def read(text, template="pest-scouting", today=None, drafts=(), **opinions):
+def read(text, template="pest-scouting", today=None, drafts=(), given=None, **opinions):
     note, questions = marked(text, template, today), ScriptedQuestions(opinions, drafts)
-    found = extract(note, questions, Extraction())
+    found = extract(note, questions, given_values(note.template, given or {}))
     prose = draft_sections(note, questions, found)
     return Report(None, text, note.template, found.record, found.evidence, found.flags, prose, found.parts)
 

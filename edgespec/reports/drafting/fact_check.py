@@ -9,21 +9,12 @@ from edgespec.reports.extraction.polarity import polarity
 from edgespec.reports.extraction.quantities import Quantity
 from edgespec.reports.extraction.surroundings import measure_after, unit_after, unit_of_count
 from edgespec.reports.language import english
-from edgespec.reports.language.terms import Mention, singular
+from edgespec.reports.language.terms import Mention, singular, stem
 from edgespec.reports.language.words import Span, Words, fold
 from edgespec.reports.record import PRESENT, UNCHECKED
 from edgespec.reports.template import FINDINGS, NOT_CHECKED, OTHER, Field
 
 _LABEL_REACH = 4  # words
-_ENDINGS = ("ation", "ing", "ed", "ly", "e", "y", "i")
-
-
-def _stem(key: str) -> str:
-    key = singular(key)
-    for ending in _ENDINGS:
-        if key.endswith(ending) and len(key) - len(ending) >= 3:
-            key = key.removesuffix(ending)
-    return key[:-1] if key[-2:] == key[-1] * 2 else key
 
 
 def _unit_follows(draft: Note, span: Span) -> bool:
@@ -33,8 +24,8 @@ def _unit_follows(draft: Note, span: Span) -> bool:
 
 
 def _label_before(draft: Note, field: Field, start: int, reach: int) -> bool:
-    labels = {_stem(key) for text in (field.label, *field.cues) for key in Words(text).keys} - english.FUNCTION_WORDS
-    return any(_stem(key) in labels for key in draft.words.keys[max(start - reach, 0) : start])
+    labels = {stem(key) for text in (field.label, *field.cues) for key in Words(text).keys} - english.FUNCTION_WORDS
+    return any(stem(key) in labels for key in draft.words.keys[max(start - reach, 0) : start])
 
 
 class FactCheck:
@@ -51,7 +42,7 @@ class FactCheck:
         labels = (word for field in template.fields for word in (field.label, *field.units))
         sources = " ".join([unvalued, template.title, *labels])
         # Products can't all be listed, so it is the allowed words that are.
-        self._stems = set(map(_stem, [*Words(sources).keys, *english.FUNCTION_WORDS, *english.REPORTING_WORDS]))
+        self._stems = set(map(stem, [*Words(sources).keys, *english.FUNCTION_WORDS, *english.REPORTING_WORDS]))
         self._entries = {self._name_of(entry): entry for entry in record.get(FINDINGS, ())}
         self._entries |= {
             singular(fold(name)): {"status": UNCHECKED, "count": None} for name in record.get(NOT_CHECKED, ())
@@ -85,7 +76,7 @@ class FactCheck:
             return "had a number that isn't in the record, or gave it to the wrong thing"
         known = quoted | draft.calendar | draft.things | indexes_of(*(numeral.span for numeral in draft.numerals))
         words = (word for index, word in enumerate(draft.words.all) if index not in known and not word.is_mark)
-        if any(_stem(word.key) not in self._stems for word in words):
+        if any(stem(word.key) not in self._stems for word in words):
             return "used a word that the note doesn't"
         return self._denial_fault(draft, quoted)
 

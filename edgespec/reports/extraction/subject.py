@@ -17,7 +17,7 @@ _ENOUGH_TERMS = 2
 
 
 def check_subject(note: Note, questions: Questions) -> None:
-    subject, terms = note.template.subject, _terms(note)
+    subject, terms = note.template.subject, count_terms(note)
     if terms >= _ENOUGH_TERMS or len(note.words) == 1:  # one word is not plainly about anything
         return
     questions.turn_to(note.plain())
@@ -25,7 +25,9 @@ def check_subject(note: Note, questions: Questions) -> None:
         return
     work, *others = questions.first_words(GENRE_QUESTION, [WORK_NOTE, *OTHER_GENRES])
     is_another_trade = not terms and any(
-        _terms(Note(note.words.text, *other)) > _ENOUGH_TERMS for other in _built_in() if other[0].subject != subject
+        count_terms(Note(note.words.text, *other)) > _ENOUGH_TERMS
+        for other in built_in_lexicons()
+        if other[0].subject != subject
     )
     is_another_genre = max(others) > _LEAST_GENRE_CHANCE and sum(others) > work * (1 if chance < 0.5 else 3)
     if is_another_genre or is_another_trade:
@@ -35,11 +37,11 @@ def check_subject(note: Note, questions: Questions) -> None:
 
 
 @functools.cache
-def _built_in() -> list[tuple[Template, Lexicon]]:
+def built_in_lexicons() -> list[tuple[Template, Lexicon]]:
     return [(template, Lexicon(template)) for template in map(load_template, built_in_templates())]
 
 
-def _terms(note: Note) -> int:
+def count_terms(note: Note) -> int:
     """How many of its template's terms a note has. A finding counts for two."""
     lexicon, names = note.lexicon, [field.key for field in note.template.fields if field.type in ("name", "boolean")]
     terms = [

@@ -7,7 +7,7 @@ def _any(*choices: str) -> str:
     return f"(?:{'|'.join(choices)})"
 
 
-def _words(text: str) -> frozenset[str]:
+def words_of(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -16,7 +16,7 @@ def numbered(text: str, first: int) -> dict[str, int]:
 
 
 # No name or quoted value begins or ends with one of these.
-FUNCTION_WORDS = _words(
+FUNCTION_WORDS = words_of(
     """a about across actually after again all along also am an and any anyway are around as at back be because been
     before being both btw but by can could did didnt do does doing done dont during each for from had has have he her
     here hes hey him his how i id if ill im in into is isnt it its ive just like me mean more most my near neither no
@@ -25,16 +25,31 @@ FUNCTION_WORDS = _words(
     well went were weve what when where which while who will with without would yeah yes yet you"""
 )
 # Words that say nothing by themselves, so drafted prose may use them although the note doesn't.
-REPORTING_WORDS = _words(
+REPORTING_WORDS = words_of(
     """according absence absent additionally affect amount approximately assess average carry check conduct confirm
     count date detail detect discover employee evidence examine experience find follow found however identify include
     indicate inspect inspection involve level locate location look made make mention name note number observe
     observation occur other overall percent place presence present rate receive record report result reveal sample saw
     search see seen show sign specifically state suffer survey sustain take took total type use visit worker"""
 )
-POSITIONS = _words("left right upper lower front rear top bottom middle side inner outer")
+POSITIONS = words_of("left right upper lower front rear top bottom middle side inner outer")
 # Real words that are one slip away from some term, and so are never read as a misspelling of it.
-COMMON_WORDS = FUNCTION_WORDS | REPORTING_WORDS | _words("blank clock drown market trips whites")
+COMMON_WORDS = FUNCTION_WORDS | REPORTING_WORDS | words_of("blank clock drown market trips whites")
+
+_IRREGULAR = (
+    "advise advice, become became, begin began begun, bend bent, bite bit bitten, bleed bled, blow blew blown, "
+    "break broke broken, bring brought, build built, burn burnt, buy bought, catch caught, come came comes, "
+    "die died dying death dead, do does did done doing, drive drove driven, eat ate eaten, fall fell fallen, "
+    "feel felt, find found, foot feet, "
+    "freeze froze frozen, get got, give gave given, go goes going went gone, hang hung, "
+    "hold held, keep kept, leaf leaves, lose lost loss, make made, pay paid, remove removal, ride rode, run ran, "
+    "say said, see saw seen, sell sold, send sent, show shown, sit sat, sleep slept, slide slid, smell smelt, "
+    "speak spoke spoken, spin spun, stand stood, steal stole stolen, stick stuck, strike struck, swing swung, "
+    "take took taken, tear tore torn, tell told, think thought, throw threw thrown, try tried, use used using, "
+    "wear wore worn, write wrote written"
+)
+# A word's plain form, by each of its others.
+IRREGULAR = {form: forms.split()[0] for forms in _IRREGULAR.split(", ") for form in forms.split()[1:]}
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 LIFE_STAGES = (
@@ -42,7 +57,7 @@ LIFE_STAGES = (
     "grub", "male", "female",
 )  # fmt: skip
 # Headers of the columns that a note is often joined from.
-HEADERS = _words(
+HEADERS = words_of(
     """action cause comment complaint defect description detail diagnosis discrepancy fault finding issue narrative note
     observation problem remark resolution solution summary symptom"""
 )
@@ -88,13 +103,13 @@ ANOTHER_TIME_AFTER = re.compile(
     r"\b(?:last (?:week|time|visit|year|month|round)|ago|previously|threshold)\b(?! \w+ was| was| \W| it)"
 )
 # After a number that measures something else.
-OTHER_UNITS = _words(
+OTHER_UNITS = words_of(
     """° degree deg f c celsius fahrenheit am oclock sec second min minute h hr hour d day wk week month mo yr year mm
     cm m km in inch ft foot feet mile mph kph kg g lb pound oz ml l litre liter gal gallon acre ac ha hectare psi bar
     volt v amp row € $ dollar st nd rd th time"""
 )
 # Before a number that labels or measures something else.
-LABELS = _words(
+LABELS = words_of(
     "# $ € £ row rows r line post posts bay aisle unit truck invoice number temp rh ph wind humidity battery"
 )
 
@@ -112,7 +127,7 @@ BOUNDS = {
 }
 EXAMINED = re.compile(r"(?:check|examin|inspect|sampl|look|search|assess|pull)ed")
 # Between a number of things and what afflicts them: "3 shelves had mould".
-HAVING = _words("with w had have has show showed showing were are infested infected affected positive carried")
+HAVING = words_of("with w had have has show showed showing were are infested infected affected positive carried")
 
 _NOT = r"(?:not|didnt|never|wasnt|werent|havent|hasnt|hadnt|couldnt|cant|cannot|wont|dont|doesnt|isnt|arent)"
 _LOOKING = _any(
@@ -185,9 +200,9 @@ FORESEEN = re.compile(
     r"\b(?:(?:watch\w*(?: out)?|(?:look|eye) out) for|(?:risk|danger|threat|prevention) (?:of|for)|in case of|"
     r"protect\w* from)$"
 )
-NAMED_FOR = _words("spray treatment fungicide program programme preventive preventative prevention risk test tested")
+NAMED_FOR = words_of("spray treatment fungicide program programme preventive preventative prevention risk test tested")
 # A share that is told without a number.
-SHARES = _words("half third quarter most majority every all")
+SHARES = words_of("half third quarter most majority every all")
 # All that stands between two things that share a verb or a negative.
 JOINING = re.compile(r"(?:, )?(?:and|or|nor|&|\+)(?: (?:any|for|the))?|/|,")
 NEGATIVES = re.compile(rf"\b(?:no|none|nor|neither|without|nothing|nowhere|{_NOT})\b")
@@ -199,21 +214,21 @@ HEDGES = re.compile(
 )
 UNSURE = re.compile(r"\b(?:maybe|might|possibl[ey]|probabl[ey]|perhaps|suspect\w*|not sure|unsure|unconfirmed)\b")
 # These grade anything, so alone they don't show which field is meant.
-GRADES = _words("low medium high good fair poor bad light heavy small large")
+GRADES = words_of("low medium high good fair poor bad light heavy small large")
 # These say that a part is sound.
-SOUND = _words("ok okay fine good normal alright")
+SOUND = words_of("ok okay fine good normal alright")
 # These stand for any finding, so "no problems" names none.
-ANY_FINDING = _words("problem issue trouble fault defect damage injury pest disease")
+ANY_FINDING = words_of("problem issue trouble fault defect damage injury pest disease")
 # What makes "replace blown fuse" tell of a fault, as "replace fuse" doesn't.
 AILING = re.compile(r"\w{2,}(?:ed|wn|rn|ty)|burnt|burst|split|frozen|bad")
-PEOPLE = _words(
+PEOPLE = words_of(
     """he she i we they him her employee worker person man woman operator driver contractor miner victim injured
     someone nobody"""
 )
-ARTICLES, OWNERS = _words("a an the"), _words("his her my their")
-CLAUSE_OPENERS = _words("after as because before but causing so that then until when where while")
+ARTICLES, OWNERS = words_of("a an the"), words_of("his her my their")
+CLAUSE_OPENERS = words_of("after as because before but causing so that then until when where while")
 INTRANSITIVE = re.compile(r"f[ae]ll\w*|slip\w*|die[ds]")
-PLACE_BEFORE = _words("across along at beside in inside near on outside under")
+PLACE_BEFORE = words_of("across along at beside in inside near on outside under")
 SEVERITY = re.compile(
     r"\b(?:(?:very|really|quite|fairly|pretty|too|not|not too|not very) )?(?:light|slight(?:ly)?|mild|minor|moderate|"
     r"heavy|heavily|severe(?:ly)?|serious|major|bad(?:ly)?|worse|terrible|extensive|widespread|rampant|patchy|scattered|"
@@ -224,7 +239,7 @@ WORK = re.compile(
     r"(?:spray|dust|treat|drench|fumigat|releas|replac|chang|swapp|repair|fitt|refitt|install|clean|tighten|adjust|"
     r"greas|weld|glu|solder|flush|unblock|topp|servic|prun|mow)ed|applied|rebuilt|sutured|stitched"
 )
-ORDERS = _words("adjust apply change clean fit install overhaul refit repair replace service spray tighten")
+ORDERS = words_of("adjust apply change clean fit install overhaul refit repair replace service spray tighten")
 # In a clause about what hasn't happened.
 NOT_YET = re.compile(
     rf"\b(?:needs?|needed|should|must|will|would|could|might|if|ill|gonna|going to|to be|due|plan\w*|{_NOT})\b"
@@ -239,4 +254,34 @@ AHEAD = re.compile(
 )
 ADVICE = re.compile(
     r"\b(?:should|must|ought|(?:recommend|advis|suggest|treat)\w*|appl(?:y|ied|ication)|dos(?:e|age))\b"
+)
+
+# Of a job, these say that it is still to do; and that it was done, or that the thing works again.
+PENDING = re.compile(
+    r"(?<!\bno )(?<!\bnot )(?<!\bnothing )(?<!\bnt )(?<!\bno \w{6} )(?<!\bno \w{7} )(?<!\bno \w{5} )\b(?:"
+    r"needs?|needing|requires?|should|must|will(?! not)|ill|(?:is|are|has|have|still|yet) to|to be (?:\w+ed|done)|"
+    r"await\w*|waiting (?:for|on)|pending|outstanding|tbc|tbd|todo|to do|re(?: -)? ?check|revisit|follow(?: -)? up|"
+    r"(?:on|to|please) order|ordered|sourcing|remind|please|chase|requested|booked|scheduled|due(?! to)|overdue|"
+    r"under investigation|for now|temporar\w+|could be \w+ed|next (?:visit|time|week|month|shift))\b"
+)
+_MENDED = r"(?:fix|repair|resolv|solv|clear|replac|sort|finish|complet|mend|clos)(?:e|ed)?"
+UNFIXED = re.compile(
+    rf"\b(?:(?:{_NOT}|(?:unable|no time|failed) to)(?: (?:yet|be|been|fully|able|to|get|it))* (?:{_MENDED}|done|help)|"
+    r"un(?:fixed|resolved|repaired|finished)|(?:un|ir)repa\w+|beyond repair|not yet|no (?:better|change|luck)|"
+    rf"persists?|(?:still|remains?) (?:{_NOT}|no|open|out|off|down|dead|broken|faulty|loose|stuck|"
+    r"(?!work|runn)\w+(?:ing|ed|s)))\b"
+)
+FIXED = re.compile(
+    r"\b(?:fixed|repaired|resolved|solved|sorted|mended|restored|rectified|cured|completed|finished|closed out|"
+    r"back (?:in (?:service|use)|to normal|on ?line|up)|(?:now|again) (?:works?|working|runs|running|ok|okay|fine)|"
+    r"(?:work\w*|runs|running|ok|okay|fine|good)(?: \w+)? (?:now|again)|all (?:ok|okay|good|working|done))\b"
+)
+# Work on a fault, besides WORK.
+MENDING = re.compile(
+    r"cleared|removed|reset|freed|sealed|patched|taped|oiled|lubricated|secured|emptied|washed|"
+    r"re(?:connect|attach|seat|start|boot|wir|fill|align|new|assembl|seal|calibrat|stock|charg)ed|un(?:jamm|clogg)ed"
+)
+URGENT = re.compile(
+    r"(?<!\bnot )(?<!\bno )(?<!\bnon - )\b(?:urgent(?:ly)?|asap|dangerous|unsafe|critical|do not use|dont use|"
+    r"(?:safety|fire|trip) (?:hazard|risk)|gas leak|smell of gas|evacuated)\b"
 )

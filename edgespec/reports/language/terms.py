@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from edgespec.reports.language.english import COMMON_WORDS
+from edgespec.reports.language.english import COMMON_WORDS, IRREGULAR
 from edgespec.reports.language.words import Gloss, Span, Words
 
 _MOST_WORDS = 6
 # A term needs this many letters to be recognised with one slip or cut short, and with two slips.
 _ONE_SLIP, _TWO_SLIPS = 6, 11
 _LEAST_SHARE_WHEN_CUT = 0.6
+_ENDINGS = ("ation", "ment", "age", "ing", "ed", "ly", "e", "y", "i")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,15 @@ def singular(letters: str) -> str:
     if letters.endswith(("ches", "shes", "sses", "xes")):
         return letters[:-2]
     return letters[:-1] if len(letters) > 3 and letters.endswith("s") and not letters.endswith("ss") else letters
+
+
+def stem(key: str) -> str:
+    """The same for a word's forms, such as "breaks", "broken" and "breakage"."""
+    key = singular(IRREGULAR.get(key, key))
+    for ending in _ENDINGS:
+        if key.endswith(ending) and len(key) - len(ending) >= 3:
+            key = key.removesuffix(ending)
+    return key[:-1] if key[-2:] == key[-1] * 2 else key
 
 
 def _letters(keys: Iterable[str]) -> str:

@@ -31,13 +31,13 @@ _PLAIN = Style()
 def render_report(stored: StoredReport, form: str, style: Style = _PLAIN) -> bytes:
     if form in RECORD_FORMATS:
         return render_batch(stored.report.template, [stored], form)
-    return _render_documents([stored_document(stored)], form, style)
+    return render_documents([stored_document(stored)], form, style)
 
 
 def render_summary(
     template: Template, outcomes: Sequence[Outcome], form: str, style: Style = _PLAIN, waiting: int = 0
 ) -> bytes:
-    return _render_documents(_summaries(template, outcomes, waiting), form, style)
+    return render_documents(_summaries(template, outcomes, waiting), form, style)
 
 
 def render_batch(
@@ -56,7 +56,7 @@ def render_batch(
         # Excel needs the mark to read UTF-8. Other programs may trip on it, so plain ASCII goes without.
         return data if data.isascii() else codecs.BOM_UTF8 + data
     reports = map(stored_document, reports_among(outcomes))
-    return _render_documents(itertools.chain(_summaries(template, outcomes, waiting), reports), form, style)
+    return render_documents(itertools.chain(_summaries(template, outcomes, waiting), reports), form, style)
 
 
 def templates_of(outcomes: Sequence[Outcome]) -> list[Template]:
@@ -93,7 +93,7 @@ def _summaries(template: Template, outcomes: Sequence[Outcome], waiting: int) ->
         yield summary_document(one, own, 0 if index else waiting)
 
 
-def _render_documents(documents: Iterable[Document], form: str, style: Style) -> bytes:
+def render_documents(documents: Iterable[Document], form: str, style: Style) -> bytes:
     """Each document is made only when its turn comes, so that a season's fit in memory."""
     rest = iter(documents)
     first = next(rest)
