@@ -253,7 +253,8 @@ print([main(["run", "--threads=1", "--max-tokens=3", "--json", "-m", path, "hi"]
 """
     result = finish(start(f"{twins['onnx']}-checkpoint", other, entry=("-c", program)))
     assert result.out.endswith("[0, 1]\n")
-    assert result.err.endswith("package, which is not installed\n")
+    extra = '; it comes with edgespec[onnx]: in edgespec\'s checkout, run pip install ".[onnx]"'
+    assert result.err.endswith(f"package, which is not installed{extra if works == 'llama' else ''}\n")
 
 
 def test_telemetry_is_off_before_the_runtime_is_imported(tiny_onnx, monkeypatch):
