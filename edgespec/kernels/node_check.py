@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgespec.errors import EdgespecError
 from edgespec.kernels.hook import GraphHook
 from edgespec.kernels.library import KernelsUnavailable
 from edgespec.kernels.operators import MAX_PANEL_ROWS
@@ -93,6 +94,9 @@ class _Oracle:
             to_float(source, rows.ctypes.data, rows.size)
         else:
             ctypes.memmove(rows.ctypes.data, source, rows.nbytes)
+        if not np.isfinite(rows).all():
+            name = weights.name.decode(errors="replace")
+            raise EdgespecError(f"the model has weights that aren't numbers, in {name}; its file may be damaged")
         return rows
 
     def _named(self, kernel: str, weights: _Tensor) -> str:

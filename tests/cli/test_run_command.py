@@ -255,11 +255,13 @@ def test_heads_that_the_verifier_lacks_get_one_line(run):
     assert "tiny.gguf" in result.err
 
 
-def test_weights_that_are_not_numbers_get_one_line(run, tiny, tmp_path):
+@pytest.mark.parametrize("kernels", ["auto", "stock"])
+def test_weights_that_are_not_numbers_get_one_line(run, tiny, tmp_path, kernels):
     path = tmp_path / "rotten.gguf"
     path.write_bytes(tiny(weights="F32").read_bytes()[:-4000] + b"\xff" * 4000)
-    result = run("-m", path, NOTE)
+    result = run("-m", path, "--kernels", kernels, NOTE)
     assert result.is_refusal(1), result
+    assert "its file may be damaged" in result.err
 
 
 @pytest.mark.parametrize("command", [[], ["run"], ["memory"], ["memory", "add"], ["bench"], ["doctor"]], ids=str)
