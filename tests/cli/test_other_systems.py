@@ -19,7 +19,7 @@ from edgespec.system.cache import cached_files
 def test_a_note_is_not_expanded(monkeypatch):
     seen = []
     monkeypatch.setattr(click.core, "os", SimpleNamespace(name="nt", environ=os.environ))
-    monkeypatch.setattr(cli.run, "callback", lambda prompt, **_: seen.append(prompt))
+    monkeypatch.setattr(cli.run, "callback", lambda words, **_: seen.extend(words))
     monkeypatch.setattr(sys, "argv", ["edgespec", "run", "~/ 20 vines in $EDGESPEC_HOME"])
     assert (cli.main(), seen) == (0, sys.argv[2:])
 
@@ -28,7 +28,7 @@ def test_redirected_output_is_utf_8_whatever_the_code_page(monkeypatch):
     streams = {name: io.TextIOWrapper(io.BytesIO(), "cp1252") for name in ("stdin", "stdout", "stderr")}
     monkeypatch.setattr(cli, "sys", SimpleNamespace(platform="win32", **streams))
     monkeypatch.delenv("PYTHONIOENCODING", raising=False)
-    monkeypatch.setattr(cli.run, "callback", lambda prompt, **_: print(prompt, file=streams["stdout"], flush=True))
+    monkeypatch.setattr(cli.run, "callback", lambda words, **_: print(*words, file=streams["stdout"], flush=True))
     assert cli.main(["run", "≈ 20 Łąka"]) == 0
     assert streams["stdout"].buffer.getvalue().decode() == "≈ 20 Łąka\n"
 
