@@ -26,7 +26,7 @@ def test_every_command_works_with_no_network_and_tries_no_connection(tiny, tiny_
     assert call("pull", tiny(context=8192)).status == 0
     program = TESTS / "faults" / "without_network.py"
     hub = {"HF_ENDPOINT": "http://127.0.0.1:9", "HF_HUB_OFFLINE": "0"}
-    result = isolated("--net", sys.executable, program, tmp_path, tiny_onnx(), **hub)
+    result = isolated("--net", sys.executable, program, tmp_path, tiny_onnx(), tiny(layers=5), **hub)
     assert result.stdout == "no connections\n", result.stderr[-3000:]
 
 

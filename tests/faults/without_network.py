@@ -5,6 +5,7 @@ The kernel counts each attempt to connect or to look up a name, whichever librar
 
 import contextlib
 import fcntl
+import importlib.util
 import json
 import re
 import signal
@@ -13,6 +14,7 @@ import struct
 import sys
 import urllib.request
 from pathlib import Path
+from unittest import mock
 
 from edgespec.cli import edgespec
 
@@ -40,6 +42,9 @@ def commands(folder, onnx):
     yield "run", *model, "--remember", "--max-tokens", 8, "--schema", folder / "schema.json", NOTE
     yield "run", "-m", onnx, "--threads", 1, "--max-tokens", 4, NOTE
     yield "report", *model, "--input", folder / "notes.csv", "--out", folder / "out", "--format", "docx"
+    yield "records", "merge", folder / "out"
+    yield "records", "export", "--out", folder / "all.pdf"
+    yield "write", *model, "Summarise the week.", "--input", folder / "out"
     yield "redact", *model, "Call Ann on 555-0100."
     yield "pair", "tiny", "tiny", "--threads", 1, "--prompt", "Aphids?", "--seconds", 0
     yield "bench", *model, "--suite", folder / "suite.jsonl", "--k", 2, "--no-stock"
@@ -63,13 +68,26 @@ def serve():
     assert finish(server).status == 0
 
 
-def main(folder, onnx):
+def train(model):
+    """As far as the first saved head. The pairing that would follow is `pair`'s."""
+    options = "--tokens", 1000, "--epochs", 1, "--threads", 1
+    if importlib.util.find_spec("torch"):
+        with mock.patch("edgespec.training.workspace.Workspace.save_head", side_effect=KeyboardInterrupt):
+            result = call("train", model, *options)
+        assert result.status == 130, result
+    else:
+        assert "torch" in call("train", model, *options).err
+    assert attempts() == 0
+
+
+def main(folder, onnx, trainable):
     assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == []
-    done = {"serve", "pull", "rm"}
+    done = {"serve", "pull", "rm", "train"}
     for command in commands(folder, onnx):
         result = call(*command)
         assert (result.status, attempts()) == (0, 0), (command, result.err)
         done.add(command[0])
+    train(trainable)
     assert done == set(edgespec.commands)
     # The counters work: a download, from a hub on this namespace's own dead loopback, shows in them.
     assert call("pull", "farm/model").is_refusal(1)
@@ -80,4 +98,4 @@ def main(folder, onnx):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    main(Path(sys.argv[1]), *sys.argv[2:])
