@@ -22,6 +22,7 @@ from edgespec.reports.correction import (
 from edgespec.reports.document import one_line
 from edgespec.reports.extraction.given import given_values
 from edgespec.reports.extraction.lexicon import spellings
+from edgespec.reports.language.terms import singular
 from edgespec.reports.language.words import fold
 from edgespec.reports.record import ABSENT, LOWER_BOUNDS, PRESENT, UNCHECKED, UPPER_BOUNDS, Flag
 from edgespec.reports.template import FINDINGS, OTHER, Field, Findings
@@ -88,6 +89,26 @@ class Edit:
         if key is not None:
             self.remove(number, key)
         return target
+
+    def put(self, number: int, key: str | None, typed: Typed) -> None:
+        """Change or add a finding, in place of any others that it repeats or contradicts."""
+        listed = self._listed(number)
+        name = self.name_of(typed["name"]) if "name" in typed or key is None else self._name(listed[key])
+        kept = {at: typed_text(listed[key].entry.get(at)) for at in ATTRIBUTES} if key else {"status": PRESENT}
+        whole = dict.fromkeys(ATTRIBUTES, "") | kept | dict(typed)
+        namesakes = [other for other, one in listed.items() if self._name(one).casefold() == name.casefold()]
+        is_new = key not in namesakes
+        rivals = [one for one in namesakes if one != key and _displaces(whole, listed[one].entry, is_new)]
+        if not is_new:
+            self.finding(number, key, typed)
+            rivals *= any(path[:3] == (number, FINDINGS, key) for path in self.values)
+        elif rivals:
+            self.finding(number, first := rivals.pop(0), whole)
+            self.confirm(number, listed[first].path)
+        else:
+            self.finding(number, None, whole, list(listed))
+        for other in rivals + ([key] if key and is_new else []):
+            self.remove(number, other)
 
     def findings(self, number: int, wanted: Sequence[Typed]) -> None:
         """The whole list. Each is taken for the finding of its name that it is most like."""
@@ -196,17 +217,38 @@ class Edit:
         value = read.record[wanted.key]
         if isinstance(value, int | float) and not abs(value) < _LARGEST:
             raise InputError(f"{wanted.label}: that number is too large")
+        if isinstance(value, int | float) and wanted.units:
+            _check_share(wanted.label, value, wanted.units[0])
         return value
 
 
+def _displaces(typed: Typed, entry: Mapping[str, Any], is_new: bool) -> bool:
+    """Whether the two can't both stand. Eggs and no adults can, and so can counts in two units."""
+    details = [(fold(typed[at].strip()), fold(entry.get(at) or "")) for at in ("stage", "part")]
+    if any(ours and theirs and singular(ours) != singular(theirs) for ours, theirs in details):
+        return False
+    if entry["status"] != PRESENT:
+        return is_new or (typed["status"] == PRESENT and not any(theirs for _, theirs in details))
+    if typed["status"] != PRESENT:
+        return not any(ours and not theirs for ours, theirs in details)
+    is_alike = all(bool(ours) == bool(theirs) for ours, theirs in details)
+    return is_new and is_alike and (entry.get("count") is None or typed["unit"] == (entry.get("unit") or ""))
+
+
+def _check_share(label: str, number: float, unit: str) -> None:
+    if number > 100 and unit.casefold().startswith(("percent", "per cent", "%")):
+        raise InputError(f"{label}: a share can't be above 100 percent")
+
+
 def _check_amount(entry: Mapping[str, Any]) -> None:
-    count, low, unit = entry.get("count"), entry.get("low"), (entry.get("unit") or "").casefold()
+    count, low, whole = entry.get("count"), entry.get("low"), entry.get("out_of")
     if any((entry.get(name) or 0) < 0 for name in NUMBERS):
         raise InputError("Count: it can't be below zero")
     if count == 0:
         raise InputError("Count: it is 0, so set the status to absent")
-    if count is not None and count > 100 and unit.startswith(("percent", "%")):
-        raise InputError("Count: a share can't be above 100 percent")
+    _check_share("Count", count or 0, entry.get("unit") or "")
+    if whole is not None and (count or 0) > whole:
+        raise InputError(f"Count: it can't be more than the {wording.number_text(whole)} that it is out of")
     if low is not None and not low < (count or 0):
         raise InputError(f"Count: the range starts at {wording.number_text(low)}; change or clear that too")
 

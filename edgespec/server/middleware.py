@@ -11,7 +11,6 @@ from edgespec.server.access import Access
 from edgespec.server.failures import failure_of
 
 _HEADERS = {
-    "Cache-Control": "no-store",
     # Trusted types make the browser itself refuse to turn any string into markup.
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -35,6 +34,7 @@ class Middleware:
             if message["type"] == "http.response.start":
                 started = True
                 MutableHeaders(scope=message).update(added)
+                MutableHeaders(scope=message).setdefault("Cache-Control", "no-store")
             await send(message)
 
         try:

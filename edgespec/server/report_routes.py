@@ -16,6 +16,7 @@ from edgespec.reports.template import Template
 from edgespec.reports.watching import Watcher
 from edgespec.reports.writer import check_note, write_watched
 from edgespec.server.bodies import Body, read_body
+from edgespec.server.failures import Failure
 from edgespec.server.job_response import JobResponse
 from edgespec.server.service import Service
 from edgespec.server.worker import Event, Job
@@ -44,7 +45,10 @@ class ReportRequest(Body):
         try:
             return write_watched(engine, self.note, template, watcher, **options, cancel=job.cancelled)
         except InputError as error:
-            raise InputError(str(error).replace("see --template", "is the template the right one?")) from None
+            reason, options_named, _ = str(error).partition("; see --template")
+            if options_named:
+                raise Failure(400, "off_subject", f"{reason}; choose another template, or set force") from None
+            raise
 
 
 class RedactionRequest(Body):

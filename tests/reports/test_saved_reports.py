@@ -14,6 +14,8 @@ from saved_reports import notes, report_of, save
 
 from edgespec.reports.render.formats import render_report
 from edgespec.reports.stored import store as database
+from edgespec.reports.stored.backup import INTERVAL_SECONDS, Backup
+from edgespec.reports.stored.selection import Selection
 from edgespec.reports.stored.store import ReportStore, StoreError
 
 from support.commands import finish, start
@@ -47,7 +49,7 @@ def test_a_save_is_a_merge_and_a_deletion_needs_the_latest(home):
         saved = store.save(version)
     assert (saved.report.record["hospitalized"], saved.report.record["date"]) == (True, "2026-06-12")
     assert store.all() == [saved]
-    assert (store.delete(mine), store.delete(saved), store.save(saved, only_if_there=True), notes(home)) == (
+    assert (store.delete(mine), store.delete(saved), store.save(saved, unless_deleted=True), notes(home)) == (
         False,
         True,
         None,
@@ -72,17 +74,16 @@ def test_one_reports_work_does_not_grow_with_their_number(home, monkeypatch):
     monkeypatch.setattr(database, "_connect", counting)
     costs = []
     for count in (20, 400):
-        store.merge(report_of(str(number)) for number in range(count))
+        store.merge(report_of(f"fall {number}") for number in range(count))
+        store.delete(store.save(report_of("gone")))  # which leaves the full-text index in one piece
         steps.clear()
         stored = store.save(report_of("one more"))
-        first, second = store.latest(5), store.latest(5, before=store.latest(5)[-1].number)
-        assert (store.get(stored.key), first[0].stored, len({one.number for one in first + second})) == (
-            stored,
-            stored,
-            10,
-        )
-        store.delete(stored)
+        first = store.find(Selection(), "", 5)
+        second = store.find(Selection(template="incident"), "fall", 5, before=first[-1].position)
+        assert (store.get(stored.key), len({one.number for one in first + second})) == (stored, 10)
+        assert [one.number for one in store.find(Selection(), "more")] == [first[0].number]
         costs.append(len(steps))
+        store.delete(stored)
     assert costs[1] < 1.1 * costs[0]
 
 
@@ -109,6 +110,35 @@ def test_what_cannot_be_read_is_left_exactly_as_it_is(home, folder, damage):
         with pytest.raises(StoreError, match=r"saved.sqlite can't be used"):
             use()
     assert files_of(folder) == before
+
+
+def test_the_backup_is_renewed_hourly_and_never_from_a_damaged_file(home, folder, caplog):
+    backup, path = Backup(ReportStore.of_home(home)), folder / "backup.sqlite"
+
+    def backed_up():
+        return [stored.report.note for stored in ReportStore(path).all()]
+
+    backup.refresh()
+    save(home, "a cut")
+    backup.refresh()
+    assert (backed_up(), path.stat().st_mode & 0o077) == (NOTES, 0)
+    os.utime(path, (path.stat().st_mtime - INTERVAL_SECONDS - 1,) * 2)
+    backup.refresh()
+    assert backed_up() == [*NOTES, "a cut"]
+    for damage in DAMAGE.values():
+        caplog.clear()
+        (folder / "saved.sqlite").write_bytes(damage(path.read_bytes()))
+        backup.refresh(now=True)
+        assert (backed_up(), "not brought up to date" in caplog.text) == ([*NOTES, "a cut"], True)
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["moved away", "emptied"])
+def test_the_backup_takes_the_place_of_a_lost_file(home, folder, caplog, lose):
+    Backup(ReportStore.of_home(home)).refresh()
+    lose(folder / "saved.sqlite")
+    assert (notes(home), "its backup is read" in caplog.text) == (NOTES, True)
+    save(home, "a cut")
+    assert (notes(home), "has been restored" in caplog.text) == ([*NOTES, "a cut"], True)
 
 
 def test_a_full_disk_refuses_the_save_and_keeps_the_rest(home, folder):
@@ -159,6 +189,16 @@ def test_a_kill_at_any_step_loses_nothing(home, folder, state):
         if finished:
             break
     assert outcomes == {(False, 0), (False, 1), (True, 1)}
+
+
+def test_format_3_gains_its_index(home, folder):
+    with closing(sqlite3.connect(folder / "saved.sqlite")) as connection:
+        tables = ("entries", "words", "places", "deleted")
+        connection.executescript("".join(f"DROP TABLE {name};" for name in tables) + "PRAGMA user_version = 3")
+    store = ReportStore.of_home(home)
+    assert [one.report.note for one in store.chosen(Selection(), "burn")] == ["a burn"]
+    save(home, "another burn")
+    assert len(store.chosen(Selection(), "burn")) == 2
 
 
 def test_format_1_is_still_read_and_added_to(home):

@@ -55,6 +55,10 @@ class Served:
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60, verify=False)
         self.key = key
 
+    def stop(self):
+        self.server.stop()
+        self.thread.join(60)
+
     def sdk(self, key=None):
         return openai.OpenAI(base_url=f"{self.url}/v1", api_key=key or self.key or "unused", max_retries=0)
 
@@ -110,12 +114,11 @@ def serving(model, home, *, queue=8, key=None, hosts=(), origins=(), templates=(
         access, ready = Access("127.0.0.1", "127.0.0.1", key, hosts, origins), threading.Event()
         server = Server(make_app(service, ReportStore.of_home(home), access), service)
         served = Served(service, server, listener, key)
-        thread = threading.Thread(target=server.work, args=[listener, ready.set], daemon=True)
-        thread.start()
+        served.thread = threading.Thread(target=server.work, args=[listener, ready.set], daemon=True)
+        served.thread.start()
         try:
             assert ready.wait(60)
             yield served
         finally:
             served.http.close()
-            server.stop()
-            thread.join(60)
+            served.stop()

@@ -19,7 +19,7 @@ CHAT = "/v1/chat/completions"
     "host", ["rebound.example", "localhost.example", "127.0.0.1.example:80", "a@localhost", "0.0.0.0", "[::1", ""]
 )
 def test_another_host_is_refused_on_every_route(served, host):
-    for path in ("/", "/health", "/v1/models", "/page/saved"):
+    for path in ("/", "/health", "/v1/models", "/page/backup"):
         assert refusal(served.http.get(path, headers={"Host": host})) == (403, "host_not_allowed")
 
 
@@ -51,10 +51,10 @@ def test_the_operator_can_allow_a_host_and_an_origin_which_still_need_the_key(se
 
 def test_a_key_guards_all_but_health_and_the_pages_own_files(serve):
     served = serve(key="k3y", draft="none")
-    assert [served.http.get(path).status_code for path in ("/health", "/", "/static/page.js")] == [200] * 3
+    assert [served.http.get(path).status_code for path in ("/health", "/", "/worker.js")] == [200] * 3
     for offered in (b"", b"Bearer", b"Bearer k3", b"Bearer k3yy", b"Basic k3y", "Bearer ké".encode()):
         assert refusal(served.http.get("/v1/models", headers={"Authorization": offered})) == (401, "invalid_api_key")
-    for path in ("/page/saved", "/page/status", "/v1/templates", "/static/../page/saved", "/health/", "/nothing"):
+    for path in ("/page/backup", "/page/status", "/v1/templates", "/static/../page/backup", "/health/", "/nothing"):
         assert served.raw(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()) == 401
     with pytest.raises(openai.AuthenticationError):
         served.sdk("wrong").chat.completions.create(**chat())

@@ -5,10 +5,11 @@ import dataclasses
 import json
 
 import pytest
-from serving import NOTE, events_of, refusal
+from serving import NOTE, events_of, refusal, until
 
 import edgespec
 from edgespec.reports.stored.report import StoredReport
+from edgespec.server.field.changes import Change, with_changes
 
 from support.echoing_writer import write_report
 
@@ -81,14 +82,14 @@ def test_values_arrive_before_the_draft_and_the_report(events):
 def test_a_record_that_could_not_be_shown_again_is_not_saved(served, content, change):
     content["readings"][0]["report"]["record"] |= change
     assert refusal(served.post("/page/save", {"content": content}))[0] == 400
-    assert served.http.get("/page/saved").json()["reports"] == []
+    assert served.post("/page/list", {}).json()["reports"] == []
 
 
 def test_a_report_outlives_its_template(serve, content):
     serve(draft="none").post("/page/save", {"content": content}).raise_for_status()
     later = serve(templates=["incident"], draft="none")
     assert later.post("/page/open", {"key": content["key"]}).json()["content"] == content
-    change = {"content": content, "action": "set", "path": "block", "values": {"value": "=1+1"}}
+    change = {"content": content, "changes": [{"action": "set", "path": "block", "values": {"value": "=1+1"}}]}
     corrected = later.post("/page/correct", change).json()["content"]
     assert later.post("/page/save", {"content": corrected}).json()["content"] == corrected
     sheet = later.post("/page/export-saved", {"template": "pest-scouting", "format": "csv"}).text.splitlines()
@@ -97,25 +98,64 @@ def test_a_report_outlives_its_template(serve, content):
 
 def test_a_save_can_be_repeated_and_one_of_a_deleted_report_says_so(serve, content):
     served = serve(draft="none")
-    change = {"content": content, "action": "set", "path": "block", "values": {"value": "8"}}
+    change = {"content": content, "changes": [{"action": "set", "path": "block", "values": {"value": "8"}}]}
     for sent in (content, served.post("/page/correct", change).json()["content"], content):
         saved = served.post("/page/save", {"content": sent}).json()["content"]
-    assert [one["heading"][:7] for one in served.http.get("/page/saved").json()["reports"]] == ["Block 8"]
+    assert [one["heading"][:7] for one in served.post("/page/list", {}).json()["reports"]] == ["Block 8"]
     assert refusal(served.post("/page/delete", {"content": content})) == (409, "report_changed")
     served.post("/page/delete", {"content": saved}).raise_for_status()
-    assert refusal(served.post("/page/save", {"content": saved, "was_saved": True})) == (410, "report_deleted")
+    assert refusal(served.post("/page/save", {"content": saved})) == (410, "report_deleted")
+
+
+def test_a_deleted_report_leaves_the_backup_too(serve, home, content):
+    served, backup = serve(draft="none"), home / "reports/backup.sqlite"
+    served.post("/page/save", {"content": content}).raise_for_status()
+    until(lambda: backup.exists() and b"blk 7 Chard" in backup.read_bytes())
+    served.post("/page/delete", {"content": content}).raise_for_status()
+    until(lambda: b"blk 7 Chard" not in backup.read_bytes())
+    refused = served.post("/page/export-saved", {"keys": [content["key"]], "format": "csv"})
+    assert refusal(refused) == (404, "report_not_found")
+
+
+@pytest.mark.parametrize(
+    ("note", "added", "expected"),
+    [
+        ("no thrips", {"name": "Thrip"}, [("thrips", "present", None)]),
+        ("skipped thrips", {"name": "thrips", "count": "2", "unit": "vines"}, [("thrips", "present", 2)]),
+        ("thrips on 3 vines", {"name": "thrips", "status": "absent"}, [("thrips", "absent", None)]),
+        ("thrips on 3 vines", {"name": "thrips", "count": "5", "unit": "vines"}, [("thrips", "present", 5)]),
+        (
+            "thrips on 3 vines",
+            {"name": "thrips", "count": "5", "unit": "per leaf"},
+            [("thrips", "present", 3), ("thrips", "present", 5)],
+        ),
+        (
+            "thrips on 3 vines",
+            {"name": "thrips", "status": "absent", "stage": "adults"},
+            [("thrips", "present", 3), ("thrips", "absent", None)],
+        ),
+    ],
+    ids=["absent", "not checked", "present", "counted again", "another unit", "another stage"],
+)
+def test_an_added_finding_replaces_only_what_it_repeats_or_contradicts(served, note, added, expected):
+    stored = StoredReport.new(write_report(None, note, served.service.template(None)))
+    record = with_changes(stored, [Change(action="set", path="findings", values=added)]).report.record
+    assert [(one["pest"], one["status"], one["count"]) for one in record["findings"]] == expected
+    assert record["not_checked"] == []
 
 
 def test_the_page_shows_and_corrects_parts_and_actions(served):
     report = write_report(None, "block 3: VMB on 4 vines, sprayed oil. block 5: no VMB", served.service.template(None))
     change = {"action": "set", "part": 2, "path": "findings.0", "values": {"status": "present", "stage": "eggs"}}
-    view = served.post("/page/correct", {"content": StoredReport.new(report).as_json(), **change}).json()["view"]
+    view = served.post("/page/correct", {"content": StoredReport.new(report).as_json(), "changes": [change]}).json()[
+        "view"
+    ]
     values = {group["title"]: [row["value"] for row in group["rows"]] for group in view["groups"]}
     assert (values["Block 3: Findings"], values["Block 5: Findings"]) == (
         ["present, 4 vines"],
         ["present; stage: eggs"],
     )
-    assert {"title": "Block 3: Actions", "text": "sprayed oil"} in view["sections"]
+    assert values["Block 3: Actions"] == ["sprayed oil"]
 
 
 def test_an_unsaved_report_that_the_release_left_in_a_browser_can_be_saved(serve):

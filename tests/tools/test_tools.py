@@ -105,6 +105,12 @@ def test_a_loaded_server_gives_each_client_its_own_reply(tiny, fair_drafter):
     assert "9 of 9 finished replies equal the same request alone" in result.out, result.err
 
 
+def test_the_pages_costs_are_measured_at_two_sizes():
+    result = tool("bench/page_scale", "--sizes", 2, 4, "--exported", 1, 2, "--rounds", 1)
+    ratios = dict(re.findall(r"(?m)^(save|first page|DOCX) .* (\S+)$", result.out))
+    assert [float(ratio) > 0 for ratio in ratios.values()] == [True] * 3, result.err
+
+
 def test_the_fit_gives_a_weight_for_each_feature(pair, suite):
     printed = tool("eval/fit_acceptance", *pair, *suite).out
     fitted = {name: weights.split(",") for name, weights in re.findall(r'"(\w+)": \((.*)\)', printed)}

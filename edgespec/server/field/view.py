@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from edgespec.reports import wording
-from edgespec.reports.correction import CORRECTED, CorrectedReport
+from edgespec.reports.correction import CORRECTED, REMOVED, CorrectedReport
 from edgespec.reports.editing import STATUSES, typed_text
 from edgespec.reports.record import LOWER_BOUNDS, UNCHECKED, UPPER_BOUNDS
 from edgespec.reports.report import Report
 from edgespec.reports.stored.selection import heading
-from edgespec.reports.template import FINDINGS, NOT_CHECKED, Field, Findings
+from edgespec.reports.template import ACTIONS, FINDINGS, NOT_CHECKED, REMARKS, Field, Findings
 from edgespec.reports.wording import capitalized, concerns
 
 View = dict[str, Any]
@@ -21,7 +21,8 @@ def report_view(report: CorrectedReport) -> View:
     names = ["", *(name for name, _ in wording.parts_of(report))]
     parts = [report, *(report.split() if report.parts else ())]
     varying = {key for part in report.parts for key, value in part.record.items() if value != report.record.get(key)}
-    groups, loose, lists = [], [], []
+    groups: list[View] = []
+    loose = []
     for number, (name, part) in enumerate(zip(names, parts, strict=True)):
         lead = f"{name}: " * bool(name)
         rows = [_field_row(part, field) for field in template.fields if (field.key in varying) == bool(number)]
@@ -29,22 +30,22 @@ def report_view(report: CorrectedReport) -> View:
         if (findings := template.findings) and (number or not report.parts):
             things = list(_finding_rows(part, findings))
             adding = {"path": FINDINGS, "label": f"Add {findings.noun}", "inputs": _finding_inputs(findings, "", {})}
-            groups.append({"title": lead + findings.label, "part": number, "rows": things, "adding": adding})
+            removed = list(_removed_rows(report, number, findings))
+            groups.append({"title": lead + findings.label, "part": number, "rows": things + removed, "adding": adding})
             rows = rows + things
+        for group in _quote_groups(part, may_add=bool(number or not report.parts)):
+            groups.append(group | {"title": lead + group["title"], "part": number})
         for flag in (flag for flag in part.flags if not (number and flag in report.flags)):
             if not any(concerns(flag.field, row["path"]) for row in rows):
                 loose.append(vars(flag) | {"part": number, "place": lead + wording.place_name(part, flag.field)})
-        lists += [(f"{lead}Actions", [wording.action_text(one) for one in wording.actions_of(part)])]
-        lists += [(f"{lead}Also in the note", wording.remarks_of(part))]
-    lists += [
-        (one.title, [report.prose.get(one.key, "") if one.instruction else one.text]) for one in template.sections
-    ]
+    lists = [(one.title, [report.prose.get(one.key, "") if one.instruction else one.text]) for one in template.sections]
     lists += [("Corrections", report.changes)]
     lists += [("Other columns", [f"{header}: {typed_text(cell)}" for header, cell in report.columns.items()])]
     return {
         "title": template.title,
         "heading": heading(report),
         "flag_count": len(report.all_flags),
+        "template": template.name,
         "alerts": wording.alerts_of(report),
         "flags": loose,
         "groups": [group for group in groups if group["rows"] or group["adding"]],
@@ -110,3 +111,37 @@ def _finding_rows(report: Report, findings: Findings) -> Iterator[View]:
     for at, name in enumerate(wording.unchecked_of(report)):
         inputs = _finding_inputs(findings, name, {"status": UNCHECKED})
         yield _row(report, f"{NOT_CHECKED}.{at}", name, UNCHECKED, None, inputs)
+
+
+def _removed_rows(report: CorrectedReport, number: int, findings: Findings) -> Iterator[View]:
+    """Their form adds them again."""
+    for key, finding in report.findings_by_key(number).items():
+        if finding.entry["status"] == REMOVED:
+            name = wording.finding_name(findings, finding.entry)
+            row = _row(report, f"{REMOVED}.{key}", name, REMOVED, None, _finding_inputs(findings, name, {}))
+            yield row | {"is_empty": True, "is_removed": True, "correction": finding.evidence.get(CORRECTED)}
+
+
+def _action_inputs(action: Mapping[str, Any]) -> list[View]:
+    details = (_input(key, capitalized(key), "line", action.get(key)) for key in ("rate", "interval"))
+    return [_input("quote", "What was done", "text", action.get("quote")), *details]
+
+
+def _quote_groups(report: Report, *, may_add: bool) -> Iterator[View]:
+    """Its actions, and the rest of the note."""
+
+    def row(path: str, label: str, text: str, inputs: list[View]) -> View:
+        return _row(report, path, label, text, None, inputs) | {"is_quote": True}
+
+    actions = [
+        row(f"{ACTIONS}.{at}", "Action", wording.action_text(one), _action_inputs(one)) | {"words": [one["quote"]]}
+        for at, one in enumerate(wording.actions_of(report))
+    ]
+    may_add &= all(field.key != ACTIONS for field in report.template.fields)
+    adding = {"path": ACTIONS, "label": "Add an action", "inputs": _action_inputs({})} if may_add else None
+    yield {"title": "Actions", "rows": actions, "adding": adding}
+    remarks = [
+        row(f"{REMARKS}.{at}", "Remark", one, [_input("quote", "Remark", "text", one)]) | {"words": [one]}
+        for at, one in enumerate(wording.remarks_of(report))
+    ]
+    yield {"title": "Also in the note", "rows": remarks, "adding": None}

@@ -1,24 +1,36 @@
 // Drawing a report, finished or on its way.
 
-import { counted, make } from "./dom.js";
+import { banner, counted, make } from "./dom.js";
 
 const remark = (tone, mark, text) => make(`span.remark.${tone}`, {}, mark && make("b", {}, `${mark}: `), text);
 const paragraph = (text) => make("p.card.text", { dir: "auto" }, text);
 
 function rowElement(row, onclick) {
   const value = make(row.is_empty ? "span.value.empty" : "span.value", { dir: "auto" }, row.value);
-  const quotes = row.words.map((words) => make("q", { dir: "auto" }, words));
+  const pair = make("span.pair", {}, make("span.label", {}, row.label), row.value === null ? make("span.pending") : value);
+  const quotes = row.is_quote ? [] : row.words.map((words) => make("q", { dir: "auto" }, words));
   const element = make(
-    row.flags.length ? "button.row.flagged" : "button.row",
+    "button.row",
     { onclick, disabled: !onclick },
-    make("span.pair", {}, make("span.label", {}, row.label), row.value === null ? make("span.pending") : value),
+    row.is_quote ? make("span", { dir: "auto" }, row.value) : pair,
     quotes.length > 0 && make("span.words", {}, quotes),
     row.correction && remark("corrected", "", row.correction),
     row.alert && remark("alert", "Alert", row.alert),
     row.flags.map((reason) => remark("flag", "Check", reason)),
   );
+  element.classList.toggle("flagged", row.flags.length > 0);
+  element.classList.toggle("removed", Boolean(row.is_removed));
   element.dataset.path = row.path;
   return element;
+}
+
+/** A correction that waits for the server, or that it has refused. */
+function changeElement({ action, values, refused }, onEdit, onUndo) {
+  const typed = { remove: "removed", dismiss: "checked" }[action] ?? Object.values(values).filter(Boolean).join(", ");
+  const state = refused ? remark("alert", "Refused", refused) : remark("flag", "", "Waiting for the server");
+  const shown = make("span", { dir: "auto" }, "→ ", make("b", {}, typed || "not recorded"));
+  const row = make("button.row", { onclick: onEdit, disabled: !onEdit }, shown, state);
+  return make("div.change", {}, row, make("button.link", { onclick: onUndo }, "Undo"));
 }
 
 function speedElement({ seconds, tokens_per_second: rate, drafted, accepted, power_mode: mode }) {
@@ -37,38 +49,40 @@ function titleElement(view) {
   return make("div.title", {}, above, make("h1", { dir: "auto" }, view.heading || view.title));
 }
 
-/** `actions` has edit(row), add(adding) and dismiss(flag). */
-export function finishedReport({ view }, actions) {
-  const looseFlag = (flag) =>
-    make(
-      "div.banner.split",
-      {},
-      make("span", {}, make("b", {}, `${flag.place}: `), flag.reason),
-      make("button", { onclick: () => actions.dismiss(flag) }, "Checked"),
-    );
-  const group = ({ title, part, rows, adding }) => [
+/** `actions` has edit(place, change), dismiss(flag) and undo(change), where a change goes by its index. */
+export function finishedReport({ view, changes }, actions) {
+  const waiting = (isWanted) => [...changes.keys()].filter((at) => isWanted(changes[at]));
+  const at = (place) => waiting((one) => one.action !== "dismiss" && one.part === place.part && one.path === place.path);
+  const change = (index, onEdit) => changeElement(changes[index], onEdit, () => actions.undo(index));
+  const changesOf = (place) => at(place).map((index) => change(index, () => actions.edit(place, index)));
+  const looseFlag = (flag) => {
+    const [index] = waiting((one) => one.part === flag.part && one.path === flag.field && one.reason === flag.reason);
+    const text = [make("b", {}, `${flag.place}: `), flag.reason];
+    if (index === undefined) return banner("flag", text, "Checked", () => actions.dismiss(flag));
+    return [banner("flag", text), change(index, null)];
+  };
+  const row = (place) => [rowElement(place, () => actions.edit(place, at(place)[0])), changesOf(place)];
+  const add = (place) => [
+    changesOf(place),
+    make("button.row.add", { onclick: () => actions.edit(place) }, `+ ${place.label}`),
+  ];
+  const group = ({ title, part = 0, rows, adding }) => [
     make("h2", {}, title),
-    make(
-      "div.card",
-      {},
-      rows.map((row) => rowElement(row, () => actions.edit({ ...row, part }))),
-      adding && make("button.row.add", { onclick: () => actions.add({ ...adding, part }) }, `+ ${adding.label}`),
-    ),
+    make("div.card", {}, rows.map((one) => row({ ...one, part })), adding && add({ ...adding, part })),
   ];
   const marked = view.flag_count - view.flags.length;
-  return make(
-    "div",
-    {},
+  const toFlag = () => document.querySelector("#report .flagged")?.scrollIntoView({ block: "center" });
+  return [
     titleElement(view),
-    view.speed && speedElement(view.speed),
     view.alerts.map((alert) => make("p.banner.alert", {}, alert)),
-    marked > 0 && make("p.banner", {}, `${counted(marked, "flag")} below. Tap to fix or confirm.`),
-    view.flags.map(looseFlag),
+    marked > 0 && banner("flag", `${counted(marked, "flag")} to fix or confirm`, "Show", toFlag),
+    view.flags.map((flag) => looseFlag({ part: 0, ...flag })),
     view.groups.map(group),
     view.sections.map(({ title, text }) => [make("h2", {}, title), paragraph(text)]),
     make("h2", {}, "Source note"),
     paragraph(view.note),
-  );
+    view.speed && speedElement(view.speed),
+  ];
 }
 
 /** `draft` is the element that the prose is streamed into, once that has begun. */
