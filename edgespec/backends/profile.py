@@ -12,7 +12,7 @@ from edgespec.system.cache import Cache
 from edgespec.system.machine import cpu_name
 
 # Profiles can be made again, so a change of their fields only has to change this.
-_VERSION = 4
+_VERSION = 5
 _MAX_BYTES = 1_000_000
 
 
@@ -26,6 +26,7 @@ class DeviceProfile:
     has_layer_outputs: bool = False  # that a draft head can tap
     first_logits: int = 0  # a digest, which its packed copy has to give too
     packed: list[str] = field(default_factory=list)  # the matrices that are packed in that copy
+    packed_stamp: str = ""  # by which that copy is known
     packable: bool = True
     vocabulary: str = ""  # the tokenizer's fingerprint
     shares_ids: dict[str, bool] = field(default_factory=dict)  # by the other vocabulary

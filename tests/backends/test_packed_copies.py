@@ -74,6 +74,14 @@ def test_other_kernels_dont_read_the_copy(run, monkeypatch):
         assert run() == (tokens, True)
 
 
+def test_two_builds_that_pack_alike_share_a_copy(run, monkeypatch):
+    tokens, _ = run()
+    with monkeypatch.context() as patch:
+        patch.setattr("edgespec.backends.llama.backend.build_id", lambda: "an app's")
+        assert [run(), run()] == [(tokens, True), (tokens, False)]
+    assert run() == (tokens, False)
+
+
 def test_a_model_that_stock_kernels_also_read_gets_no_copy(run, tiny, home):
     run(tiny(width=256, feed_forward=256, weights="Q2_K"))
     assert not cached_files(home, "packed")

@@ -55,11 +55,15 @@ class Tap(NamedTuple):
     project: Callable[[Hidden, Hidden], None]  # from [token, layer, the model's width] into [token, width]
 
 
+def identity_of_file(path: Path) -> str:
+    status = path.stat()
+    return f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
 def identity_of(path: Path, kernels: KernelSet | None) -> str:
     """Changes when the file, llama.cpp or the kernels do, so it can key whatever depends on their bits."""
-    status = path.stat()
     ours = f"{kernels.name} {build_id()}" if kernels else "stock"
-    return f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {BUILD} {ours}"
+    return f"{identity_of_file(path)} {BUILD} {ours}"
 
 
 class LlamaBackend(Checkpointed, Interruptible):

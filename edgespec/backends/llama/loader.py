@@ -1,12 +1,13 @@
 """Loading a GGUF file on our kernels: checked the first time, and from a packed copy after that."""
 
 import contextlib
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from edgespec.backends.check import check_passes, run_logits, sample_logits, sample_tokens
 from edgespec.backends.config import BackendConfig
-from edgespec.backends.llama.backend import LlamaBackend, PackedCopy, identity_of
+from edgespec.backends.llama.backend import LlamaBackend, PackedCopy, identity_of, identity_of_file
 from edgespec.backends.llama.devices import choose_offload
 from edgespec.backends.packed_copies import PackedCopies
 from edgespec.backends.profile import DeviceProfile
@@ -50,7 +51,7 @@ class LlamaLoader:
 
     def _from_packed_copy(self, kernels: KernelSet, profile: DeviceProfile) -> LlamaBackend | None:
         copies = PackedCopies(self.config.home)
-        copy = copies.find(self.path, profile.identity) if profile.packed else None
+        copy = copies.find(self.path, profile.packed_stamp) if profile.packed else None
         if copy is None:
             return None
         with contextlib.suppress(InputError):  # another process may have evicted it just now
@@ -80,12 +81,12 @@ class LlamaLoader:
                 profile.can_branch = check_passes(backend, stock_logits, may_branch=may_branch)
                 profile.checked = True
             profile.first_logits = backend.first_logits_digest
-            profile.packed = self._write_packed_copy(backend) if profile.packable else []
+            profile.packed, profile.packed_stamp = self._write_packed_copy(backend) if profile.packable else ([], "")
             on_failure.pop_all()
         return backend
 
-    def _write_packed_copy(self, backend: LlamaBackend) -> list[str]:
-        """Return the names of the matrices that it holds packed."""
+    def _write_packed_copy(self, backend: LlamaBackend) -> tuple[list[str], str]:
+        """Return the names of the matrices that it holds packed, and its stamp."""
         copies = PackedCopies(self.config.home)
         # Only if our kernels are all that reads the weights, and all of them are in one file.
         if (
@@ -93,14 +94,13 @@ class LlamaLoader:
             or backend.model.metadata("split.count")
             or not copies.has_room_for(backend.path.stat().st_size)
         ):
-            return []
+            return [], ""
         matrices = backend.packed_matrices()
         offsets = {name: one.offset for name, one in summarize_gguf(backend.path).tensors.items() if name in matrices}
-        if offsets:
-            copies.write(
-                backend.path,
-                backend.identity,
-                {offsets[name]: matrices[name] for name in offsets},
-                self.config.progress,
-            )
-        return list(offsets)
+        panels = {offsets[name]: matrices[name] for name in offsets}
+        # By content, so that two builds on one home, such as the command and an app's SDK, share one copy.
+        checksums = [(offset, zlib.crc32(data)) for offset, data in panels.items()]
+        stamp = f"{identity_of_file(backend.path)} {backend.kernels} {zlib.crc32(ascii(checksums).encode())}"
+        if panels and not copies.find(backend.path, stamp):
+            copies.write(backend.path, stamp, panels, self.config.progress)
+        return list(offsets), stamp
