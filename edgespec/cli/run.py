@@ -206,8 +206,7 @@ class _Display:
 
     def _show(self, reply: "Reply") -> None:
         if self.as_json:
-            fields = {"text": reply.text, "tokens": reply.tokens, "finish_reason": reply.finish_reason}
-            click.echo(json.dumps(fields | {"stats": dataclasses.asdict(reply.stats)}))
+            click.echo(json.dumps(reply.as_json()))
         else:
             for piece in reply:
                 shade = _COLOURS.get(piece.origin) if self.colour else None

@@ -1,5 +1,6 @@
 """A reply, produced as it is read."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -86,6 +87,11 @@ class Reply:
     def trace(self) -> list[TracedRound]:
         """Each round after the prompt's, so far. It doesn't wait."""
         return list(self.sequence.trace)
+
+    def as_json(self) -> dict[str, Any]:
+        """What `run --json` prints."""
+        fields = {"text": self.text, "tokens": self.tokens, "finish_reason": self.finish_reason}
+        return fields | {"stats": dataclasses.asdict(self.stats)}
 
     def _wait(self) -> FinishReason:
         while self.sequence.finish_reason is None:

@@ -10,5 +10,8 @@ class Cancellation(threading.Event):
         super().__init__()
         self._others = [other for other in others if other is not None]
 
+    def follow(self, other: threading.Event) -> None:
+        self._others.append(other)
+
     def is_set(self) -> bool:
         return super().is_set() or any(other.is_set() for other in self._others)

@@ -4,8 +4,9 @@ import ctypes
 import os
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NoReturn
 
 from edgespec.errors import InputError
 
@@ -14,6 +15,15 @@ KERNELS, LLAMA = "edgespec_kernels", "llama"
 # A process can't unload a library, so the choice is the process's and not an engine's.
 _named_folder: Path | None = None
 _opened: dict[str, str] = {}
+
+
+def _exit_with_one_line(cause: str, status: int) -> NoReturn:
+    os.write(2, f"edgespec: {cause}\n".encode(errors="replace"))
+    os._exit(status)
+
+
+# For a library that has failed and can't return. The SDK replaces it, as the process isn't its to end.
+give_up: Callable[[str, int], NoReturn] = _exit_with_one_line
 
 
 def on_phone() -> bool:

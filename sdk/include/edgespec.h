@@ -1,4 +1,4 @@
-/* edgespec for apps: generation, field reports and redaction on a local model. See docs/guide/embedding.md.
+/* edgespec for apps: generation, field reports and redaction on a local model. See docs/guide/sdk.md.
  *
  * Text      All text is UTF-8 and ends with a NUL. No call keeps a string that it is given.
  * Errors    A call that fails returns NULL or -1. If its `error` is not NULL, *error is then one line of text,

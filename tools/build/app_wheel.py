@@ -6,7 +6,6 @@ Android needs the NDK, named by ANDROID_NDK_HOME; iOS a Mac with Xcode; linux-aa
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import tomllib
 from pathlib import Path
@@ -16,12 +15,12 @@ import click
 import tomli_w
 from packaging.requirements import Requirement
 
+from edgespec.shipping.build_cache import PIP
+from edgespec.shipping.llama import LLAMA
+from edgespec.shipping.packages import CORE
+
 HERE = Path(__file__).resolve().parent
 CHECKOUT = HERE.parents[1]
-PIP = [sys.executable, "-m", "pip", "--quiet"]
-LLAMA = "llama-cpp-python"
-# The other dependencies have no wheels for phones, or serve only the command line and its exports.
-_CORE = ("numpy", "jinja2", "charset-normalizer", "pint", "platformdirs")
 # The oldest systems that Python supports.
 _ANDROID_API, _IOS_VERSION = 24, "13.0"
 _BUILT = ("*.so", "*.dylib", "*.dll", "__pycache__")
@@ -72,7 +71,7 @@ def core_project(backend: bool) -> dict[str, Any]:
     """The checkout's pyproject.toml, changed to describe the wheel."""
     settings = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
     project = settings["project"]
-    wanted = (*_CORE, LLAMA) if backend else _CORE
+    wanted = (*CORE, LLAMA) if backend else CORE
     project["dependencies"] = [one for one in project["dependencies"] if Requirement(one).name in wanted]
     # No public index may serve a version like this, so an app that pins it can't be given a stranger's package.
     project["version"] += "+core"

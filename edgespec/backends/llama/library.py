@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import functools
-import os
 import re
 import sys
 from collections import deque
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from edgespec.backends.llama.bindings import import_llama_cpp
+from edgespec.system import native
 
 _package = import_llama_cpp()
 # The bindings' annotations describe ctypes calls too loosely to check against.
@@ -100,12 +100,12 @@ def loading(path: Path) -> Iterator[None]:
         _files_loading.remove(path)
 
 
-def _exit_with_one_line(message: bytes) -> None:
+def _give_up(message: bytes) -> None:
     """llama.cpp can't return from a failed assertion. Left alone, it starts a debugger and dumps core."""
     cause = " ".join(message.decode(errors="replace").split()).rpartition("/")[2]
-    what = f"{_files_loading[-1]} is damaged or unsupported" if _files_loading else "llama.cpp stopped"
-    os.write(2, f"edgespec: {what}: {cause}\n".encode(errors="replace"))
-    os._exit(2 if _files_loading else 1)
+    if _files_loading:
+        native.give_up(f"{_files_loading.pop()} is damaged or unsupported: {cause}", 2)
+    native.give_up(f"llama.cpp stopped: {cause}", 1)
 
 
 def logits_address(context: int | None) -> int:
@@ -116,7 +116,7 @@ def logits_address(context: int | None) -> int:
 
 # The bindings' own version builds a pointer object at each call.
 _get_logits = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)(("llama_get_logits", llama._lib))
-_abort_callback = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(_exit_with_one_line)
+_abort_callback = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(_give_up)
 ggml().ggml_set_abort_callback(_abort_callback)
 _log_callback = ctypes.CFUNCTYPE(None, _Level, ctypes.c_char_p)(_unread_log.__setitem__)  # it needs no user data
 llama.llama_log_set(ctypes.cast(_log_callback, llama.llama_log_callback), None)

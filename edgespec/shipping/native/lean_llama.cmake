@@ -1,4 +1,4 @@
-# tools/setup has llama-cpp-python's build include this file, so that it compiles in a fraction of the time.
+# Compiles llama.cpp in a fraction of the time. tools/setup has llama-cpp-python's build include it too.
 # ggml's arithmetic keeps its own flags, so results have the same bits.
 
 # These are plain variables, as they hide the cache entries that llama-cpp-python forces on.

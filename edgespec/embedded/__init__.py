@@ -1,0 +1,1 @@
+"""The engine's end of the C API, whose other end is in the checkout's sdk/src."""
