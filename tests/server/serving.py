@@ -1,6 +1,7 @@
 """A real server on a loopback port, in this process."""
 
 import contextlib
+import dataclasses
 import http.client
 import json
 import socket
@@ -11,13 +12,17 @@ import httpx
 import openai
 
 import edgespec
+from edgespec.reports.stored.report import StoredReport
 from edgespec.reports.stored.store import ReportStore
+from edgespec.reports.template_file import load_template
 from edgespec.server.access import Access
 from edgespec.server.app import make_app
 from edgespec.server.models import ServedModels
 from edgespec.server.running import Server, bind, resolve, url_of
 from edgespec.server.service import Service, served_templates
 from edgespec.server.worker import Worker
+
+from support.echoing_writer import write_report
 
 # Invented, like every note in these tests.
 NOTE = "2025-06-12 blk 7 Chard, checked 20 vines. LH 18/lf. VMB on 3 vines. No PM. Recheck 7d"
@@ -122,3 +127,9 @@ def serving(model, home, *, queue=8, key=None, hosts=(), origins=(), templates=(
         finally:
             served.http.close()
             served.stop()
+
+
+def saved_report(note, day, block):
+    report = write_report(None, note, load_template("pest-scouting"), given={"date": day, "block": block})
+    stored = StoredReport.new(report)
+    return StoredReport.of(dataclasses.replace(stored.reading, report=dataclasses.replace(report, id=stored.key)))

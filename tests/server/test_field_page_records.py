@@ -1,26 +1,16 @@
 """Correcting, finding and exporting reports on the field page, in a real browser."""
 
-import dataclasses
 import datetime
 import io
 import shutil
 import zipfile
 
-from serving import until
+from serving import saved_report, until
 
 from edgespec.reports.stored.report import StoredReport
 from edgespec.reports.stored.store import ReportStore
-from edgespec.reports.template_file import load_template
-
-from support.echoing_writer import write_report
 
 ADD = "Add pest or disease"
-
-
-def saved_report(note, day, block):
-    report = write_report(None, note, load_template("pest-scouting"), given={"date": day, "block": block})
-    stored = StoredReport.new(report)
-    return StoredReport.of(dataclasses.replace(stored.reading, report=dataclasses.replace(report, id=stored.key)))
 
 
 def test_findings_are_matched_replaced_refused_and_removed(page, scripted):

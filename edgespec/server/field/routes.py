@@ -21,6 +21,7 @@ from edgespec.server.field.changes import Change, with_changes
 from edgespec.server.field.held import Holding, download, shown
 from edgespec.server.field.progress import Progress
 from edgespec.server.field.saved import Format, saved_routes
+from edgespec.server.field.write_ups import write_up_routes
 from edgespec.server.job_response import JobResponse
 from edgespec.server.report_routes import ReportRequest
 from edgespec.server.service import Service
@@ -39,6 +40,7 @@ class Export(Holding):
 def field_routes(service: Service, store: ReportStore) -> APIRouter:
     router, monitor, auto = APIRouter(prefix="/page"), Monitor(sysfs()), AutoMode()
     router.include_router(saved_routes(service, store))
+    router.include_router(write_up_routes(service, store))
 
     @router.get("/status")
     def status() -> Event:

@@ -51,6 +51,9 @@ export function action(run) {
   };
 }
 
+/** As a pattern that matches just this text. */
+export const literally = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const timeText = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });

@@ -1,12 +1,12 @@
 // The form that corrects a value, beside the note with that value's words marked.
 
 import { ask, field, options } from "./dialog.js";
-import { make } from "./dom.js";
+import { literally, make } from "./dom.js";
 
 const AMOUNTS = ["count", "unit", "low", "bound", "out_of"];
 
 function markedNote(note, quotes) {
-  const escaped = quotes.filter(Boolean).map((words) => words.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+  const escaped = quotes.filter(Boolean).map(literally);
   // Whole words only, or the "7" of a block would be marked in "17".
   const pattern = new RegExp(`(?<![\\p{L}\\p{N}])(${escaped.join("|") || "(?!)"})(?![\\p{L}\\p{N}])`, "u");
   const parts = note.split(pattern).map((part, at) => (at % 2 ? make("mark", {}, part) : part));

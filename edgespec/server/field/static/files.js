@@ -1,4 +1,4 @@
-// Downloads.
+// Downloads and the clipboard.
 
 import { fetchFile } from "./api.js";
 import { ask } from "./dialog.js";
@@ -27,7 +27,22 @@ export function downloading(label, path, request, name) {
   return { label, run, doing: "Making the file…" };
 }
 
-export function exportFile(title, path, request, name, formats = OF_REPORTS, body = []) {
-  const choice = (format) => downloading(`${FORMATS[format]} (.${format})`, path, { ...request, format }, `${name}.${format}`);
-  return ask(title, body, formats.map(choice), { stacked: true });
+/** A dialog's choice. A page on plain HTTP has no `navigator.clipboard`. */
+export function copying(text) {
+  const run = () => {
+    const holder = make("textarea", { value: text, readOnly: true });
+    document.querySelector("dialog").append(holder);
+    holder.select();
+    const isCopied = document.execCommand("copy");
+    holder.remove();
+    if (!isCopied) throw new Error("This browser won't copy it. Choose Edit, and select the text there.");
+    return true;
+  };
+  return { label: "Copy the text", tone: "primary", run };
 }
+
+export const exportChoices = (path, request, name, formats) =>
+  formats.map((format) => downloading(`${FORMATS[format]} (.${format})`, path, { ...request, format }, `${name}.${format}`));
+
+export const exportFile = (title, path, request, name) =>
+  ask(title, [], exportChoices(path, request, name, OF_REPORTS), { stacked: true });

@@ -10,9 +10,10 @@ import { drawReport, isWriting, openReport, resumeForm } from "./report_screen.j
 import { hasFailed, refreshSaved } from "./saved_screen.js";
 import { opened, sendAll } from "./sending.js";
 import { described, unfinishedList } from "./unfinished.js";
+import { drawWriteUp, openWriteUp, writeUp } from "./write_up_screen.js";
 
 const VERSION = "$VERSION";
-const SCREENS = ["note", "report", "saved"];
+const SCREENS = ["note", "report", "saved", "write-up"];
 const [STATUS_SECONDS, RETRY_SECONDS] = [15, 5];
 
 const scrolled = {};
@@ -73,17 +74,18 @@ function drawStatus() {
 
 const resume = action(({ id, kind }) => {
   const work = unfinished().find((one) => one.id === id);
-  return work && { note: openNote, report: openReport }[kind](work);
+  return work && { note: openNote, report: openReport, "write-up": openWriteUp }[kind](work);
 });
 
 function draw() {
   drawStatus();
   drawNote();
   drawReport();
+  drawWriteUp();
   const works = unfinished();
   const lists = {
-    unfinished: works.filter(({ id }) => ![note, opened].some((slot) => slot.work?.id === id)),
-    unsaved: works.filter(({ kind }) => kind === "report"),
+    unfinished: works.filter(({ id }) => ![note, opened, writeUp].some((slot) => slot.work?.id === id)),
+    unsaved: works.filter(({ id, kind }) => kind !== "note" && id !== writeUp.work?.id),
   };
   for (const [id, listed] of Object.entries(lists)) {
     fillFor(id, listed.map((work) => [work.id, described(work)]), () => unfinishedList(listed, resume));

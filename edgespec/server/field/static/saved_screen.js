@@ -1,4 +1,4 @@
-// The Saved screen: finding reports, and exporting some of them.
+// The Saved screen: finding reports, and exporting or writing up some of them.
 
 import { call } from "./api.js";
 import { ask, field, options } from "./dialog.js";
@@ -112,7 +112,8 @@ function drawChosen() {
   const count = ticked.size || listed?.count;
   const these = count === null ? " all" : count ? ` ${count}` : "";
   byId("export-saved").textContent = `Export${these}`;
-  byId("export-saved").disabled = !these;
+  byId("write-up").textContent = `Write up${these}`;
+  byId("export-saved").disabled = byId("write-up").disabled = !these;
   const found = listed?.reports.length > 0 && (listed.count === null ? "100 or more reports" : counted(listed.count, "report"));
   const untick = make("button.link", { onclick: () => tick([...ticked], false) }, `Untick ${ticked.size}`);
   fill("found", make("span", { role: "status" }, found), ticked.size > 0 && untick);

@@ -1,4 +1,4 @@
-// The list of notes and reports that are only on this device.
+// The list of notes, reports and write-ups that are only on this device.
 
 import { ask } from "./dialog.js";
 import { action, make, timeText } from "./dom.js";
@@ -6,6 +6,7 @@ import { forget } from "./kept.js";
 
 export function described(work) {
   if (work.kind === "note") return ["Note", "no report yet", work.text];
+  if (work.kind === "write-up") return ["Write-up", work.content ? "not exported" : "not written", work.instruction];
   const state = work.queued ? "waiting to be saved" : work.problem ? "couldn't be saved" : "not saved";
   return [work.view.heading || work.view.title, state, work.view.note];
 }
