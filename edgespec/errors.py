@@ -9,6 +9,14 @@ class InputError(EdgespecError, ValueError):
     """An option, prompt, name or file that the caller gave can't be used."""
 
 
+class UnknownModel(InputError):
+    """A name is neither in the catalogue nor installed."""
+
+
+class NotInstalled(InputError):
+    """A model would have to be downloaded, and may not be."""
+
+
 class PromptTooLong(InputError):
     """The prompt leaves the context no room for a reply."""
 

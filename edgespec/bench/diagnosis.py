@@ -11,13 +11,13 @@ from edgespec.bench.tables import describe_passes
 from edgespec.decoding.costs import CostCurve
 from edgespec.decoding.scheduler import Scheduler
 from edgespec.drafters.base import DraftModel
-from edgespec.errors import EdgespecError
+from edgespec.errors import EdgespecError, InputError, NotInstalled
 from edgespec.kernels.library import KernelsUnavailable, chosen_set, kernel_sets
 from edgespec.models.config import LoadConfig
 from edgespec.models.loader import load_models, load_stock
 from edgespec.models.ram import pair_bytes
 from edgespec.power.survey import describe_survey, survey_power
-from edgespec.store import DEFAULT_MODEL, ModelStore
+from edgespec.store import ModelStore
 from edgespec.store.catalogue import catalogue
 from edgespec.system.machine import cpu_features, cpu_name, default_threads, memory_bytes
 
@@ -27,7 +27,8 @@ _WIDTHS = (1, 2, 3, 4, 8)
 _LENGTHS = (1, 3, 7)
 
 
-def diagnose(config: LoadConfig) -> dict[str, Any]:
+def diagnose(config: LoadConfig, *, needs_model: bool = False) -> dict[str, Any]:
+    """Unless it `needs_model`, a model that can't be found is only left untimed."""
     home, model, threads = config.home, config.model_name, config.threads or default_threads()
     diagnosis: dict[str, Any] = {
         "cpu": cpu_name(),
@@ -52,10 +53,12 @@ def diagnose(config: LoadConfig) -> dict[str, Any]:
         diagnosis["notes"].append(f"Our kernels are off because {error}. Stock ones are slower, and not exact.")
     try:
         path = (store := ModelStore(home)).resolve(store.locate(model), offline=True)
-    except EdgespecError:
-        if model != DEFAULT_MODEL:
-            raise
-        diagnosis["notes"].append(f"Nothing was timed. Run `edgespec pull {model}` first, or name a model with -m.")
+    except EdgespecError as error:
+        missing = f"{model} is not installed, and doctor downloads nothing; run: edgespec pull {model}"
+        cause = InputError(missing) if isinstance(error, NotInstalled) else error
+        if needs_model:
+            raise cause from None
+        diagnosis["notes"].append(f"No model was timed; -m names one. The default can't be used: {cause}")
         return diagnosis
 
     with contextlib.ExitStack() as closer:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from edgespec.cli.options import json_option, model_option
+from edgespec.store import DEFAULT_MODEL
 
 
 @click.command()
@@ -18,5 +19,7 @@ def doctor(as_json: bool, **options: Any) -> None:
     from edgespec.bench.diagnosis import describe_diagnosis, diagnose
     from edgespec.models.config import LoadConfig
 
-    diagnosis = diagnose(LoadConfig(**options, offline=True))
+    is_named = click.get_current_context().get_parameter_source("model") == click.core.ParameterSource.COMMANDLINE
+    needs_model = is_named and options["model"] != DEFAULT_MODEL
+    diagnosis = diagnose(LoadConfig(**options, offline=True), needs_model=needs_model)
     click.echo(json.dumps(diagnosis) if as_json else describe_diagnosis(diagnosis))

@@ -1,10 +1,13 @@
 """`edgespec run`: one reply, or a chat."""
 
+import contextlib
 import dataclasses
 import json
+import logging
 import os
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -116,7 +119,8 @@ def _model_and_prompt(words: tuple[str, ...], model: str) -> tuple[str, str | No
             hint = suggestion(words[0], model_names()) or "; to use it as the model, give it to -m"
             click.echo(f"edgespec: {words[0]} is no model that is here, so it is the prompt{hint}", err=True)
     if len(words) > 1:
-        raise InputError(f"{words[0][:100]!r} is no model that is here; put the prompt in quotes, or use -m")
+        hint = suggestion(words[0][:100], model_names())
+        raise InputError(f"{words[0][:100]!r} is no model that is here; put the prompt in quotes, or use -m{hint}")
     return model, words[0] if words else None
 
 
@@ -188,6 +192,25 @@ def _whole_prompt(documents: list[str], argument: str | None, raw: bool) -> str 
     return text
 
 
+@contextlib.contextmanager
+def _notices_held() -> Iterator[None]:
+    """On a terminal, a notice would land in the middle of the reply's line."""
+    log = logging.getLogger("edgespec")
+    held: list[logging.LogRecord] = []
+
+    def hold(record: logging.LogRecord) -> bool:
+        held.append(record)
+        return False
+
+    log.addFilter(hold)
+    try:
+        yield
+    finally:
+        log.removeFilter(hold)
+        for record in held:
+            log.handle(record)
+
+
 @dataclasses.dataclass
 class _Display:
     colour: bool
@@ -208,10 +231,11 @@ class _Display:
         if self.as_json:
             click.echo(json.dumps(reply.as_json()))
         else:
-            for piece in reply:
-                shade = _COLOURS.get(piece.origin) if self.colour else None
-                click.echo(click.style(piece, fg=shade) if shade else piece, nl=False, color=True)
-            click.echo()
+            with _notices_held():
+                for piece in reply:
+                    shade = _COLOURS.get(piece.origin) if self.colour else None
+                    click.echo(click.style(piece, fg=shade) if shade else piece, nl=False, color=True)
+                click.echo()
         if reply.finish_reason == "length" and len(reply.tokens) != self.max_tokens:
             full = reply.stats.prompt_tokens + len(reply.tokens)
             click.echo(f"edgespec: the reply was cut short, as the context of {full} tokens is full", err=True)

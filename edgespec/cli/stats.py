@@ -22,7 +22,7 @@ def describe(stats: "Stats") -> str:
     if stats.drafted:
         lines += [
             f"drafts   {stats.accepted} of {stats.drafted} accepted ({stats.accepted / stats.drafted:.0%}), "
-            f"{decoded / stats.rounds:.1f} tokens a round",
+            f"{1 + stats.accepted / stats.rounds:.1f} tokens a round",
             f"K used   {_tally(dict(sorted(stats.k_counts.items())))}",
         ]
     lines += _power(stats)

@@ -40,9 +40,8 @@ def train(
     from edgespec.bench.suites import load_suites
     from edgespec.models.config import LoadConfig
     from edgespec.system.validation import real_number, whole_number
-    from edgespec.training.run import Limits, Run
 
-    limits = Limits(
+    limits = (
         60 * real_number("--minutes", minutes, 0.1, _MOST_MINUTES),
         None if tokens is None else whole_number("--tokens", tokens, 1000),
         real_number("--epochs", epochs, 1, 1000),
@@ -51,9 +50,12 @@ def train(
         _check_out(out, notes)
     config = LoadConfig(backend="llama", **options)
     subjects = _subjects(config.home) if notes else []
+    # Only after those checks, since PyTorch takes seconds to import.
+    from edgespec.training.run import Limits, Run
+
     with contextlib.ExitStack() as closer:
         with progress_bars() as config.progress:
-            run = Run(closer, config, limits, subjects, restart=restart)
+            run = Run(closer, config, Limits(*limits), subjects, restart=restart)
         click.echo(_plan(run), err=True)
         with progress_bars(of_bytes=False) as progress:
             trained = run.finish(progress, out)

@@ -15,7 +15,7 @@ from edgespec.drafters.base import DraftModel, DraftSource
 from edgespec.drafters.bridge import BridgedDrafter
 from edgespec.drafters.model import ModelDrafter
 from edgespec.drafters.token_map import TokenMap
-from edgespec.errors import EdgespecError, InputError
+from edgespec.errors import EdgespecError, InputError, UnknownModel
 from edgespec.formats import eagle
 from edgespec.formats.gguf import summarize_gguf
 from edgespec.models.config import LoadConfig
@@ -43,7 +43,10 @@ def load_models(closer: contextlib.ExitStack, config: LoadConfig) -> Models:
     if draft == "auto":
         source = auto_drafter(config, path, ranking)
     else:
-        source = "memory" if draft == "none" else find_drafter(config, draft, path)
+        try:
+            source = "memory" if draft == "none" else find_drafter(config, draft, path)
+        except UnknownModel as error:
+            raise InputError(f"--draft takes auto, none, memory, mtp or a model: {error}") from None
     is_optional = draft == "auto" and provider.is_cpu
     if source == "memory" and not provider.is_cpu:
         raise InputError(f"--draft-provider {provider.name} has no drafter to run")

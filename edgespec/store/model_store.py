@@ -10,7 +10,7 @@ import os
 import zlib
 from pathlib import Path
 
-from edgespec.errors import EdgespecError, InputError
+from edgespec.errors import EdgespecError, InputError, NotInstalled, UnknownModel
 from edgespec.formats.onnx_folder import is_onnx
 from edgespec.store.catalogue import catalogue
 from edgespec.store.installed import InstalledModel, InstalledModels
@@ -150,7 +150,7 @@ class ModelStore:
         if (repository_name := model.repository) is None:
             names = [one.name if model.quant else _split(one).name for one in self.installed()]
             hint = suggestion(str(model), [*catalogue(), *names])
-            raise InputError(f"unknown model {model}{hint or '; the catalogue has ' + ', '.join(catalogue())}")
+            raise UnknownModel(f"unknown model {model}{hint or '; the catalogue has ' + ', '.join(catalogue())}")
         # A hub repository may offer quantizations that are unknown here.
         known = (*QUANTS, *ONNX_BITS)
         if (
@@ -162,7 +162,7 @@ class ModelStore:
             hint = suggestion(model.quant, known) or f"; try {', '.join(usual)}"
             raise InputError(f"unknown quantization {model.quant}{hint}")
         if offline:
-            raise InputError(f"{model} is not installed, and offline mode is on; run: edgespec pull {model}")
+            raise NotInstalled(f"{model} is not installed, and offline mode is on; run: edgespec pull {model}")
 
         with needing_packages(f"{model} is not installed, and fetching it"):
             from edgespec.store.hub import Repository

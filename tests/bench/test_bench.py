@@ -115,6 +115,17 @@ def test_doctor_times_a_model_or_says_how_to_get_one(tiny, capsys):
     assert list(diagnosis["passes"]["seconds"]) == [diagnosis["kernels"], "stock"]
 
 
+def test_doctor_describes_the_device_before_the_variables_model_is_pulled(capsys, monkeypatch):
+    advice = "doctor downloads nothing; run: edgespec pull smollm3-3b"
+    monkeypatch.setenv("EDGESPEC_MODEL", "smollm3-3b")
+    assert main(["doctor", "--json"]) == 0
+    diagnosis = json.loads(capsys.readouterr().out)
+    assert diagnosis["passes"] is None
+    assert advice in diagnosis["notes"][-1]
+    assert main(["doctor", "-m", "smollm3-3b"]) == 2
+    assert advice in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("stock", "prompt", "expected"),
     [([1.0, 2.0], 50, "no faster"), ([0.5, 2.0], 50, "faster here at width 1."), ([1.0, 2.0], 200, "on prompts")],

@@ -78,6 +78,8 @@ def test_a_models_folder_is_no_prompt_and_a_name_that_is_not_here_gets_a_hint(ti
     options = ("--max-tokens", 1, "--threads", 1, "--offline")
     assert "the prompt is empty" in call("run", tiny_onnx(), *options).err
     assert "did you mean smollm2-135m" in call("run", "smolm2-135m", *options).err
+    assert "did you mean smollm3-3b" in call("run", "smollm3", "Hello", *options).err
+    assert "takes auto, none, memory" in call("run", "--draft", "off", "Hello", *options).err
     for name in ("mistral:latest", "farm/Vines-0.5B-Instruct"):
         assert "give it to -m" in call("run", name, *options).err
     assert call("run", "mealybug", *options).err == ""

@@ -1,12 +1,14 @@
 """`edgespec run`: its output, its options and its refusals."""
 
 import json
+import logging
 import re
 import socket
+import sys
 
 import pytest
 
-from edgespec import Stats
+from edgespec import Reply, Stats
 from edgespec.cli.stats import describe
 
 from support.commands import call, finish, start
@@ -135,6 +137,25 @@ def test_advice_is_given_only_below_break_even():
     assert "advice" not in describe(Stats(acceptance=0.5, break_even=0.3))
     assert "all but unused" in describe(Stats(break_even=0.3, drafter_parked=True))
     assert "50%, below this device's break-even of 70%" in describe(Stats(acceptance=0.5, break_even=0.7))
+
+
+def test_the_round_that_ends_the_text_counts_as_giving_a_token():
+    assert "1.0 tokens a round" in describe(Stats(completion_tokens=5, rounds=5, drafted=4))
+    assert "2.0 tokens a round" in describe(Stats(completion_tokens=9, rounds=4, drafted=8, accepted=4))
+
+
+def test_a_notice_waits_for_the_end_of_the_reply(run, monkeypatch):
+    whole, pieces = run(NOTE).out, Reply.__iter__
+
+    def with_a_notice(reply):
+        sys.stderr = sys.stdout  # as on a terminal; `call` puts both back
+        for number, piece in enumerate(pieces(reply)):
+            yield piece
+            if number == 0:
+                logging.getLogger("edgespec").warning("too hot")
+
+    monkeypatch.setattr(Reply, "__iter__", with_a_notice)
+    assert run(NOTE).out == f"{whole}edgespec: too hot\n"
 
 
 def test_colour_marks_drafted_and_corrected_tokens(run, fair_drafter):

@@ -122,6 +122,7 @@ def test_a_run_that_is_killed_twice_makes_a_head_that_drafts(model, home, killed
     assert whole.keys() - slim.keys() == {"output.weight"}
     assert np.array_equal(whole["output.weight"].data, ModelFile(model, "tiny").output.data[slim["d2t"].data])
     assert token_ids(standard, ["the tin<|im_end|>"]) == token_ids(model, ["the tin<|im_end|>"])
+    assert "is a draft head" in call("run", "-m", standard, "Hello").err
 
     before, again = head.read_bytes(), call("train", model, *TOY)
     assert again.is_refusal() and "already has a head" in again.err

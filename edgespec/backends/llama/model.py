@@ -56,12 +56,13 @@ class LlamaModel:
         return self.metadata("general.architecture") or ""
 
     def check_continues_text(self) -> None:
-        if llama.llama_model_has_encoder(self.handle) or self.metadata("attention.causal") == "false":
-            raise InputError(f"{self.path} is an encoder model, which can't continue a text")
         if self.architecture == "gemma4-assistant":
             raise InputError(f"{self.path} is an assistant, which can only draft for its Gemma 4; give it to --draft")
         if self.architecture == eagle.ARCHITECTURE:
             raise InputError(_ONLY_DRAFTS.format(self.path))
+        # After the heads, since llama.cpp counts an EAGLE-3 head as an encoder.
+        if llama.llama_model_has_encoder(self.handle) or self.metadata("attention.causal") == "false":
+            raise InputError(f"{self.path} is an encoder model, which can't continue a text")
         if self._head_count() and not self._holds("blk.0.attn_norm.weight"):
             raise InputError(f"{self.path} holds only a model's heads; use a file that has the model and its heads")
 
