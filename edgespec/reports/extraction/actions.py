@@ -98,6 +98,8 @@ def _action_at(note: Note, seed: Span) -> Span | None:
         end = min([end, seed.end + _LONGEST_CLAUSE, *(at for at in values if at >= seed.end)])
     if english.NOT_YET.search(words.phrase(max(start, seed.start - 5), min(end, seed.end + 2))):
         return None
+    if english.CONDITION.search(words.phrase(start, seed.start)):
+        return None
     for clause in (one for one in note.clauses() if one.start >= end):
         is_detail = _rates(note, clause) or _intervals(note, clause)
         is_apart = words.sentence(clause.start) != words.sentence(end - 1)

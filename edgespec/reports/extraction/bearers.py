@@ -14,7 +14,7 @@ _MOST_NOUN_WORDS = 3
 def said_of_things(note: Note, questions: Questions) -> list[Span]:
     """The template's `personal` words that this note says of something other than a person or a part of one."""
     words, spans = note.words, []
-    named = indexes_in(*(note.choices[field.key] for field in note.template.fields if field.type == "name"))
+    named = indexes_in(note.known_names)
     for term in note.find(note.lexicon.personal):
         bearer = None if term.misspelt else _bearer(note, term)
         if bearer is None or not named.isdisjoint(bearer.indexes):
@@ -24,6 +24,16 @@ def said_of_things(note: Note, questions: Questions) -> list[Span]:
             if is_it or _person_chance(questions, note.plain(bearer)) < _LEAST_PERSON_CHANCE:
                 spans.append(term.span)
     return spans
+
+
+def may_qualify_a_thing(note: Note, span: Span) -> bool:
+    """With no article or subject, form alone can't tell "dead battery" from "killed outright"."""
+    term = next((one for one in note.find(note.lexicon.personal) if one.span == span), None)
+    if term is None or _bearer(note, term) or english.INTRANSITIVE.fullmatch(note.words.key(span.start)):
+        return False
+    if any(0 <= name.span.start - span.end < _MOST_NOUN_WORDS for name in note.known_names):
+        return False  # "broke big toe"
+    return _is_noun(note, span.end) and note.is_free(span.end) and note.words.key(span.end) not in english.PEOPLE
 
 
 def _person_chance(questions: Questions, noun: str) -> float:

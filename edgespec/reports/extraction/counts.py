@@ -10,6 +10,7 @@ from edgespec.reports.extraction.surroundings import (
     is_denominator,
     is_examined,
     is_of_another_time,
+    is_supposed,
     is_total,
     led_thing,
     measures_something_else,
@@ -66,7 +67,7 @@ def count_candidates(note: Note, own: list[Mention], taken: frozenset[int]) -> I
         rate = english.RATE.match(note.words.phrase(quantity.span.end, quantity.span.end + 3))
         score += 1.0 * bool(rate or denominator_of(note, quantity)) - 6.0 * is_denominator(note, quantity)
         score += 2.0 * is_total(note, quantity)
-        score -= 6.0 * is_of_another_time(note, quantity.span)
+        score -= 6.0 * is_of_another_time(note, quantity.span) + 4.0 * is_supposed(note, quantity.span.start)
         if not (unit and unit.span.start == quantity.span.end):
             score -= 9.0 * measures_something_else(note, quantity)
         if note.words.phrase(*quantity.span) in ("one", "a single") and not unit:

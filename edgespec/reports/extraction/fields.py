@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from edgespec.reports.extraction.bearers import may_qualify_a_thing
 from edgespec.reports.extraction.days import date_candidates
 from edgespec.reports.extraction.names import name_candidates
 from edgespec.reports.extraction.note import Note, indexes_in
@@ -141,11 +142,11 @@ def _booleans(note: Note, field: Field) -> Iterator[Reading]:
             yield Candidate(False, "no", 5.0 + 1.5 * rank, None, around(note, cue.span))
         elif listed.isdisjoint(cue.span.indexes) or any(cue.span == found.span for found in note.mentions):
             said = polarity(note, cue)
-            is_weak = said.hedged or is_of_another_time(note, cue.span, 2)
+            is_weak = said.hedged or is_of_another_time(note, cue.span, 2) or may_qualify_a_thing(note, cue.span)
             # The note's last word on it counts for most: "wouldn't run, ... now runs".
             score = (5.0 if said.explicit or not is_weak else 2.0) + 1.5 * rank
             for status, value, answer in ((PRESENT, True, "yes"), (ABSENT, False, "no"), (UNCHECKED, None, NOT_STATED)):
-                yield Candidate(value, answer, score * (status == said.status), None, around(note, said.support))
+                yield Candidate(value, answer, score * (status == said.status), cue.span, around(note, said.support))
 
 
 def _uncued_boolean(note: Note, field: Field, questions: Questions, taken: frozenset[int]) -> Reading:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from edgespec.errors import InputError
+from edgespec.reports.extraction.bearers import may_qualify_a_thing
 from edgespec.reports.extraction.counts import COUNT_REACH, count_candidates, no_count, quantity_of, rival_sets
 from edgespec.reports.extraction.note import Note, indexes_of
 from edgespec.reports.extraction.polarity import polarity
@@ -14,7 +15,7 @@ from edgespec.reports.extraction.surroundings import around, is_withdrawn
 from edgespec.reports.extraction.weighing import DECISIVE_LEAD, NOTHING, Candidate, Reading, weigh
 from edgespec.reports.language import english
 from edgespec.reports.language.terms import Mention, singular
-from edgespec.reports.language.words import fold
+from edgespec.reports.language.words import Span, fold
 from edgespec.reports.record import ABSENT, PRESENT, UNCHECKED
 from edgespec.reports.template import OTHER, Findings
 
@@ -75,6 +76,8 @@ def _grouped(note: Note, findings: Findings, questions: Questions, taken: frozen
         # A word with two meanings may be a short way of naming something that the note names in full.
         meanings = [meaning for meaning in mention.meanings if meaning in clear] or mention.meanings
         choice, doubt = meanings[0], mention.doubt
+        if may_qualify_a_thing(note, mention.span):
+            doubt = f'"{note.words.quote(Span(mention.span.start, mention.span.end + 1))}" may not be about a person'
         if len(meanings) > 1:
             if choice in clear:
                 continue
@@ -123,7 +126,9 @@ def _statuses(note: Note, finding: Finding, counts: list[Reading]) -> Iterator[R
     if last.explicit and last is not said[-1] and not said[-1].hedged and english.RETRACTION.search(after):
         scores[PRESENT] += 5.0
     near = note.words.phrase(*around(note, finding.mentions[-1].span))
-    doubt = "the note is unsure of this" if english.UNSURE.search(near) and counted.score < 2 else ""
+    # Beside a count, the doubt is about the number, unless it leads the name: "possible woodworm in 2 shelves".
+    is_led = english.UNSURE.fullmatch(note.words.key(finding.mentions[-1].span.start - 1))
+    doubt = "the note is unsure of this" if is_led or (english.UNSURE.search(near) and counted.score < 2) else ""
     for status, answer in _ANSWERS.items():
         is_present = status == PRESENT
         yield Candidate(

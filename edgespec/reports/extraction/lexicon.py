@@ -56,6 +56,13 @@ class Lexicon:
             things += spellings(findings.choices)
             things += [(name, OTHER) for name in findings.others] + [(name, IGNORED) for name in findings.ignore]
         self.things = TermFinder(things, gloss=self.gloss)
+        # A name that is missing in one language is often a letter away from its listed form in another.
+        choices = dict(spellings(findings.choices)) if findings else {}
+        translated = (pair for terms in template.languages.values() for pair in _translated(terms))
+        self.translated_things = TermFinder((phrase, choices[term]) for phrase, term in translated if term in choices)
+        # Terse notes drop the owner from "cut his".
+        split = ((spelling.rpartition(" "), meaning) for spelling, meaning in things)
+        self.ownerless = TermFinder((verb, meaning) for (verb, _, last), meaning in split if last in english.OWNERS)
         self.endings = {singular(fold(ending)) for ending in findings.other_endings} if findings else set()
         self.count_units = TermFinder(_unit_spellings(findings.units) if findings else ())
         self.signs = TermFinder((sign, sign) for sign in (findings.signs if findings else ()))

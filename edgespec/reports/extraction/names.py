@@ -66,7 +66,7 @@ def _score(note: Note, field: Field, span: Span, known: set[Span]) -> tuple[floa
     elif trailing and not (quantity and (quantity.span == span or shape < 0)):
         before = span.start - 1
         opened = words.key(before) in ("the", "") or words.all[before].is_mark or before in note.calendar
-        score = 2.0 + shape + 3.0 * opened
+        score = 2.0 + shape + 3.0 * (opened and not _is_letter(note, trailing.span.end))  # "cold room B"
     elif field.cues and not field.choices:
         score = 1.5 if is_bare_code(note, span) and not cues else -7.0 + shape
     else:

@@ -12,7 +12,7 @@ from edgespec.reports.language.foreign import ENGLISH, language_of, small_words
 from edgespec.reports.language.measures import dimension
 from edgespec.reports.language.numerals import find_numerals, format_number, spoken_number
 from edgespec.reports.language.relative_dates import find_relative_dates
-from edgespec.reports.language.terms import Mention, TermFinder, singular
+from edgespec.reports.language.terms import Mention, TermFinder, singular, stem
 from edgespec.reports.language.words import Gloss, Span, Words, fold
 from edgespec.reports.template import OTHER, Template
 
@@ -56,7 +56,8 @@ class Note:
         self.ignored = [mention for mention in named if mention.meanings == (IGNORED,)]
         self.choices = {key: self.find(finder) for key, finder in lexicon.choices.items()}
         self.cues = {key: self.find(finder) for key, finder in lexicon.cues.items()}
-        self._name([one for one in named if one not in self.ignored] + self._named_by_ending(indexes_in(named)))
+        named += self._named_by_ending(indexes_in(named))
+        self._name([one for one in named if one not in self.ignored] + self._named_by_object(indexes_in(named)))
         self.numerals = find_numerals(words, self.calendar | self.things, decimal_comma=is_foreign)
         self.quantities = find_quantities(words, self.numerals, self.things, self.recognised)
         self.relative_dates = find_relative_dates(words, self.numerals)
@@ -70,6 +71,11 @@ class Note:
     def counts_things(self) -> bool:
         """Whether findings are things that are named and counted, as against conditions that are described."""
         return bool(self.template.findings and self.template.findings.units)
+
+    @property
+    def known_names(self) -> list[Mention]:
+        """Those that the template lists for its name fields, such as the parts of the body."""
+        return [one for field in self.template.fields if field.type == "name" for one in self.choices[field.key]]
 
     def with_gloss(self, gloss: Gloss) -> "Note":
         return Note(self.words.text, self.template, self.lexicon, self.today, self._is_common_word, gloss)
@@ -104,9 +110,14 @@ class Note:
             self._found[terms] = [
                 mention
                 for mention in terms.find(self.words, self.calendar | self.headers)
-                if not (mention.misspelt and self._is_common_word(self.words.phrase(*mention.span)))
+                if not (mention.misspelt and self._is_another_word(self.words.phrase(*mention.span), mention.spelling))
             ]
         return self._found[terms]
+
+    def _is_another_word(self, written: str, term: str) -> bool:
+        """The form of a common verb is one too: "swapped" is no slip for "snapped", though "snaped" is."""
+        is_verb = written.endswith("ed") and stem(written) != stem(fold(term)) and self._is_common_word(stem(written))
+        return is_verb or self._is_common_word(written)
 
     def is_free(self, index: int) -> bool:
         """Whether a word says something that no list accounts for."""
@@ -174,6 +185,17 @@ class Note:
                     found.append(Mention(span, (OTHER,), self.words.quote(span), unlisted=True))
                     taken |= indexes_of(span)
         return found
+
+    def _named_by_object(self, taken: frozenset[int]) -> list[Mention]:
+        """ "Cut left thumb", where the template has "cut his" and knows the thumb. "The cutting head" is no cut."""
+        key, objects = self.words.key, {one.span.start for one in self.known_names}
+        return [
+            verb
+            for verb in self.find(self.lexicon.ownerless)
+            if taken.isdisjoint(verb.span.indexes) and not verb.misspelt and not verb.spelling.endswith("ing")
+            if verb.span.end + (key(verb.span.end) in english.POSITIONS) in objects
+            if key(verb.span.end) not in english.FUNCTION_WORDS - english.POSITIONS  # "cut back"
+        ]
 
     def _plain_words(self) -> list[str | None]:
         """Each word as the model is shown it; None where an earlier word's replacement covers it."""

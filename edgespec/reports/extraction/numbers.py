@@ -61,6 +61,17 @@ def is_avoided(note: Note, field: Field, span: Span) -> bool:
     return not is_cued and any(word.span.overlaps(near) for word in note.find(note.lexicon.avoided[field.key]))
 
 
+def measures_for(note: Note, field: Field) -> Iterator[tuple[float, Span]]:
+    """Of whatever time, and in the field's unit. Those that stand nearer to another field's cue are left out."""
+    for quantity in note.quantities:
+        measure = _measure(note, field, quantity)
+        if measure and not is_avoided(note, field, quantity.span):
+            gap = _gap_to_cue(note, field, quantity.span)
+            if all(gap <= _gap_to_cue(note, one, quantity.span) for one in _measuring_alike(note, field)):
+                value = converted(quantity.value, note.words.phrase(*measure), field.units[0])
+                yield value or 0, quantity.span.joined(measure)
+
+
 def _measure(note: Note, field: Field, quantity: Quantity) -> Span | None:
     """Its unit, if that measures what the field's first unit does."""
     wanted, measure = dimension(field.units[0]) if field.units else None, measure_after(note, quantity.span.end)
@@ -172,6 +183,7 @@ def _claim_of_findings(note: Note, quantity: Quantity, after: int, taken: frozen
                 led_to = (
                     words.key(start - 1) in ("on", "in", "at", "about", "only", "-", ":", "than")
                     or start == mention.span.end
+                    or (words.key(start - 2) == "on" and start - 2 == mention.span.end)  # "mould on roughly 3"
                 )
                 claim = max(claim, 8.0 if led_to else 3.5)
     return claim

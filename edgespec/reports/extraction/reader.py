@@ -127,7 +127,9 @@ class _Reader:
                     self._cited |= indexes_of(cue.span.joined(named.span))
             return
         reading = read_field(self._note, field, self._questions, self._taken, record)
-        record[field.key] = self._cite(field.key, reading)
+        # The words around a choice or a cue are shown beside it, but the record doesn't hold what they say.
+        own = [reading.span] if field.type in ("choice", "boolean") and reading.span else None
+        record[field.key] = self._cite(field.key, reading, cited=own)
         if reading.span and field.type in _ORDER[:4]:
             self._taken |= indexes_of(reading.span)
 
@@ -172,6 +174,9 @@ class _Reader:
         numbers = frozenset(
             index for index in self._taken if note.counts_things or not note.words.keys[index].isalpha()
         )
+        # What its number follows, as in "van 2: door stuck", is the whole and no part of it.
+        cues = note.cues[note.template.part_field.key] if note.template.part_field else []
+        numbers |= indexes_of(*(cue.span for cue in cues if cue.span.end in self._taken | note.numbers))
         for mention in finding.mentions[: 1 if note.counts_things else _MOST_PLACES]:
             if part := details.part_span(note, finding, mention, self._questions, numbers):
                 places.setdefault(note.words.key(part.end - 1), (mention, part))

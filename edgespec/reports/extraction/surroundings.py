@@ -15,7 +15,7 @@ _LINKS = frozenset(
 )
 _BRACKETS = frozenset(":=[(-x")
 _MOST_QUALIFIERS = 3
-_STORY_REACH = 16
+_STORY_REACH, _CONDITION_REACH, _MOST_IN_FRACTION = 16, 8, 7
 
 
 def cue_before(note: Note, cues: list[Mention], start: int) -> Mention | None:
@@ -177,7 +177,16 @@ def _is_fraction_bar(note: Note, gap: Span) -> bool:
         return note.words.is_attached(gap.start)
     if note.language in ("fr", "it") and note.words.all[gap.end - 1].key in ("sur", "su") and gap.end - gap.start <= 2:
         return gap.end - gap.start == 1 or not note.words.key(gap.end + 1).isalpha()
+    is_close = gap.end - gap.start <= _MOST_IN_FRACTION and note.words.clause(gap.start).end > gap.end
+    if is_close and note.words.phrase(gap.end - 2, gap.end) == "out of" and not note.things.isdisjoint(gap.indexes):
+        return True  # "3 shelves had mould out of 9"
     return 0 < gap.end - gap.start <= 4 and bool(english.FRACTION_BAR.fullmatch(note.words.phrase(*gap)))
+
+
+def is_supposed(note: Note, index: int) -> bool:
+    """As the 5 is in "fog the room if there are over 5 to a shelf"."""
+    start = max(note.words.clause(index).start, index - _CONDITION_REACH)
+    return bool(english.CONDITION.search(note.words.phrase(start, index)))
 
 
 def is_of_another_time(note: Note, span: Span, reach: int = 4) -> bool:
@@ -187,7 +196,7 @@ def is_of_another_time(note: Note, span: Span, reach: int = 4) -> bool:
     before = words.phrase(max(clause.start, span.start - reach, earlier.span.end if earlier else 0), span.start)
     end = min(words.clause(span.end - 1).end, span.end + 5, later.span.start if later else len(words))
     after = words.phrase(span.end, end)
-    if english.ANOTHER_TIME.search(before) or english.ANOTHER_TIME_AFTER.search(after):
+    if english.ANOTHER_TIME.search(before) or english.ANOTHER_TIME_AFTER.search(after) or is_supposed(note, span.start):
         return True
     opening = max(words.sentence(span.start).start, span.start - _STORY_REACH, earlier.span.end if earlier else 0)
     return bool(english.STORY_OF_ANOTHER_TIME.search(words.phrase(opening, span.start)))

@@ -48,12 +48,13 @@ def _quoted(note: Note, field: Field, questions: Questions, taken: frozenset[int
         unread = [one for one in note.clauses() if len(note.free_in(one)) > 1 and barred.isdisjoint(one.indexes)]
         wanted = (one for one in unread if english.NOT_YET.search(words.phrase(*one)) or one.end - one.start > 2)
         barred = frozenset(range(len(words))) - {index for clause in wanted for index in clause.indexes}
+    values = taken - {date.span.start for date in note.relative_dates}
     spans = [
         span
         for span in note.phrases(_MOST_WORDS, barred, _MARKS)
         if note.free_in(span) or not note.recognised.isdisjoint(span.indexes)
         if words.keys[span.end - 1] not in english.FUNCTION_WORDS | english.POSITIONS
-        if field.cues or not (span.end in taken and words.key(span.end).isalpha())  # it would only qualify that value
+        if field.cues or not (span.end in values and words.key(span.end).isalpha())  # it would only qualify that value
         if not _asks_where(field) or _follows_a_preposition(words, span)
     ]
     found = questions.quotes(field.question, {span: note.plain(span) for span in spans}, most=1)

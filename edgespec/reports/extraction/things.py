@@ -12,7 +12,7 @@ from edgespec.reports.extraction.questions import Questions, Quote
 from edgespec.reports.language import english
 from edgespec.reports.language.foreign import ENGLISH
 from edgespec.reports.language.terms import Mention, singular
-from edgespec.reports.language.words import Span
+from edgespec.reports.language.words import Span, Words
 from edgespec.reports.record import PRESENT
 from edgespec.reports.template import OTHER, Findings
 
@@ -111,7 +111,7 @@ def _condition_in(note: Note, quote: Span) -> Iterator[Span]:
     end = next((at for at in range(start + 1, quote.end) if words.keys[at] in ("that", "which", "so")), quote.end)
     last = clause.end - 1
     is_next = last == end or (last == end + 1 and words.keys[end] in ("is", "are", "was", "were", "has", "had"))
-    if is_next and note.is_free(last) and words.keys[last].endswith(("ed", "ing")) and not _is_work(note, last):
+    if is_next and note.is_free(last) and not _is_work(note, last):
         end = clause.end  # the model named the part, and left out what ails it
     lead = range(clause.start, start)
     if len(lead) <= _MOST_LEADING and not any(
@@ -120,11 +120,25 @@ def _condition_in(note: Note, quote: Span) -> Iterator[Span]:
         start = clause.start
     elif english.NEGATIVES.fullmatch(words.key(start - 1)):
         start -= 1
-    start = max([start, *(at + 1 for at in range(start, end - 1) if at in note.numbers and at - 1 in note.recognised)])
+    start = max([start, *(tag.end for tag in _tags(note) if tag.overlaps(Span(start, end)))])
+    for day in (date.span for date in note.relative_dates if date.direction != 1):
+        start, end = day.end if day.start == start else start, day.start if day.end == end else end
     while start < end and words.keys[start] in ("and", "but", "the", "one", "was"):
         start += 1
     if start < end and _tells_a_condition(note, Span(start, end), quote):
         yield Span(start, end)
+
+
+def _tags(note: Note) -> Iterator[Span]:
+    """The numbers and codes that follow a term, as in "van 7" and "van K-3"."""
+    for number in (numeral.span for numeral in note.numerals):
+        start, end = number
+        while note.words.splits_a_code(start) and start - 1 not in note.recognised:
+            start -= 1
+        while note.words.splits_a_code(end):
+            end += 1
+        if start - 1 in note.recognised:
+            yield Span(start, end)
 
 
 def _is_work(note: Note, index: int) -> bool:
@@ -156,14 +170,11 @@ def _tells_a_condition(note: Note, span: Span, quote: Span) -> bool:
         )
     chosen = (note.choices[field.key] for field in note.template.fields if field.type == "choice")
     is_a_field = not indexes_in(*chosen).isdisjoint(quote.indexes)
-    is_told = note.free_in(quote, indexes_in(note.find(note.lexicon.keywords))) or words.key(quote.end - 1) in (
-        "out",
-        "off",
-        "down",
-    )
-    return bool(is_told) and not (
-        is_a_field or _is_work(note, span.end - 1) or words.key(clause.end - 1) in english.SOUND
-    )
+    told = Span(max(span.start, quote.start), span.end)
+    free = note.free_in(told, indexes_in(note.find(note.lexicon.keywords)))
+    is_told = free or words.key(quote.end - 1) in ("out", "off", "down")
+    is_done = _is_work(note, span.end - 1) or english.EXAMINED.fullmatch(words.key(span.end - 1))
+    return bool(is_told) and not (is_a_field or is_done or words.key(clause.end - 1) in english.SOUND)
 
 
 def _widened(note: Note, mention: Mention, quoted: Span) -> Mention:
@@ -214,6 +225,10 @@ def _translated(note: Note, findings: Findings, questions: Questions, written: s
     """The choice that a name in another language means."""
     if note.language == ENGLISH or not findings.choices:
         return OTHER
+    name = Words(written)
+    for alike in note.lexicon.translated_things.find(name):
+        if alike.span == (0, len(name)) and len(alike.meanings) == 1:
+            return alike.meanings[0]
     scores = questions.likelihoods(english_question(written), [*findings.choices])
     return (
         [*findings.choices][scores.index(max(scores))] if math.exp(max(scores)) >= _LEAST_TRANSLATION_CHANCE else OTHER

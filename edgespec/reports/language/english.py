@@ -94,6 +94,8 @@ ANOTHER_TIME = re.compile(
     r"revisit|again|back (?:on|in)|scheduled|planned|intended|meant to|supposed to|booked|expires?|threshold|thresh|"
     r"limit|before|yesterday|at first|follow(?: -)? up|from$|^was$)\b"
 )
+# What follows one of these in its clause is only supposed. "Not sure if" and "to see if" ask, and suppose nothing.
+CONDITION = re.compile(r"(?<!sure )(?<!see )(?<!know )(?<!tell )(?<!\bas )\b(?:if|unless)\b(?!.*\bbut\b)")
 # These colour all that follows them, until the note comes back to the present.
 STORY_OF_ANOTHER_TIME = re.compile(
     r"\b(?:last (?:time|visit|week|year|saw)|before the|at first|neighbou?rs?)\b"
@@ -129,7 +131,7 @@ EXAMINED = re.compile(r"(?:check|examin|inspect|sampl|look|search|assess|pull)ed
 # Between a number of things and what afflicts them: "3 shelves had mould".
 HAVING = words_of("with w had have has show showed showing were are infested infected affected positive carried")
 
-_NOT = r"(?:not|didnt|never|wasnt|werent|havent|hasnt|hadnt|couldnt|cant|cannot|wont|dont|doesnt|isnt|arent)"
+_NOT = r"(?:not|didnt|never|wasnt|werent|havent|hasnt|hadnt|couldnt|cant|cannot|wont|wouldnt|dont|doesnt|isnt|arent)"
 _LOOKING = _any(
     r"(?:check|chk|look|scout|assess|inspect|examin|sampl|survey|monitor|search|test|evaluat)\w*",
     "(?:get|got)(?: a?round)? to", "(?:have|had|get|got) (?:the |a )?(?:time|chance)",
@@ -181,8 +183,8 @@ _MILD = r"(?:of(?! (?:them|these|those|it)(?: \W|$))|like|but|else|to worry|seri
 ABSENT_AFTER = re.compile(
     rf"(?<!\w){_NOTHING}\b(?! {_MILD}\b)|^(?:[^\w.] )*(?:(?:no|non|0)\b(?! {_NO_AMOUNT})|not\b(?! \w))|"
     r"(?<!\w)(?:no|0)$|"
-    r"^(?:- )?free\b(?! \w+ing)|^(?:(?:is|are|was|were|has|have|all|now|been) )*(?:gone(?! \w+ly| up| through| wild)|"
-    r"cleared|eradicated|eliminated|disappeared)\b|"
+    r"^(?:- )?free\b(?! \w+ing)|^(?:from (?:\w+ ){1,3})?(?:(?:is|are|was|were|has|have|all|now|been) )*"
+    r"(?:gone(?! \w+ly| up| through| wild)|cleared|eradicated|eliminated|disappeared)\b|"
     r"^(?:[:=] )?[\u2717\u2718\u274c\u00d8\u00f8]|^[:=] [-\u2013\u2014]$"
 )
 # A whole sentence that answers the one before it.

@@ -58,7 +58,8 @@ def _weekday(words: Words, at: int) -> int | None:
     """Cut short, it needs more to show that it is a day: "sat" and "sun" are also words."""
     key = words.keys[at]
     is_led = words.key(at - 1) in ("last", "next") or (words.key(at - 1) in ("on", "") and words.all[at].text.istitle())
-    is_short = len(key) >= 3 and is_led and (at > 0 or not words.key(1).isalpha() or key not in ("sat", "sun", "mon"))
+    is_led &= at > 0 or not words.key(1).isalpha() or key not in ("sat", "sun", "mon")
+    is_short = len(key) >= 3 and (is_led or f"this {words.key(at + 1)}" in _PHRASES)  # "mon morning"
     return next((day for day, name in enumerate(WEEKDAYS) if name == key or (is_short and name.startswith(key))), None)
 
 
