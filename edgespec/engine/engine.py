@@ -16,6 +16,7 @@ from edgespec.engine.sequence import Sequence
 from edgespec.errors import EdgespecError
 from edgespec.models.config import LoadConfig
 from edgespec.models.loader import Models, load_models
+from edgespec.system.native import release_free_memory
 from edgespec.text.messages import Message
 
 
@@ -89,6 +90,7 @@ class Engine:
         with self._lock.condition:
             if self.core.loaded:
                 self.core.unload()
+                release_free_memory()
 
     def resume(self) -> None:
         """Load the models again, if they were freed. If that fails, the engine stays suspended."""
@@ -105,6 +107,7 @@ class Engine:
             self.core = EngineCore(self._config, models, self._lock, before.past if is_same_file else None)
             self.core.shares_text = before.shares_text
             on_failure.pop_all()
+        release_free_memory()
 
     def close(self) -> None:
         """As `suspend`, but for good."""

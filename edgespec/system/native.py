@@ -109,3 +109,9 @@ def checksum(file: Path) -> int:
 
     with zipfile.ZipFile(archive) as app:
         return app.getinfo(member).CRC
+
+
+def release_free_memory() -> None:
+    """glibc keeps what was freed, which after a load or an unload is tens of megabytes that the system could use."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
