@@ -133,12 +133,14 @@ def main(model: str, other: str | None, draft: str, k: str, count: int, clients:
                 return None
             return reply_to(client, requests[number] | {"stream": stream}) == alone[number]
 
-        results = []
+        results: list[bool | None] = []
         with ThreadPoolExecutor(clients) as pool:
-            for result in pool.map(run, plan):
-                results.append(result)
-                if len(results) in (count * quarter // 4 for quarter in range(1, 5)):
-                    memory.append(megabytes(pid))
+            for quarter in range(1, 5):
+                results += pool.map(run, plan[len(results) : count * quarter // 4])
+                # The same last requests each time, as memory depends on the model and schemas in hand.
+                for request in requests[: len(_KINDS)]:
+                    reply_to(client, request)
+                memory.append(megabytes(pid))
 
     finished = count - results.count(None)
     click.echo(f"{count} requests from {clients} clients, of which {results.count(None)} hung up")
