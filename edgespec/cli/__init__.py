@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import click
 
 from edgespec.cli.bench import bench
+from edgespec.cli.bundle import bundle
 from edgespec.cli.defaults import configured_defaults
 from edgespec.cli.doctor import doctor
 from edgespec.cli.memory import memory
@@ -29,7 +30,10 @@ BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 
 
 @click.group(
-    commands=[report, records, write, redact, run, serve, pull, list_models, rm, pair, train, memory, bench, doctor],
+    commands=[
+        *(report, records, write, redact, run, serve),
+        *(pull, list_models, rm, pair, train, memory, bundle, bench, doctor),
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="edgespec")

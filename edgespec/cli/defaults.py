@@ -1,14 +1,15 @@
-"""Options' defaults from `config.toml` in the home."""
+"""Options' defaults from `config.toml` in the home, over those that a bundle has installed."""
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import click
 
 from edgespec.errors import InputError
 from edgespec.store.references import suggestion
-from edgespec.system.home import home_folder
+from edgespec.system.home import bundled_config, home_folder
 from edgespec.text.files import read_text
 
 VERSION = 1
@@ -16,7 +17,16 @@ VERSION = 1
 
 def configured_defaults(context: click.Context) -> dict[str, Any]:
     """As click's `default_map`. A key holds for every command that has that option, and a table for one command."""
-    if not os.path.isfile(path := home_folder() / "config.toml"):  # noqa: PTH113  (Path's own raises if it may not look)
+    return _merged(_read(context, bundled_config()), _read(context, home_folder() / "config.toml"))
+
+
+def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    tables = {key: _merged(under[key], over[key]) for key in under.keys() & over.keys() if isinstance(over[key], dict)}
+    return {**under, **over, **tables}
+
+
+def _read(context: click.Context, path: Path) -> dict[str, Any]:
+    if not os.path.isfile(path):  # noqa: PTH113  (Path's own raises if it may not look)
         return {}
     import tomllib
 

@@ -52,6 +52,7 @@ def serve(
     from edgespec.server.service import Service, served_templates
     from edgespec.server.worker import Worker
     from edgespec.system.home import home_folder
+    from edgespec.system.systemd import notify_ready
 
     loading, home, address = take_load_options(options), home_folder(), resolve(host, port)
     if share_drafts and not loading["memory"]:
@@ -72,8 +73,12 @@ def serve(
                 received.append(number)
                 server.stop()
 
+            def announce() -> None:
+                click.echo(f"serving {service.model} at {url_of(listener)}", err=True)
+                notify_ready()
+
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, stop)
-            server.work(listener, lambda: click.echo(f"serving {service.model} at {url_of(listener)}", err=True))
+            server.work(listener, announce)
     if signal.SIGINT in received:
         raise KeyboardInterrupt

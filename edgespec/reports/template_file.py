@@ -34,18 +34,18 @@ MAX_TEMPLATE_CHARACTERS = 200_000
 MAX_FIELDS = 40
 # tomllib's time and memory grow with the square of a dotted key's length.
 _KEY_OF_30_PARTS = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){30}""")
-_BUILT_IN = Path(__file__).parent / "templates"
+BUILT_IN = Path(__file__).parent / "templates"
 _NUMERIC = ("integer", "number")
 _RESERVED_KEYS = ("name", "status", "count", "unit", "percent", "threshold", "low", "bound", "out_of", "alert")
 
 
 def built_in_templates() -> list[str]:
-    return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
+    return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
 
 
 def template_path(name: str | os.PathLike[str]) -> Path:
     if name in built_in_templates():
-        return _BUILT_IN / f"{name}.toml"
+        return BUILT_IN / f"{name}.toml"
     if not isinstance(name, str | os.PathLike) or not os.path.exists(name):  # noqa: PTH110  (Path's own can raise)
         raise InputError(f"the template {name} is neither a file nor one of {', '.join(built_in_templates())}")
     return Path(name)

@@ -31,7 +31,7 @@ def copy_files(original: Path, copy: Path) -> None:
 
 def write_listing(folder: Path) -> None:
     lines = []
-    for name in files_in(folder):
+    for name in (name for name in files_in(folder) if name != LISTING):
         with (folder / name).open("rb") as content:
             lines.append(f"{hashlib.file_digest(content, 'sha256').hexdigest()}  {name}\n")
     (folder / LISTING).write_bytes("".join(lines).encode())

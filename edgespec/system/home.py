@@ -1,6 +1,7 @@
 """Where edgespec keeps its files, and the one way in which it writes them."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -64,6 +65,11 @@ def blaming(path: Path) -> Iterator[None]:
     except OSError as error:
         error.filename = str(path)
         raise
+
+
+def bundled_config() -> Path:
+    """The defaults that a bundle installs. They lie with its program, so the two change together."""
+    return Path(sys.prefix, "edgespec-config.toml")
 
 
 def cache_folder(home: Path) -> Path:

@@ -82,7 +82,7 @@ def train(model):
 
 def main(folder, onnx, trainable):
     assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == []
-    done = {"serve", "pull", "rm", "train"}
+    done = {"serve", "pull", "rm", "train", "bundle"}
     for command in commands(folder, onnx):
         result = call(*command)
         assert (result.status, attempts()) == (0, 0), (command, result.err)

@@ -121,6 +121,11 @@ class MemoryStore:
             )
         return [data.decode() for data in whole]
 
+    def taught(self) -> list[tuple[str, str]]:
+        """As `teach` takes them."""
+        entries = [one for one in self.entries() if one.kind == "taught"]
+        return [(one.name, text) for one in entries for text in self.texts(one.id, one.id)]
+
     def clear(self) -> None:
         """Delete the texts, and the caches: indexes, prefixes and calibration."""
         try:
