@@ -20,6 +20,8 @@ _QUIET = (
     "--disable-background-networking --disable-component-update --disable-sync --disable-quic --no-first-run "
     "--no-proxy-server --disable-gpu --disable-dev-shm-usage --headless"
 )
+# Parts of the browser that no test uses, and that each start a process.
+_UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,OptimizationGuideOnDeviceModel"
 
 # A request times out when a test says so, however slow the machine is.
 _TIME_OUTS = """
@@ -104,8 +106,10 @@ class Page:
         elif element.get_attribute("type") == "date":  # a phone has a picker, which takes no keys
             self.driver.execute_script("arguments[0].value = arguments[1]", element, text)
         else:
-            element.clear()
-            element.send_keys(text)
+            # Each key costs a frame, so all but the last come at once, as from dictation.
+            self.driver.execute_script("arguments[0].focus(); arguments[0].select()", element)
+            self.driver.execute_cdp_cmd("Input.insertText", {"text": text[:-1]})
+            element.send_keys(text[-1])
 
     def downloaded(self, suffix):
         """Its bytes. The file is taken away."""
@@ -154,7 +158,7 @@ def phone(downloads, pixel_ratio=1):
     options.binary_location = PROGRAMS[0]
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     names = f"--host-resolver-rules=MAP {OTHER_MACHINE} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    for argument in (*_QUIET.split(), names, *as_root):
+    for argument in (*_QUIET.split(), names, f"--disable-features={_UNUSED}", *as_root):
         options.add_argument(argument)
     screen = {"width": WIDTH, "height": HEIGHT, "pixelRatio": pixel_ratio}
     options.add_experimental_option("mobileEmulation", {"deviceMetrics": screen})
