@@ -17,6 +17,7 @@ from edgespec.engine.request import Prompt, RequestOptions
 from edgespec.errors import Cancelled, EdgespecError, InputError
 from edgespec.system.cancellation import Cancellation
 from edgespec.text.messages import Message
+from edgespec.text.reply_parser import ReplyLayout
 
 Path = tuple[int, ...]
 
@@ -62,10 +63,15 @@ class Scorer:
 
     def write(self, context: list[int], prefix: list[int], options: RequestOptions) -> Reply:
         """A reply, with drafts, to tokens that start with what `begin` gave."""
+        prompt = Prompt(context, prefix, ReplyLayout(is_held=options.holds_answer))
         with self._core.turn():
-            reply = Reply(sequence.Sequence(self._core, Prompt(context, prefix), options, self.cancellation))
+            reply = Reply(sequence.Sequence(self._core, prompt, options, self.cancellation))
         self.on_reply(reply)
         return reply
+
+    @property
+    def takes_predictions(self) -> bool:
+        return self._core.scheduler is not None
 
     def encode(self, text: str) -> list[int]:
         with self.turn():

@@ -29,7 +29,7 @@ class Model(contextlib.AbstractContextManager):
             def _choose(self, passage, question, answers):
                 return [1 / len(answers)] * len(answers)
 
-            def _write(self, passage, question, words):
+            def _write(self, passage, question, pattern):
                 model.drafted.append(passage)
                 drafts = next((drafts for key, drafts in model.says.items() if key in passage), [passage])
                 return drafts[min(model.drafted.count(passage), len(drafts)) - 1]

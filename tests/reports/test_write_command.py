@@ -33,7 +33,7 @@ def cited(result):
 def test_json_has_the_text_that_is_printed_without_it():
     result, plain = written("--input", "notes.csv"), call("write", "summary", "--input", "notes.csv")
     assert plain.out == f"{result['text']}\n"
-    assert "block 7 rose from 8 per leaf on 1 June to 22 per leaf on 8 June" in plain.out
+    assert "block 7 rose from 8 nymphs per leaf on 1 June to 22 nymphs per leaf on 8 June" in plain.out
     assert cited(result) == {"a1", "a2"}
     assert "reading [2/2]" in plain.err
 
@@ -62,6 +62,11 @@ def test_a_batch_is_taken_without_reading_it_again(model, monkeypatch):
     for source in ("batch", "batch/records.csv"):
         assert "30 per leaf" in written("--input", source)["text"]
     assert model.read == []
+
+
+def test_a_table_needs_no_template_for_its_notes_and_places_to_be_found():
+    write_csv("pumps.csv", [("waterpoint name", "functional", "borehole_issues"), ("Mill Lane", "no", "old pump")])
+    assert "Still open\n- Mill Lane: Old pump. In working order: no." in written("--input", "pumps.csv")["text"]
 
 
 def test_rows_of_other_days_are_not_read(model):

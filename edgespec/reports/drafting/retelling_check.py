@@ -1,96 +1,95 @@
 """Checking a retelling against the very words that it retells, in a note of any trade.
 
-`fact_check` holds a draft to a record. Here there may be none, so the two texts' words are lined up: each must be the
-note's, stand with the same neighbours, and be denied, doubted or left undone wherever the note's is.
+`fact_check` holds a draft to a record. Here there may be none, so the two texts' words are lined up one to one. A
+draft may add grammar. It may not add, drop or move a word that says something, or change whether a job is done.
 """
 
 import itertools
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from edgespec.reports.drafting.work import clauses, is_order, is_undone, work_in
 from edgespec.reports.extraction.note import Note
-from edgespec.reports.extraction.polarity import polarity
 from edgespec.reports.language import english
-from edgespec.reports.language.dates import Dated
 from edgespec.reports.language.numerals import format_number
 from edgespec.reports.language.terms import slips, stem
 from edgespec.reports.language.words import Span
 
-# These only join or report, so any draft may use them.
-_LINKING = frozenset(
-    stem(word)
-    for word in english.words_of(
-        """also although appear because cause due find following having include involve lead note occur order record
-        remain report result since state sustain suffer then there thing unit upon use whose itself himself herself
-        them being make issue problem show see become experience item now next number per"""
-    )
-)
-_SIDES = english.words_of("left right front rear upper lower north south east west")
-_PREPOSITIONS = english.words_of(
-    """about across after against along and around at before between by during for from in into near of on onto or
-    over through to under when where with without"""
-)
-_PEOPLE = frozenset(["employee", "worker", "person"])
-_DOUBT = re.compile(rf"{english.UNSURE.pattern}|\b(?:poss|prob|likely|seem\w*|appear\w*|may|could(?! not)|think)\b")
-_WANTING = frozenset(map(stem, ["need", "require", "still", "yet"]))
-_NEGATIVE = re.compile(rf"{english.NEGATIVES.pattern}|wouldnt|unable|nil|neg|zero")
-# Words stand together if no more than one comes between them.
-_NEAR = 2
+NOT, MAYBE = "<not>", "<maybe>"
+# Small words that change what is said all the same.
+_TELLING = english.words_of("after because before by from if more most off only or out over than under up")
+_GRAMMAR = (english.FUNCTION_WORDS - _TELLING) | english.words_of("having itself please")
+_WANTING = frozenset(map(stem, ["need", "require"]))
+_PEOPLE = frozenset(map(stem, ["employee", "worker", "person"]))
+_THINGS = frozenset(map(stem, ["device", "unit", "machine"]))
+_HELPING = english.words_of("am are be been is need needed needs was were")
+_NEGATIVE = re.compile(rf"{english.NEGATIVES.pattern}|wouldnt|nil")
+_DOUBT = re.compile(r"maybe|might|may|possibl[ey]|poss|probabl[ey]|prob|perhaps|\?")
+_PAST = re.compile(r"\w\w+ed")
+_LONG_WORD = 7  # letters; with fewer, one slip makes another word, as "triac" and "trial"
 
 
 @dataclass(frozen=True)
 class _Term:
-    """A word that says something, a number or a template's term."""
+    """A word that says something, or a number."""
 
     stem: str
     text: str
     index: int
-    sentence: int
     clause: Span
-    joint: str  # the prepositions between it and the term before
     is_number: bool
-    is_verb: bool  # as far as its ending shows
-    denied: int  # 1 if it comes first after a negative in its clause, 2 if later
-    undone: bool
+    is_past: bool
+    is_undone: bool
 
-    @property
-    def is_exact(self) -> bool:
-        return self.is_number or self.stem in map(stem, _SIDES)
+
+def _is_past(key: str) -> bool:
+    return bool(_PAST.fullmatch(key) and not key.endswith("eed")) or (key in english.IRREGULAR and key[-1] in "dkmnt")
+
+
+def _pieces(note: Note) -> Iterator[Span]:
+    """Clauses, with "cleaned the filter and replaced the hose" as two."""
+    words = note.words
+
+    def is_verb(index: int) -> bool:
+        return _is_past(words.keys[index]) or words.keys[index] in english.ORDERS
+
+    for start, end in clauses(words):
+        for index in range(start, end):
+            if words.keys[index] == "and" and any(map(is_verb, range(index + 1, end))):
+                yield Span(start, index)
+                start = index + 1
+        yield Span(start, end)
 
 
 def _terms(note: Note) -> list[_Term]:
     words, terms = note.words, list[_Term]()
-    whole = {one.span.start: (one.span.end, format_number(one.value)) for one in note.numerals}
-    if note.counts_things:
-        whole |= {one.span.start: (one.span.end, one.meanings[0]) for one in note.mentions if not one.unlisted}
-    for clause in clauses(words):
-        joint, denied, skip = list[str](), 0, 0
-        for index in clause.indexes:
+    numbers = {one.span.start: format_number(one.value) for one in note.numerals}
+    for clause in _pieces(note):
+        is_doubted = False
+        for index in range(clause.start, clause.end + (words.key(clause.end) == "?")):
             key, word = words.keys[index], words.all[index]
-            if index < skip or word.is_mark or index in note.calendar or index in note.headers:
+            if index in note.headers or (index in note.numbers and index not in numbers):
                 continue
-            skip, name = whole.get(index, (0, stem(key)))
-            if _NEGATIVE.fullmatch(key) and index not in whole:
-                denied = 1
-            elif key in _PREPOSITIONS:
-                joint.append(key)
-                denied *= key not in ("and", "after", "when", "before")
-            elif index in whole or key in _SIDES or not (key in english.FUNCTION_WORDS or _DOUBT.fullmatch(key)):
-                is_verb = key in english.IRREGULAR or bool(re.search(r"\w\w(?:ed|ing|ly)$", key))
+            if index in numbers:
+                name = numbers[index]
+            elif _DOUBT.fullmatch(key) and index not in note.calendar:
+                name, is_doubted = "" if is_doubted else MAYBE, True
+            elif _NEGATIVE.fullmatch(key):
+                name = NOT
+            elif word.is_mark:
+                name = {"%": "percent", "<": "under", ">": "over"}.get(key, "")
+            else:
+                # "Shed A" has a name.
+                is_name = word.text == "A" and index > words.sentence(index).start
+                name = "" if key in _GRAMMAR and not is_name else stem(key)
+            if name:
                 undone = is_order(words, index) or is_undone(words, clause, index)
-                place = index, words.sentence(index).start, clause, " ".join(joint)
-                terms.append(_Term(name, word.text, *place, index in note.numbers, is_verb, denied, undone))
-                joint, denied = [], denied and (1 if name in _LINKING else 2)
+                terms.append(
+                    _Term(name, word.text, index, clause, key[0].isdigit() or index in numbers, _is_past(key), undone)
+                )
     return terms
-
-
-def _is_same_day(first: Dated, second: Dated) -> bool:
-    if first.date is None and first.month_day:
-        days = [(day.month, day.day) for day in (second.date, second.swapped) if day]
-        return first.month_day in (*days, second.month_day)
-    return first.date in (second.date, second.swapped)
 
 
 class RetellingCheck:
@@ -100,223 +99,109 @@ class RetellingCheck:
         """`is_open` says that the note leaves something to do, whether or not its words show it."""
         self._note, self._is_common_word, self._work = note, is_common_word, work_in(note)
         self._is_open = is_open or bool(self._work.pending)
-        self._terms = _terms(note)
-        self._places: dict[str, list[int]] = {}
-        for at, term in enumerate(self._terms):
-            self._places.setdefault(term.stem, []).append(at)
+        terms = _terms(note)
+        self._free = _WANTING if self._is_open else frozenset[str]()
+        if (nameless := _PEOPLE if note.template.personal else _THINGS).isdisjoint(one.stem for one in terms):
+            self._free |= nameless  # for the subject that shorthand leaves out
+        self._terms = [one for one in terms if one.stem not in self._free]
 
-    def fault(self, draft: Note, *, is_translation: bool = False) -> str:
-        """Empty if there is none. A translation's words can't be lined up, so less of it is checked."""
-        terms = _terms(draft)
-        if not terms:
-            return "said nothing"
-        faults = [self._figures(draft, terms), self._things(draft), self._state(draft)]
-        if is_translation:
-            faults.append(self._translated(draft, terms))
-        else:
-            terms = self._respelt(terms)
-            faults += [self._words(terms), self._pairs(terms), self._denials(draft, terms)]
-            faults += [self._doubts(draft, terms), self._jobs(draft, terms)]
-        return next(itertools.chain(*faults), "")
+    def fault(self, draft: Note) -> str:
+        """Empty if there is none."""
+        terms = self._respelt([one for one in _terms(draft) if one.stem not in self._free])
+        if fault := next(self._words(terms), ""):
+            return fault
+        own = defaultdict(list)
+        for term in reversed(self._terms):
+            own[term.stem].append(term)
+        pairs = [(term, own[term.stem].pop()) for term in terms]
+        return next(itertools.chain(self._order(draft, pairs), self._jobs(draft, pairs), self._subjects(draft)), "")
 
-    def unknown_share(self, draft: Note) -> float:
-        terms = [term for term in _terms(draft) if not term.is_number]
-        return sum(term.stem not in self._places for term in terms) / max(len(terms), 1)
-
-    def _figures(self, draft: Note, terms: list[_Term]) -> Iterator[str]:
-        note = self._note
-        for dated in draft.dates:
-            if not any(_is_same_day(dated, own) for own in note.dates):
-                yield f"had a date, {draft.words.quote(dated.span)}, that isn't in the note"
-        times = {re.sub(r"[\W_]", "", note.words.phrase(*span)) for span in note.times}
-        for span in draft.times:
-            if re.sub(r"[\W_]", "", draft.words.phrase(*span)) not in times:
-                yield f"had a time, {draft.words.quote(span)}, that isn't in the note"
-        for term in terms:
-            if term.is_number and term.stem not in self._places and draft.words.key(term.index) != "one":
-                yield f"had a number, {term.text}, that isn't in the note"
-
-    def _things(self, draft: Note) -> Iterator[str]:
-        """Those that the template counts: each with its own status and its own numbers."""
-        note = self._note
-        for mention in draft.mentions if draft.counts_things else ():
-            own = [one for one in note.mentions if set(one.meanings) & set(mention.meanings)]
-            name = draft.words.quote(mention.span)
-            if not own:
-                yield f"named {name}, which isn't in the note"
-            elif polarity(draft, mention).status not in {polarity(note, one).status for one in own}:
-                yield f"disagreed with the note on whether {name} was found"
-        counts = _counts(note)
-        for value, things in _counts(draft).items() if draft.counts_things else ():
-            if value in counts and things.isdisjoint(counts[value]):
-                yield f"gave the number {format_number(value)} to the wrong thing"
-
-    def _state(self, draft: Note) -> Iterator[str]:
-        own, said = self._work, work_in(draft)
-        is_english = self._note.language == "en"
-        if said.fixed and not own.fixed and (self._is_open or (is_english and not own.done)):
-            yield "called something fixed that the note doesn't"
-        if said.done and not own.done and self._is_open and is_english:
-            yield "called something done that the note doesn't"
-
-    def _translated(self, draft: Note, terms: list[_Term]) -> Iterator[str]:
-        own = set(self._note.words.keys) | {word.key for word in self._note.words.all}
-        for term in terms if draft.language != "de" else ():  # which capitalizes every noun
-            word = draft.words.all[term.index]
-            if (
-                word.text[0].isupper()
-                and term.index > term.sentence
-                and not own & {word.key, draft.words.key(term.index)}
-            ):
-                yield f"had a name, {word.text}, that isn't in the note"
-        if self._note.language != "en" and any(map(_NEGATIVE.fullmatch, self._note.words.keys)):
-            return
-        if self._note.language == "en" and any(map(_NEGATIVE.fullmatch, own)) > any(
-            map(_NEGATIVE.fullmatch, draft.words.keys)
-        ):
-            yield "left out a denial"
+    def added(self, draft: Note) -> list[str]:
+        """The draft's words that say something, and that the note lacks."""
+        known = {one.stem for one in self._terms} | self._free
+        return [one.text for one in _terms(draft) if one.stem not in known]
 
     def _respelt(self, terms: list[_Term]) -> list[_Term]:
         """A word that mends one of the note's slips or abbreviations stands for it."""
-        used = {term.stem for term in terms}
+        known, used = {one.stem for one in self._terms}, {one.stem for one in terms}
         rough = [
             one
             for one in self._terms
-            if one.stem not in used
-            and not one.is_exact
-            and (len(one.text) < 5 or not self._is_common_word(one.text.lower()))
+            if one.stem not in used and one.text.isalpha() and one.text[1:].lower() == one.text[1:]
         ]
 
+        def stands_for(word: str, text: str) -> bool:
+            if len(text) >= _LONG_WORD:
+                return text.islower() and not self._is_common_word(text) and slips(word, text) <= 1
+            letters = iter(word)
+            is_clipped = text.islower() and not re.search("[aeiouy]", text)
+            return is_clipped and word[0] == text[0] and all(one in letters for one in text)
+
         def meant(term: _Term) -> _Term:
-            if term.stem in self._places or term.is_exact:
-                return term
-            own = next((one for one in rough if _spells(term.text.lower(), one.text.lower())), None)
-            return replace(term, stem=own.stem) if own else term
+            own = (one for one in rough if term.stem not in known and stands_for(term.text.lower(), one.text))
+            return replace(term, stem=next(own, term).stem)
 
         return list(map(meant, terms))
 
     def _words(self, terms: list[_Term]) -> Iterator[str]:
-        keys = self._note.words.keys
-        allowed = _LINKING | (_WANTING if self._is_open or self._work.pending else frozenset())
-        allowed |= set(map(stem, _PEOPLE)) if not english.PEOPLE.isdisjoint(keys) else set()
-        allowed |= {"percent"} if "%" in keys else set()
-        for term in terms:
-            if term.stem not in self._places and term.stem not in allowed and not term.is_number:
-                yield f'had a word, "{term.text}", that isn\'t in the note'
+        own, said = Counter(one.stem for one in self._terms), Counter(one.stem for one in terms)
+        yield from (f'added "{one.text}"' for one in terms if said[one.stem] > own[one.stem])
+        yield from (f'left out "{one.text}"' for one in self._terms if own[one.stem] > said[one.stem])
 
-    def _pairs(self, terms: list[_Term]) -> Iterator[str]:
-        """Two words that the draft puts together, where the note has another in the place of one of them."""
-        known = [term for term in terms if term.stem in self._places]
-        for at, (first, second) in enumerate(itertools.pairwise(known)):
-            is_exact = (first.is_exact or second.is_exact) and not second.joint
-            if first.clause != second.clause or "and" in second.joint or self._are_near(first, second, is_exact):
-                continue
-            beside = {term.stem for term in known[max(at - 1, 0) : at + 3] if term.clause == first.clause}
-            for kept, put, step in ((first, second, 1), (second, first, -1)):
-                for rival, joint in self._neighbours(kept, step):
-                    is_alike = (rival.is_verb, rival.is_number) == (put.is_verb, put.is_number) and not put.is_verb
-                    if is_alike and joint == second.joint and (rival.stem not in beside or is_exact):
-                        yield f'put "{put.text}" with "{kept.text}", where the note has "{rival.text}"'
+    def _order(self, draft: Note, pairs: list[tuple[_Term, _Term]]) -> Iterator[str]:
+        """Only a clause's verb may move, as from "broken hinge" to "the hinge is broken"."""
 
-    def _are_near(self, first: _Term, second: _Term, is_exact: bool) -> bool:
-        reach, terms = 1 if is_exact else _NEAR, self._terms
-        return any(
-            abs(one - other) <= reach
-            and (
-                terms[one].clause == terms[other].clause
-                or (other - one == 1 and terms[one].sentence == terms[other].sentence)
+        def may_move(term: _Term) -> bool:
+            before = draft.words.key(term.index - 1)
+            is_verb = (
+                before in _HELPING or before == "we" or (before in ("and", "to") and (term.is_past or term.is_undone))
             )
-            for one, other in itertools.product(self._places[first.stem], self._places[second.stem])
-        )
+            return term.stem == MAYBE or (is_verb and not term.is_number)
 
-    def _neighbours(self, term: _Term, step: int) -> Iterator[tuple[_Term, str]]:
-        """In the note, with what joins them. A verb's subject may follow it there, as in "replaced belt"."""
-        for at, way in itertools.product(
-            self._places[term.stem], (step, -step) if term.is_verb and step < 0 else (step,)
-        ):
-            if 0 <= at + way < len(self._terms) and (other := self._terms[at + way]).clause == self._terms[at].clause:
-                yield other, self._terms[max(at, at + way)].joint
+        for (first, own_first), (second, own_second) in itertools.combinations(pairs, 2):
+            is_free = own_first.clause == own_second.clause and NOT not in (first.stem, second.stem)
+            if own_first.index > own_second.index and not (is_free and (may_move(first) or may_move(second))):
+                yield f'moved "{first.text}"'
 
-    def _own(self, term: _Term) -> list[_Term]:
-        return [self._terms[at] for at in self._places.get(term.stem, ())]
-
-    def _denials(self, draft: Note, terms: list[_Term]) -> Iterator[str]:
-        def has_negative(note: Note, term: _Term) -> bool:
-            return any(map(_NEGATIVE.fullmatch, note.words.keys[slice(*term.clause)]))
-
-        answered = {one.sentence for one in self._terms if _is_answered_no(self._note, one)}
-        for term in terms:
-            own = self._own(term)
-            is_denied = any(has_negative(self._note, one) or one.sentence in answered for one in own)
-            if term.denied == 1 and term.stem not in _LINKING and not is_denied and term.stem not in _WANTING:
-                yield f'denied "{term.text}", which the note doesn\'t'
-            if own and all(one.denied == 1 for one in own) and not has_negative(draft, term):
-                yield f'left out the note\'s denial of "{term.text}"'
-        for one in (one for one in self._terms if one.denied == 1 and one.stem not in _LINKING):
-            said = [term for term in terms if term.stem == one.stem]
-            if len(said) >= len(self._places[one.stem]) > 1 and not any(has_negative(draft, term) for term in said):
-                yield f'left out the note\'s denial of "{one.text}"'
-
-    def _doubts(self, draft: Note, terms: list[_Term]) -> Iterator[str]:
-        def is_doubted(note: Note, term: _Term) -> bool:
-            return (
-                bool(_DOUBT.search(note.words.phrase(term.clause.start, term.index)))
-                or note.words.key(term.clause.end) == "?"
-            )
-
-        if not _DOUBT.search(draft.words.phrase(0, len(draft.words))) and "?" not in draft.words.keys:
-            for term in terms:
-                if (own := self._own(term)) and all(is_doubted(self._note, one) for one in own):
-                    yield f'stated "{term.text}" as certain, which the note doesn\'t'
-
-    def _jobs(self, draft: Note, terms: list[_Term]) -> Iterator[str]:
-        """What is only wanted isn't told as done, nor the reverse; and nothing that is open goes untold."""
-        said, note = work_in(draft), self._note
-        for term in terms:
-            own, key = self._own(term), draft.words.key(term.index)
-            is_past = key.endswith("ed") or english.WORK.fullmatch(key)
-            is_job = english.WORK.fullmatch(key) or english.MENDING.fullmatch(key) or english.FIXED.fullmatch(key)
-            is_wanted = all(one.undone or (is_job and self._is_pending(one)) for one in own)
-            if own and is_past and not term.undone and is_wanted and not any(one.denied for one in own):
+    def _jobs(self, draft: Note, pairs: list[tuple[_Term, _Term]]) -> Iterator[str]:
+        denied = {one.clause for one in self._terms if one.stem == NOT}
+        for term, own in pairs:
+            is_job = any(one.fullmatch(term.text.lower()) for one in (english.WORK, english.MENDING, english.FIXED))
+            is_wanted = own.is_undone and own.clause not in denied and (is_job or not own.is_past)
+            is_wanted |= not own.is_past and (is_job or self._is_open)
+            if term.is_past and not term.is_undone and is_wanted:
                 yield f'said "{term.text}" of something that the note leaves to be done'
-        stems = {term.stem for term in terms}
-        if said.pending and not self._is_open and not _WANTING & self._places.keys():
+            if term.is_undone and own.is_past and not own.is_undone and own.clause in self._work.done:
+                yield f'left "{own.text}" to be done, which the note doesn\'t'
+        said = work_in(draft)
+        if said.fixed and not self._work.fixed and self._is_open:
+            yield "called something fixed that the note doesn't"
+        if self._work.pending and not said.pending:
+            yield f'left out that something is open: "{self._note.words.quote(self._work.pending[0])}"'
+        if said.pending and not self._is_open:
             yield "called something open that the note doesn't"
-        for clause in self._work.pending:
-            wanted = {one.stem for one in self._terms if one.clause == clause} - _WANTING - _LINKING
-            if len(wanted & stems) < len(wanted) / 2 or not said.pending:
-                yield f'left out that something is open: "{note.words.quote(clause)}"'
-        for clause in self._work.faults if self._is_open else ():
-            wanted = {one.stem for one in self._terms if one.clause == clause} - _LINKING
-            if wanted and not wanted & stems:
-                yield f'left out a fault: "{note.words.quote(clause)}"'
 
-    def _is_pending(self, term: _Term) -> bool:
-        return term.clause in self._work.pending and term.clause not in self._work.done
-
-
-def _is_answered_no(note: Note, term: _Term) -> bool:
-    """As in "mites: none"."""
-    following = note.words.keys[term.clause.end + 1 : term.clause.end + 3]
-    return bool(following and _NEGATIVE.fullmatch(following[0]) and not "".join(following[1:]).isalnum())
-
-
-def _counts(note: Note) -> dict[float, set[str]]:
-    """For each number, the things that it follows in a sentence."""
-    counts: dict[float, set[str]] = {}
-    for numeral in note.numerals:
-        sentence = note.words.sentence(numeral.span.start)
-        near = [one for one in note.mentions if one.span.overlaps(sentence)]
-        before = [one for one in near if one.span.end <= numeral.span.start][-1:]
-        after = [one for one in near if 0 <= one.span.start - numeral.span.end <= 2][:1]
-        if before or after:
-            counts.setdefault(numeral.value, set()).update(name for one in before + after for name in one.meanings)
-    return counts
-
-
-def _spells(word: str, rough: str) -> bool:
-    if len(rough) >= 5:
-        return slips(word, rough) <= 1 + (len(rough) > 8) or word.startswith(rough) or rough.startswith(word)
-    is_clipped = len(rough) < 4 or not re.search("[aeiou]", rough[1:])
-    letters = iter(word)
-    return word[0] == rough[0] and (word.startswith(rough) or (is_clipped and all(one in letters for one in rough)))
+    def _subjects(self, draft: Note) -> Iterator[str]:
+        """Where the note names nobody, "we" may do a job, but not have its fault or its injury."""
+        keys, own = draft.words.keys, self._note.words.keys
+        for index in (index for index, key in enumerate(keys) if key == "we" and key not in own):
+            after = draft.words.key(index + 1)
+            is_job = _is_past(after) or after in (
+                "need",
+                "also",
+                "then",
+                "have",
+                "had",
+                "will",
+                "should",
+                "must",
+                "suspect",
+                "cut",
+                "gave",
+                "took",
+            )
+            if self._note.template.personal or not is_job:
+                yield 'added "we"'
+        for pronouns in (("he", "him", "his"), ("she", "her")):
+            if set(pronouns).isdisjoint(own):
+                yield from (f'added "{key}"' for key in keys if key in pronouns)

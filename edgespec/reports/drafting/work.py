@@ -16,8 +16,24 @@ from edgespec.reports.template_file import load_template
 
 _JOINTS = frozenset([",", "(", ")", ":", "but", "so", "then", "because", "although", "however", "while", "which"])
 _BEFORE_NO_ORDER = frozenset([">", ".", "-", ":", ";", "\n", ""])
-_ORDERS = english.ORDERS | {"fix", "inspect", "order", "call", "ask", "tell", "buy", "return", "send", "remove"}
-_MALFUNCTION = re.compile(r"\b(?:wont|doesnt|will not|does not|not \w+ing|stopped working|faults?|sticking|is down)\b")
+_ORDERS = english.ORDERS | {
+    "fix",
+    "inspect",
+    "order",
+    "call",
+    "ask",
+    "tell",
+    "buy",
+    "return",
+    "send",
+    "remove",
+    "check",
+    "recheck",
+}
+_MALFUNCTION = re.compile(
+    r"\b(?:wont|doesnt|(?:will|would|does) not|not \w+ing|stopped working|faults?|sticking|is down|blown|burnt out|"
+    r"unserviceable|out of (?:order|service|action)|intermittent\w*|cuts out|flicker\w+|no (?:power|water|signal))\b"
+)
 _UNDONE_REACH = 4  # words
 
 
@@ -30,6 +46,10 @@ class Work:
     fixed: list[Span]  # of those done, the ones that say outright that all is well
     faults: list[Span]
 
+    def is_mended(self, fault: Span) -> bool:
+        """Whether work follows in its own clause or the next."""
+        return any(fault.start <= one.start <= fault.end + 2 for one in self.done)
+
     @property
     def is_unmended(self) -> bool:
         """Whether the last fault comes after any work."""
@@ -41,7 +61,8 @@ def clauses(words: Words) -> list[Span]:
     found, start = [], 0
     for index, key in enumerate([*words.keys, ","]):
         is_dash = key in ("-", "\u2013", "\u2014") and not words.splits_a_code(index)
-        if key in _JOINTS or is_dash or words.sentence(max(index - 1, 0)).end == index:
+        is_time = key == ":" and words.key(index - 1).isdigit() and words.is_attached(index + 1)
+        if (key in _JOINTS and not is_time) or is_dash or words.sentence(max(index - 1, 0)).end == index:
             found += [Span(start, index)] if index > start else []
             start = index + 1
     return found
@@ -93,7 +114,7 @@ def _closes(note: Note, done: Span, wanted: Span, is_fixed: bool) -> bool:
     """If it names the same thing, or is a bare "fixed it"."""
     own, other = ({stem(note.words.keys[at]) for at in note.free_in(span)} for span in (done, wanted))
     verbs = {stem(key) for key in note.words.keys if english.WORK.fullmatch(key) or english.FIXED.fullmatch(key)}
-    things = own - verbs - {"work", "fin", "good"}
+    things = own - verbs - {"work", "fin", "good", "new"}
     return bool(things & other) or (not things and (is_fixed or bool(own & other)))
 
 

@@ -261,17 +261,21 @@ ADVICE = re.compile(
 # Of a job, these say that it is still to do; and that it was done, or that the thing works again.
 PENDING = re.compile(
     r"(?<!\bno )(?<!\bnot )(?<!\bnothing )(?<!\bnt )(?<!\bno \w{6} )(?<!\bno \w{7} )(?<!\bno \w{5} )\b(?:"
-    r"needs?|needing|requires?|should|must|will(?! not)|ill|(?:is|are|has|have|still|yet) to|to be (?:\w+ed|done)|"
+    r"needs?|needing|requires?|(?:needed|required)(?! (?:an?|the|\w+ing|\d+|to)\b)|"
+    r"should|must|will(?! not)|ill|(?:is|are|has|have|still|yet) to|to be (?:\w+ed|done)|"
     r"await\w*|waiting (?:for|on)|pending|outstanding|tbc|tbd|todo|to do|re(?: -)? ?check|revisit|follow(?: -)? up|"
-    r"(?:on|to|please) order|ordered|sourcing|remind|please|chase|requested|booked|scheduled|due(?! to)|overdue|"
+    r"(?:on|to|please) order|ordered|sourcing|remind|please|chase|requested|booked|scheduled|overdue|"
+    r"(?:service|inspection|test|check|is|now) due(?! to)|"
     r"under investigation|for now|temporar\w+|could be \w+ed|next (?:visit|time|week|month|shift))\b"
 )
+# Of those, the ones that also hold in the story of an injury.
+OWED = re.compile(r"\b(?:needs?|should|must|await\w*|pending|outstanding|to be \w+ed|follow(?: -)? up|investigation)\b")
 _MENDED = r"(?:fix|repair|resolv|solv|clear|replac|sort|finish|complet|mend|clos)(?:e|ed)?"
 UNFIXED = re.compile(
     rf"\b(?:(?:{_NOT}|(?:unable|no time|failed) to)(?: (?:yet|be|been|fully|able|to|get|it))* (?:{_MENDED}|done|help)|"
     r"un(?:fixed|resolved|repaired|finished)|(?:un|ir)repa\w+|beyond repair|not yet|no (?:better|change|luck)|"
     rf"persists?|(?:still|remains?) (?:{_NOT}|no|open|out|off|down|dead|broken|faulty|loose|stuck|"
-    r"(?!work|runn)\w+(?:ing|ed|s)))\b"
+    r"(?:leak|drip|stick|trip|fail|block|jam|smok|rattl|overheat|slip|miss|wait|flicker|cut|happen|nois)\w+))\b"
 )
 FIXED = re.compile(
     r"\b(?:fixed|repaired|resolved|solved|sorted|mended|restored|rectified|cured|completed|finished|closed out|"

@@ -2,13 +2,17 @@
 
 import datetime
 import itertools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from edgespec.reports import wording
 from edgespec.reports.document import Bar, Chart, one_line
-from edgespec.reports.record import ABSENT
+from edgespec.reports.language.foreign import ENGLISH
+from edgespec.reports.language.terms import singular
+from edgespec.reports.language.words import fold
+from edgespec.reports.record import ABSENT, PRESENT
 from edgespec.reports.render.summary import MAX_BARS
 from edgespec.reports.template import OTHER, Field, Template
 from edgespec.reports.writeup.entries import Entry
@@ -16,8 +20,11 @@ from edgespec.reports.writeup.phrases import Phrases
 from edgespec.reports.writeup.result import Sentence
 
 # A sentence lists no more places or kinds than this.
-_MOST_LISTED = 4
-_MOST_TRENDS, _MOST_CHARTS = 5, 3
+_MOST_LISTED, _MOST_PLACES = 4, 10
+_MOST_TRENDS, _MOST_CHARTS = 3, 3
+_LEAST_FOR_MONTHS = 12  # notes
+# With fewer notes, a share says no more than its count.
+LEAST_FOR_SHARES = 10
 
 
 class Count(NamedTuple):
@@ -51,12 +58,15 @@ class Figures:
         self._entries, self._phrases = entries, phrases
         self.days = sorted({one.day for one in entries if one.day})
         self._by_template: dict[str, list[Entry]] = defaultdict(list)
+        self._doubted: set[str] = set()  # things that may have been found more often
         self.things: dict[str, list[Count]] = defaultdict(list)
         for entry in entries:
             self._by_template[entry.template.name].append(entry)
             for name, finding, path in entry.findings() if entry.counts_things else ():
-                if not _is_in_doubt(entry, path):
-                    is_sure = finding.get("count") is not None and not entry.doubt(path)
+                if _is_in_doubt(entry, path):
+                    self._doubted.add(name.casefold())
+                else:
+                    is_sure = finding.get("count") is not None and not entry.doubt(path) and path not in entry.guessed
                     self.things[name.casefold()].append(Count(entry, name, finding, is_sure))
 
     def day(self, day: datetime.date) -> str:
@@ -68,15 +78,17 @@ class Figures:
 
     def place(self, entry: Entry) -> str:
         label, name = entry.place or ("", "")
-        if not label or label.casefold() in name.casefold():
+        if not label or label.casefold() in name.casefold() or (" " in name and not entry.counts_things):
             return name
-        return f"{self._phrases.term(entry.template, label.lower())} {name}"
-
-    def lead(self, entry: Entry) -> str:
-        """Such as "Block 7, 12 June"."""
-        return wording.capitalized(
-            ", ".join(filter(None, [self.place(entry), self.day(entry.day) if entry.day else ""]))
+        label = self._phrases.term(entry.template, label.lower())
+        return (
+            f"{name} {label}"
+            if self._phrases.language == ENGLISH and re.fullmatch(r"\D{4,}", name)
+            else f"{label} {name}"
         )
+
+    def name(self, entry: Entry) -> str:
+        return self._phrases.say("note", id=one_line(str(entry.id)))
 
     def alerts(self, entry: Entry) -> Iterator[tuple[str, str]]:
         """Each as a clause, with any doubt about it."""
@@ -86,7 +98,7 @@ class Figures:
             if wording.field_alert(field, value):
                 yield self._field_alert(template, field, value), entry.doubt(field.key)
         for name, finding, path in entry.findings():
-            thing, limit = self._phrases.term(template, name), finding.get("threshold")
+            thing, limit = self._phrases.thing(template, name), finding.get("threshold")
             if wording.finding_alert(finding) and limit is None:
                 yield say("present", thing=thing), entry.doubt(path)
             elif limit is not None and template.findings:
@@ -109,10 +121,18 @@ class Figures:
         unit = unit and self._phrases.term(
             template, unit.removesuffix("s") if value == 1 and unit != "leaves" else unit
         )
-        return self._phrases.number(value) + ("" if not unit else unit if unit == "%" else f" {unit}")
+        unit = re.sub(r"^percent\b", "%", unit or "")
+        return self._phrases.number(value) + (unit if unit.startswith("%") else f" {unit}").rstrip()
 
     def _amount(self, template: Template, finding: wording.Finding) -> str:
         say, number, count, unit = self._phrases.say, self._phrases.number, finding["count"], finding.get("unit")
+        stage = finding.get("stage") or ""
+        if (
+            self._phrases.language == ENGLISH
+            and (unit or "").startswith("per ")
+            and re.fullmatch("[a-z]+(?:s|ae)", stage)
+        ):
+            unit = f"{stage} {unit}"
         if finding.get("out_of") is not None:
             amount = say("of", part=number(count), whole=self._measure(template, finding["out_of"], unit))
         else:
@@ -122,58 +142,93 @@ class Figures:
         return say(finding["bound"], amount=amount) if finding.get("bound") else amount
 
     def _where(self, entry: Entry, *, with_day: bool = True) -> str:
-        at = self._phrases.say("at", place=self.place(entry)) if entry.place else ""
+        at = self._phrases.say("at", place=self.place(entry) or self.name(entry))
         return at + (self._phrases.say("on", day=self.day(entry.day)) if entry.day and with_day else "")
 
-    def counted(self, names: Sequence[str], most: int) -> Iterator[Sentence]:
-        """A sentence or two for each of the first things, and one for all the rest."""
-        phrases, rest = self._phrases, list[Count]()
-        for rank, counts in enumerate(self.things[name] for name in names):
-            found, template = [one.entry for one in counts], counts[0].entry.template
-            among, thing = self._by_template[template.name], phrases.term(template, counts[0].name)
-            n, whole = notes_among(found), notes_among(self._entries)
-            if rank >= most or (n == 1 and whole > _MOST_LISTED * 2):
-                rest += counts
+    def since(self, entry: Entry) -> Iterator[Sentence]:
+        """For each thing that raised an alert, the last word from its place, if that raises none."""
+        phrases, place = self._phrases, self.place(entry).casefold()
+        visits = [one for one in self._entries if place and one.day and self.place(one).casefold() == place]
+        later = [one for one in visits if entry.day and str(one.day) > str(entry.day)]
+        for name, finding, _ in (one for one in entry.findings() if wording.finding_alert(one[1])):
+            seen = [
+                (one, own, path)
+                for one in later
+                for status in (ABSENT, PRESENT)
+                for other, own, path in one.findings(status)
+                if other == name
+            ]
+            if not seen or any(wording.finding_alert(own) for _, own, _ in seen):
                 continue
-            items = [self._sighting(one) for one in counts]
-            values = {"thing": thing, "whole": whole, "share": share(n, whole)}
-            if len(items) <= _MOST_LISTED and all(items):
-                yield sentence(phrases.sentence("found_at", n, items=phrases.listed(items), **values), found)
-                continue
-            yield sentence(phrases.sentence("found", n, **values), found if among else ())
-            yield from self._highest(counts)
-        if rest:
-            yield sentence(phrases.sentence("once", items=self._others(rest)), (one.entry for one in rest))
+            last, own, path = seen[-1]
+            values = {"thing": phrases.thing(entry.template, name), "day": self.day(last.day or self.days[0])}
+            if own["status"] == ABSENT and not last.doubt(path):
+                yield sentence(phrases.sentence("since_absent", **values), [last])
+            elif own.get("count") is not None and own.get("unit") == finding.get("unit") and not last.doubt(path):
+                yield sentence(phrases.sentence("since", amount=self._amount(last.template, own), **values), [last])
+
+    def counted(self, names: Sequence[str], most: int) -> Iterator[list[Sentence]]:
+        """A few sentences for each of the first things, and one for all the rest."""
+        phrases, whole = self._phrases, notes_among(self._entries)
+        own = [name for name in names[:most] if self.things[name][1:] or len(names) <= most]
+        for name in own:
+            counts = self.things[name]
+            found, thing = [one.entry for one in counts], phrases.thing(counts[0].entry.template, counts[0].name)
+            n, trends = notes_among(found), list(self._trends(counts))
+            amount = phrases.say("at least", amount=n) if name in self._doubted else n
+            part = phrases.say("percent", share=share(n, whole)) if whole >= LEAST_FOR_SHARES else ""
+            values = {"thing": thing, "amount": amount, "whole": whole, "share": part}
+            places = list(dict.fromkeys(self.place(one) for one in found if one.place))
+            if not counts[1:] and wording.finding_alert(counts[0].finding):
+                continue  # its alert has said it all
+            if not counts[1:]:
+                key = "one_count" if counts[0].is_sure else "one_place"
+                yield [sentence(phrases.sentence(key, thing=thing, items=self._sighting(counts[0])), found)]
+            elif len(counts) <= _MOST_LISTED and not trends:
+                items = phrases.listed([self._sighting(one) for one in counts])
+                yield [sentence(phrases.sentence("found_at", n, items=items, **values), found)]
+            else:
+                key = "found_in" if 0 < len(places) <= _MOST_PLACES else "found"
+                text = phrases.sentence(key, n, items=phrases.listed(places or [""]), **values)
+                yield [sentence(text, found), *self._highest(counts, trends), *trends]
+        if rest := [count for name in names if name not in own for count in self.things[name]]:
+            yield [sentence(phrases.sentence("once", items=self._others(rest)), (one.entry for one in rest))]
 
     def _sighting(self, count: Count) -> str:
         amount = self._amount(count.entry.template, count.finding) if count.is_sure else ""
-        return f"{amount}{self._where(count.entry)}".strip() if count.entry.place or count.entry.day else amount
+        return f"{amount}{self._where(count.entry)}".strip()
 
     def _others(self, counts: list[Count]) -> str:
         items = []
         for _, group in itertools.groupby(counts, key=lambda one: one.name.casefold()):
             first, *others = group
-            n = notes_among(one.entry for one in (first, *others))
-            detail = self._phrases.say("notes", n) if others else self._sighting(first)
-            items.append(self._phrases.term(first.entry.template, first.name) + f" ({detail})" * bool(detail))
+            places = dict.fromkeys(self.place(one.entry) or self.name(one.entry) for one in (first, *others))
+            many = self._phrases.say("notes", notes_among(one.entry for one in (first, *others)))
+            detail = ", ".join(places) if len(places) <= _MOST_LISTED else many
+            items.append(f"{self._phrases.thing(first.entry.template, first.name)} ({detail})")
         return self._phrases.listed(items)
 
-    def _highest(self, counts: list[Count]) -> Iterator[Sentence]:
-        """In the commonest unit, as others can't be compared with it."""
+    def _highest(self, counts: list[Count], trends: list[Sentence]) -> Iterator[Sentence]:
+        """In the commonest unit, as others can't be compared with it. A trend may have told it already."""
         alike = _commonest_unit(counts)
         if alike[1:]:
             top = max(alike, key=lambda one: one.finding["count"])
+            if any(top.entry.number - 1 in one.positions for one in trends):
+                return
+            key = (
+                "highest" if len(alike) == sum(one.finding.get("count") is not None for one in counts) else "highest_of"
+            )
             amount = self._amount(top.entry.template, top.finding)
-            text = self._phrases.sentence("highest", amount=amount, where=self._where(top.entry), unit=self._unit(top))
+            text = self._phrases.sentence(key, amount=amount, where=self._where(top.entry), unit=self._unit(top))
             yield sentence(text, (one.entry for one in alike))
 
     def _unit(self, count: Count) -> str:
-        return self._phrases.term(count.entry.template, count.finding["unit"])
+        return self._phrases.term(count.entry.template, count.finding["unit"]).replace("percent", "%")
 
     def absent(self) -> Iterator[Sentence]:
         seen = {name.casefold() for one in self._entries for name, _, _ in one.findings()}
         absent = [
-            (entry, self._phrases.term(entry.template, name))
+            (entry, self._phrases.thing(entry.template, name))
             for entry in self._entries
             for name, _, path in entry.findings(ABSENT)
             if entry.counts_things and name.casefold() not in seen and not entry.doubt(path)
@@ -182,13 +237,24 @@ class Figures:
             items = self._phrases.listed(list(dict.fromkeys(name for _, name in absent)))
             yield sentence(self._phrases.sentence("absent", items=items), (entry for entry, _ in absent))
 
-    def trends(self) -> Iterator[Sentence]:
+    def unchecked(self) -> Iterator[Sentence]:
+        skipped = [
+            (one, name) for one in self._entries if one.counts_things for name in wording.unchecked_of(one.report)
+        ]
+        if skipped and len(skipped) <= _MOST_PLACES:
+            items = [self._phrases.thing(one.template, one_line(name)) + self._where(one) for one, name in skipped]
+            yield sentence(
+                self._phrases.sentence("unchecked", items=self._phrases.listed(items)), (one for one, _ in skipped)
+            )
+
+    def _trends(self, found: list[Count]) -> Iterator[Sentence]:
         """Only of one thing in one place and unit, from its first count to its last. The largest changes come first."""
         series: dict[tuple[str, ...], list[Count]] = defaultdict(list)
-        for name, counts in self.things.items():
-            for one in (one for one in counts if one.is_measured and one.entry.day and one.entry.place):
-                kind = one.finding["unit"], one.finding.get("stage") or "", str(one.finding.get("out_of"))
-                series[name, self.place(one.entry).casefold(), *kind].append(one)
+        for one in (one for one in found if one.is_measured and one.entry.day and one.entry.place):
+            stage = singular(fold(one.finding.get("stage") or ""))
+            series[self.place(one.entry).casefold(), one.finding["unit"], stage, str(one.finding.get("out_of"))].append(
+                one
+            )
         ordered = (sorted(counts, key=lambda one: str(one.entry.day)) for counts in series.values())
         ends = [(counts[0], counts[-1]) for counts in ordered if counts[0].entry.day != counts[-1].entry.day]
         ends.sort(key=lambda pair: -abs(_change(*pair)) / (pair[0].finding["count"] + pair[1].finding["count"] or 1))
@@ -199,8 +265,8 @@ class Figures:
                 for one in (first, last)
             )
             key = "rose" if _change(first, last) > 0 else "fell" if _change(first, last) else "held"
-            thing, where = self._phrases.term(template, first.name), self._where(first.entry, with_day=False)
-            text = self._phrases.sentence(key, thing=thing, where=where, before=before, after=after)
+            where = self._where(first.entry, with_day=False)
+            text = self._phrases.sentence(key, where=where, before=before, after=after)
             yield sentence(text, (first.entry, last.entry))
 
     def tallies(self) -> Iterator[Sentence]:
@@ -229,10 +295,13 @@ class Figures:
                 yield sentence(
                     phrases.sentence("field_count", n, label=label, whole=whole, share=share(n, whole)), marked
                 )
-        elif field.type == "integer" and (n := notes_among(one for _, one in held)) > 1:
-            total = phrases.number(
-                sum(dict.fromkeys((one.number, value) for value, one in held) and [value for value, _ in held])
-            )
+        elif (
+            field.type == "integer"
+            and not field.alert_above
+            and not field.alert_below
+            and (n := notes_among(one for _, one in held)) > 1
+        ):
+            total = phrases.number(sum(value for value, _ in held))
             values = {"label": phrases.term(template, field.label), "amount": total, "notes": phrases.say("notes", n)}
             yield sentence(phrases.sentence("field_total", **values), (one for _, one in held))
 
@@ -244,7 +313,10 @@ class Figures:
         if ranked := [name for name in ranked if notes_among(groups[name]) > 1]:
             phrases = self._phrases
             items = [
-                f"{phrases.term(template, name)} ({phrases.say('notes', notes_among(groups[name]))})" for name in ranked
+                f"{phrases.term(template, name)} ({phrases.say('at least', amount=amount)})"
+                for name in ranked
+                for n in [notes_among(groups[name])]
+                for amount in [phrases.say("notes", n) if name == ranked[0] else n]
             ]
             label = phrases.term(template, label)
             text = phrases.sentence(
@@ -255,10 +327,14 @@ class Figures:
     def busiest(self) -> Iterator[Sentence]:
         months: dict[datetime.date, list[Entry]] = defaultdict(list)
         for entry in self._entries:
-            if entry.day:
+            if entry.day and not entry.counts_things:  # a scout's visits say nothing of the pests
                 months[entry.day.replace(day=1)].append(entry)
         ranked = sorted(months, key=lambda month: -notes_among(months[month]))
-        if ranked[2:] and (n := notes_among(months[ranked[0]])) > max(notes_among(months[ranked[1]]), 2):
+        if (
+            ranked[2:]
+            and len(self._entries) >= _LEAST_FOR_MONTHS
+            and (n := notes_among(months[ranked[0]])) > max(notes_among(months[ranked[1]]), 2)
+        ):
             yield sentence(
                 self._phrases.sentence("busiest", n, month=self._phrases.month(ranked[0])), months[ranked[0]]
             )
@@ -286,7 +362,7 @@ class Figures:
                     bool(wording.finding_alert(one.finding)),
                 )
             )
-        thing = self._phrases.term(counts[0].entry.template, counts[0].name)
+        thing = self._phrases.thing(counts[0].entry.template, counts[0].name)
         return Chart(f"{wording.capitalized(thing)} ({self._unit(counts[0])})", bars)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from edgespec.errors import InputError
 from edgespec.reports.batch.inputs import Inputs
+from edgespec.reports.extraction.subject import built_in_lexicons
 from edgespec.reports.merging.gathering import Gathering
 from edgespec.reports.merging.sources import RECORD_FILES, gather
 from edgespec.reports.outcome import BadRow
@@ -36,19 +37,20 @@ class Given:
 def read_given(paths: Sequence[Path], piped: bytes, template: Template | None, options: ReadOptions) -> Given:
     """Without a template, the notes choose one, which then says what the other columns hold."""
     if template is None:
+        known = (any_trade(), *(one for one, _ in built_in_lexicons()))
+        columns = tuple(dict.fromkeys(name for one in known for name in one.note_columns))
         was_disabled, log.disabled = log.disabled, True  # or each warning would come twice
         try:
-            first = _read(paths, piped, any_trade(), options)
+            first = _read(paths, piped, dataclasses.replace(any_trade(), note_columns=columns), options)
         finally:
             log.disabled = was_disabled
-        template = fitting_template([one.text for one in first.sources if isinstance(one, Note)])
-        columns = (*template.note_columns, *any_trade().note_columns)
-        template = dataclasses.replace(template, note_columns=tuple(dict.fromkeys(columns)))
-    return _read(paths, piped, template, options)
+        fitting = fitting_template([one.text for one in first.sources if isinstance(one, Note)])
+        return _read(paths, piped, dataclasses.replace(fitting, note_columns=columns), options)
+    return _read(paths, piped, template, options, template)
 
 
-def _read(paths: Sequence[Path], piped: bytes, template: Template, options: ReadOptions) -> Given:
-    inputs = Inputs(template, options, Gathering(Templates([template])))
+def _read(paths: Sequence[Path], piped: bytes, template: Template, options: ReadOptions, *named: Template) -> Given:
+    inputs = Inputs(template, options, Gathering(Templates(named)))
     files = [path for path in paths if not _holds_saved_reports(path)]
     for path in paths:
         if path not in files:

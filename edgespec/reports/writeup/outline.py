@@ -2,15 +2,17 @@
 
 import dataclasses
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from edgespec.reports import wording
 from edgespec.reports.language import english
+from edgespec.reports.language.foreign import ENGLISH
 from edgespec.reports.language.terms import stem
 from edgespec.reports.language.words import Words
-from edgespec.reports.writeup.entries import Entry, Passage
-from edgespec.reports.writeup.figures import Figures, notes_among, sentence, share
+from edgespec.reports.writeup.entries import Entry
+from edgespec.reports.writeup.figures import LEAST_FOR_SHARES, Figures, notes_among, sentence, share
 from edgespec.reports.writeup.phrases import Phrases, tables
 from edgespec.reports.writeup.prompt import DONE, NEITHER, OPEN
 from edgespec.reports.writeup.reading import Marker
@@ -20,147 +22,160 @@ from edgespec.reports.writeup.retelling import Reteller, Retelling
 from edgespec.system.progress import Progress
 
 # How many notes are retold in a section that needn't have them all, and how many things get their own sentence.
-_MOST_TOLD = {"short": 2, "usual": 6, "full": 10**9}
+_MOST_TOLD = {"short": 3, "usual": 10, "full": 10**9}
 _MOST_THINGS = {"short": 3, "usual": 8, "full": 10**9}
+_STATES = {"open": OPEN, "done": DONE, "events": NEITHER, "others": NEITHER}
 _ORDER = {
     "handover": ("alerts", "open", "done", "events", "others", "findings"),
     "email": ("alerts", "open", "findings", "events", "done", "others"),
     "summary": ("alerts", "findings", "events", "open", "done", "others"),
 }
-_FOCUS = re.compile(
-    r"\b(?:focus\w*|concentrat\w*|especially|highlight\w*|mainly|only|about|on|of)\b(.*)", re.IGNORECASE
-)
 
 
 @dataclass
 class Section:
     key: str
-    prose: list[Sentence] = field(default_factory=list)
     items: list[list[Sentence]] = field(default_factory=list)
     after: list[Sentence] = field(default_factory=list)
 
 
 class Outline:
     def __init__(self, request: Request, entries: Sequence[Entry], reteller: Reteller, mark: Marker) -> None:
-        self._request, self._reteller, self._mark = request, reteller, mark
-        self._entries = sorted(entries, key=lambda one: (one.day is None, str(one.day), one.number))
+        """`entries` are in order of time."""
+        self._request, self._entries, self._reteller, self._mark = request, entries, reteller, mark
         self._phrases = Phrases(request.language, reteller.term)
-        self._figures, self._whole = Figures(self._entries, self._phrases), notes_among(entries)
-        asked = _FOCUS.search(request.rest)
-        keys = Words(asked[1] if asked else "").keys
-        self._focus = {stem(key) for key in keys if key.isalnum() and key not in english.COMMON_WORDS}
+        self._figures, self._whole = Figures(entries, self._phrases), notes_among(entries)
+        self._focus = {
+            stem(key) for key in Words(request.focus).keys if key.isalnum() and key not in english.COMMON_WORDS
+        }
+        # An alert's own note is retold with it, but counted things' jobs apart from them.
+        rest = [one for one in entries if not _is_told_as_alert(one)]
+        followers = {later for one in entries for later in one.later}
+        self._groups = {
+            "alerts": [one for one in entries if one.is_alert],
+            "open": [one for one in rest if one.has(OPEN) and not one.is_closed],
+            "done": [one for one in rest if one.is_closed or (one.has(DONE) and one not in followers)],
+            "events": [one for one in rest if one.has(NEITHER) and one.template.personal],
+            "others": [one for one in rest if one.has(NEITHER) and not one.template.personal],
+        }
 
     def write(self, progress: Progress) -> WriteUp:
-        alerts = [one for one in self._entries if one.is_alert]
-        # An alert's own note is retold with it, and counted things' jobs apart from them.
-        rest = [one for one in self._entries if not one.is_alert or (one.counts_things and not one.is_urgent)]
-        groups = {
-            "open": [(one, OPEN) for one in rest if one.has(OPEN)],
-            "done": [(one, DONE) for one in rest if one.has(DONE)],
-            "events": [(one, NEITHER) for one in rest if one.has(NEITHER) and one.template.personal],
-            "others": [(one, NEITHER) for one in rest if one.has(NEITHER) and not one.template.personal],
-        }
-        told = {key: self._chosen(group) if key != "open" else group for key, group in groups.items()}
-        total, sections = len(alerts) + sum(map(len, told.values())), {key: Section(key) for key in ("alerts", *groups)}
-
-        def add(key: str, item: list[Sentence]) -> None:
-            sections[key].items.append(item)
-            progress("writing", sum(len(one.items) for one in sections.values()), total)
-
+        told = {key: self._chosen(key) for key in self._groups}
+        sections, total, done = {key: Section(key) for key in told}, sum(map(len, told.values())), 0
         progress("writing", 0, total)
-        for entry in alerts:
-            add("alerts", self._alert(entry))
         for key, group in told.items():
-            for entry, state in group:
-                add(key, self._led(entry, self._retold(entry, [one for one in entry.passages if one.state == state])))
-            shown = {entry.number for entry, _ in group}
-            if left := [entry for entry, _ in groups[key] if entry.number not in shown]:
+            for entry in group:
+                sections[key].items.append(self._alert(entry) if key == "alerts" else self._story(entry, key))
+                progress("writing", done := done + 1, total)
+            if left := [entry for entry in self._groups[key] if entry not in group]:
                 sections[key].after = self._said([sentence(self._phrases.sentence("more", notes_among(left)), left)])
         sections["findings"] = self._findings()
         return self._laid_out([sections[key] for key in _ORDER[self._request.form]])
 
-    def _chosen(self, group: list[tuple[Entry, str]]) -> list[tuple[Entry, str]]:
-        """Those that the instruction asks about, then one of each kind of finding, the fullest records first."""
-        most = _MOST_TOLD[self._request.length] * (2 if self._request.form == "handover" else 1)
-        if len(group) <= most + 1:
-            return group
-        seen: dict[tuple[str, ...], int] = {}
-        ranks: dict[int, tuple[int, int, int]] = {}
-        for at in sorted(range(len(group)), key=lambda at: (-_weight(group[at][0]), -at)):
-            kind = tuple(sorted({name for name, _, _ in group[at][0].findings()}))
-            seen[kind] = seen.get(kind, 0) + 1
-            ranks[at] = -len(self._focus & set(map(stem, Words(group[at][0].report.note).keys))), seen[kind], len(ranks)
-        return [group[at] for at in sorted(sorted(ranks, key=ranks.__getitem__)[:most])]
+    def _is_asked_about(self, entry: Entry) -> int:
+        """How many of the words that the instruction dwells on it has."""
+        words = Words(" ".join([entry.text, *(entry.place or ()), *(name for name, _, _ in entry.findings())]))
+        return len(self._focus & set(map(stem, words.keys)))
 
-    def _retold(self, entry: Entry, passages: list[Passage]) -> list[Sentence]:
-        said = (self._reteller.retell(one.text, entry.template, is_open=one.state == OPEN) for one in passages)
+    def _chosen(self, key: str) -> list[Entry]:
+        """Those that must be told or are asked about, then the fullest records, one of each kind of finding in turn."""
+        group, request = self._groups[key], self._request
+        if key in ("alerts", "open"):
+            return group
+        needed = {
+            one
+            for one in group
+            if one.is_closed or any(own.is_needed for own in one.passages if own.state == _STATES[key])
+        }
+        asked = {one: self._is_asked_about(one) for one in group}
+        if request.is_narrow and (best := max(map(self._is_asked_about, self._entries))):
+            group = [one for one in group if one in needed or asked[one] == best]
+        most = _MOST_TOLD[request.length] * (2 if request.form == "handover" else 1)
+        if len(group) <= most + 2:
+            return group
+        seen, ranks = Counter[frozenset[str]](), dict[Entry, tuple[int, ...]]()
+        for entry in sorted(group, key=lambda one: (-_weight(one), -one.number)):
+            seen[kind := _kinds(entry)] += 1
+            ranks[entry] = entry not in needed, -asked[entry], not _weight(entry), seen[kind], len(ranks)
+        kept = needed.union(sorted(ranks, key=ranks.__getitem__)[:most])
+        return [one for one in group if one in kept]
+
+    def _retold(self, entry: Entry, *states: str) -> list[Sentence]:
+        reteller = self._reteller
+        said = (
+            reteller.translate(one.text) if one.is_worded else reteller.retell(one.text, entry.template, one.state)
+            for one in entry.passages
+            if one.state in states
+        )
         return [sentence(text, [entry], one.flag or "") for one in said for text in _split(one)]
 
-    def _led(self, entry: Entry, sentences: list[Sentence], *marks: str) -> list[Sentence]:
-        """After where and when it was."""
-        lead = wording.capitalized(", ".join(filter(None, [self._figures.lead(entry), *marks])))
-        if not lead or not sentences:
-            return sentences
-        return [dataclasses.replace(sentences[0], text=f"{lead}: {sentences[0].text}"), *sentences[1:]]
+    def _story(self, entry: Entry, key: str) -> list[Sentence]:
+        if key == "open" or (key == "done" and entry.is_closed):
+            return self._led(entry, self._retold(entry, OPEN, *[DONE] * entry.is_closed)) + self._later(entry)
+        return self._led(entry, self._retold(entry, _STATES[key]))
+
+    def _later(self, entry: Entry) -> list[Sentence]:
+        said = []
+        for later in entry.later:
+            lead = self._figures.day(later.day) if later.day else self._word("later")
+            said += _after(lead, self._retold(later, DONE))
+        return said
+
+    def _led(self, entry: Entry, sentences: list[Sentence]) -> list[Sentence]:
+        """After where and when it was, unless it says so itself."""
+        figures, first = self._figures, sentences[0].text if sentences else ""
+        place = figures.place(entry)
+        is_placed = re.search(rf"(?<!\w){re.escape(place)}(?!\w)", first, re.IGNORECASE) and re.search(r"\d", place)
+        is_dated = any(entry.day in (one.date, one.swapped) for one in self._mark(first, entry.template).dates)
+        day = figures.day(entry.day) if entry.day and not is_dated else ""
+        return _after(", ".join(filter(None, ["" if is_placed else place, day])), sentences)
 
     def _alert(self, entry: Entry) -> list[Sentence]:
-        clauses, flags = [], []
-        for clause, doubt in self._figures.alerts(entry):
-            clauses.append(clause)
-            flags += [doubt] if doubt else []
-        flag = flags and f"the report doubts this: {flags[0]}"
-        said = self._said(
-            [sentence(f"{wording.capitalized('; '.join(clauses))}.", [entry], flag or "")] if clauses else []
-        )
-        is_retold = entry.is_urgent or not entry.counts_things
-        return self._led(entry, said + self._retold(entry, entry.passages if is_retold else []))
+        alerts = list(self._figures.alerts(entry))
+        doubt = next((f"the report doubts this: {doubt}" for _, doubt in alerts if doubt), "")
+        text = f"{wording.capitalized('; '.join(clause for clause, _ in alerts))}."
+        said = self._said([sentence(text, [entry], doubt), *self._figures.since(entry)] if alerts else [])
+        if not _is_told_as_alert(entry):
+            return self._led(entry, said)
+        return self._led(entry, said + self._retold(entry, OPEN, DONE, NEITHER)) + self._later(entry)
 
     def _names(self) -> list[str]:
         """Of the counted things: first those that the instruction names, then those with alerts, then the commonest."""
         things = self._figures.things
         templates = {one.template.digest: one.template for one in self._entries if one.counts_things}.values()
-        asked = {
-            name
-            for one in templates
-            for found in self._mark(self._request.rest, one).mentions
-            for name in found.meanings
-        }
+        found = (found for one in templates for found in self._mark(self._request.focus, one).mentions)
+        asked = {name for one in found for name in (*one.meanings, one.spelling.casefold())}
 
         def rank(name: str) -> tuple[object, ...]:
             is_alert = any(wording.finding_alert(one.finding) for one in things[name])
-            return name not in asked, -notes_among(one.entry for one in things[name]), not is_alert, name
+            return name not in asked, not is_alert, -notes_among(one.entry for one in things[name]), name
 
-        return sorted(things, key=rank)
+        is_narrow = self._request.is_narrow and asked
+        return [name for name in sorted(things, key=rank) if name in asked or not is_narrow]
 
     def _findings(self) -> Section:
-        figures, most = self._figures, _MOST_THINGS[self._request.length]
-        prose = [*figures.trends(), *figures.counted(self._names(), most), *figures.absent(), *figures.tallies()]
-        prose = self._said(prose + [*figures.busiest()] * (self._request.length != "short"))
-        return (
-            Section("findings", items=[[one] for one in prose]) if self._request.bullets else Section("findings", prose)
-        )
+        figures, request, names = self._figures, self._request, self._names()
+        items = [*figures.counted(names, _MOST_THINGS[request.length]), *([one] for one in figures.tallies())]
+        if request.length != "short" and not request.is_narrow:
+            items += [[one] for one in (*figures.absent(), *figures.unchecked(), *figures.busiest())]
+        return Section("findings", list(map(self._said, items)))
 
     def _opening(self) -> list[Sentence]:
+        """It counts what the write-up lists, so that the reader can tell where each figure comes from."""
         phrases, entries, figures = self._phrases, self._entries, self._figures
         is_whole = all(one.day for one in entries)
         period = phrases.say("period" if is_whole else "part_period", days=figures.period()) if figures.days else ""
         scope = phrases.sentence(f"scope_{self._request.form}", notes=phrases.say("notes", self._whole), period=period)
         said, clauses, cited = [sentence(scope, entries)], [], list[Entry]()
-        opened = {one.number for one in entries if one.has(OPEN)}
-        for key, group in (
-            ("alerted", [one for one in entries if one.is_alert]),
-            ("standing", [one for one in entries if one.has(OPEN)]),
-            (
-                "finished",
-                [one for one in entries if one.has(DONE) and one.number not in opened and not one.counts_things],
-            ),
-        ):
-            if (n := notes_among(group)) and self._whole > 1:
-                clauses.append(phrases.say(key, n, share=share(n, self._whole)))
-                cited += group
-        return self._said(
-            [*said, sentence(phrases.sentence("of_these", items=phrases.listed(clauses)), cited)] if clauses else said
-        )
+        for key in ("alerts", "open", "done"):
+            if (n := notes_among(self._groups[key])) and self._whole > 1:
+                is_share = self._request.form == "summary" and self._whole >= max(LEAST_FOR_SHARES, n + 1)
+                part = phrases.say("share", share=share(n, self._whole)) if is_share else ""
+                clauses.append(phrases.say(f"{key}_count", n, share=part))
+                cited += self._groups[key]
+        if clauses:
+            said.append(sentence(phrases.sentence("listed", items=phrases.listed(clauses)), cited))
+        return self._said(said)
 
     def _said(self, sentences: list[Sentence]) -> list[Sentence]:
         """Code's own sentences, which the model translates if there are no phrases for the language."""
@@ -174,17 +189,16 @@ class Outline:
         return text if self._request.language in tables() else self._reteller.term(text)
 
     def _title(self) -> str:
-        phrases, entries = self._phrases, self._entries
-        counts = {
-            "alerts": [one for one in entries if one.is_alert],
-            "opened": [one for one in entries if one.has(OPEN)],
-        }
+        phrases, request = self._phrases, self._request
+        counts = {"alerts": self._groups["alerts"], "opened": self._groups["open"]}
         headline = ", ".join(phrases.say(key, notes_among(group)) for key, group in counts.items() if group)
-        title = ", ".join(
-            filter(None, [phrases.say(self._request.form), self._figures.period() if self._figures.days else ""])
-        )
+        name = phrases.say(request.form)
+        is_dated = 2 * sum(bool(one.day) for one in self._entries) > len(self._entries)
+        if request.topic and request.language == ENGLISH:
+            name = wording.capitalized(f"{request.topic} {name.lower()}")
+        title = ", ".join(filter(None, [name, self._figures.period() if is_dated else ""]))
         title += f" ({headline})" * bool(headline)
-        title = phrases.say("subject", title=title) if self._request.form == "email" else title
+        title = phrases.say("subject", title=title) if request.form == "email" else title
         return title if self._request.language in tables() else self._reteller.term(title)
 
     def _laid_out(self, sections: list[Section]) -> WriteUp:
@@ -197,8 +211,9 @@ class Outline:
 
         def item(said: list[Sentence], key: str) -> str:
             """Where no place names it, its id does."""
-            is_nameless = key != "findings" and not by_position[said[0].positions[0]].place
-            return BULLET + run(said) + f" [{' '.join(str(said[0].sources[0]).split())}]" * is_nameless
+            cited = dict.fromkeys(by_position[at] for one in said for at in one.positions)
+            is_nameless = key != "findings" and not next(iter(cited)).place
+            return run(said) + f" ({', '.join(map(self._figures.name, cited))})" * is_nameless
 
         paragraphs = [self._title()]
         if request.form == "email" or (request.recipient and request.form == "handover"):
@@ -206,10 +221,11 @@ class Outline:
                 self._word("greeting_to", name=request.recipient) if request.recipient else self._word("greeting")
             )
         paragraphs.append(run(self._opening()))
-        for section in (one for one in sections if one.prose or one.items):
+        for section in (one for one in sections if one.items or one.after):
             headings.append(self._word(f"{section.key}_heading"))
-            lines = [run(section.prose), *(item(one, section.key) for one in section.items if one), run(section.after)]
-            paragraphs.append("\n".join(filter(None, [headings[-1], *lines])))
+            items = [item(one, section.key) for one in section.items if one]
+            lines = [" ".join(items)] if request.is_prose else [BULLET + one for one in items]
+            paragraphs.append("\n".join(filter(None, [headings[-1], *lines, run(section.after)])))
         messages = (self._reteller.message(words) for words in request.messages)
         paragraphs.append(run([Sentence(one.text, [], one.flag) for one in messages]))
         if request.form == "email" or request.sender:
@@ -218,8 +234,24 @@ class Outline:
         return WriteUp(text, sentences, headings, self._figures.charts(self._names()), self._word("sources_heading"))
 
 
+def _is_told_as_alert(entry: Entry) -> bool:
+    return entry.is_urgent or (entry.is_alert and not entry.counts_things)
+
+
+def _after(lead: str, sentences: list[Sentence]) -> list[Sentence]:
+    if not lead or not sentences:
+        return sentences
+    first = dataclasses.replace(sentences[0], text=f"{wording.capitalized(lead)}: {sentences[0].text}")
+    return [first, *sentences[1:]]
+
+
+def _kinds(entry: Entry) -> frozenset[str]:
+    """Of its findings, those that the template lists."""
+    return frozenset(name for name, _, _ in entry.findings() if name in getattr(entry.template.findings, "choices", ()))
+
+
 def _weight(entry: Entry) -> int:
-    return sum(value is True for value in entry.report.record.values()) + len([*entry.findings()])
+    return sum(value is True for value in entry.report.record.values()) + len(_kinds(entry))
 
 
 def _split(retelling: Retelling) -> Iterator[str]:

@@ -40,9 +40,17 @@ class Phrases:
     def term(self, template: Template, term: str) -> str:
         if self.language == ENGLISH or not re.search(r"[^\W\d]{2}", term):
             return term
-        listed = template.languages.get(self.language, {}).get(term)
+        return str(self._table["terms"].get(term) or self._listed(template, term) or self._translate(term))
+
+    def thing(self, template: Template, name: str) -> str:
+        """A model would make a sniper of a sharpshooter, so a name that the template doesn't translate stays."""
+        return self._listed(template, name) or name
+
+    def _listed(self, template: Template, term: str) -> str:
         is_noun = template.findings and template.findings.units  # other lists are of a note's verbs and adjectives
-        return listed[0] if listed and is_noun else self._table["terms"].get(term) or self._translate(term)
+        first, second, *_ = (*template.languages.get(self.language, {}).get(term, ()), "", "")
+        has_plural = term.endswith("s") and second[:3] == first[:3]  # it follows the singular
+        return (second if has_plural else first) if is_noun else ""
 
     def number(self, value: float) -> str:
         return wording.number_text(value).replace(".", "." if self.language == ENGLISH else ",")

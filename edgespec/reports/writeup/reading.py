@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import functools
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,15 +14,18 @@ from edgespec.errors import InputError
 from edgespec.reports.extraction.given import given_values
 from edgespec.reports.extraction.lexicon import Lexicon
 from edgespec.reports.extraction.note import Note
+from edgespec.reports.extraction.polarity import polarity
 from edgespec.reports.extraction.subject import built_in_lexicons, count_terms
-from edgespec.reports.record import Flag
+from edgespec.reports.record import PRESENT, Flag, new_finding
 from edgespec.reports.report import READER_VERSION, Report
 from edgespec.reports.sources import rows
 from edgespec.reports.stored.report import StoredReport, report_from_json, report_json
-from edgespec.reports.template import DateOrder, Template
+from edgespec.reports.template import FINDINGS, DateOrder, Template
 from edgespec.reports.template_file import parse_template
 from edgespec.reports.writer import check_note, written_day
 from edgespec.reports.writeup.journal import Journal
+
+log = logging.getLogger("edgespec")
 
 Source = str | Mapping[str, Any] | Report | StoredReport | rows.Note
 
@@ -56,7 +60,7 @@ def _terms(text: str) -> list[int]:
 def fitting_template(texts: Sequence[str]) -> Template:
     votes = Counter(terms.index(max(terms)) for terms in map(_terms, texts) if any(terms))
     best, count = votes.most_common(1)[0] if votes else (0, 0)
-    return built_in_lexicons()[best][0] if count and count >= _LEAST_SHARE * len(texts) else any_trade()
+    return built_in_lexicons()[best][0] if count and count >= _LEAST_SHARE * sum(map(bool, texts)) else any_trade()
 
 
 def as_sources(notes: Iterable[Source]) -> list[rows.Note | Report | StoredReport]:
@@ -131,20 +135,32 @@ class Reader:
             try:
                 return report_json(self._write(note.text, unwritten, given=given, today=day, force=True))
             except InputError as error:  # it can still be retold
-                return report_json(_unread(note.text, template, given, f"the note could not be read: {error}"))
+                log.warning("no counts or alerts are taken from %s: %s", note.place, error)
+                return report_json(_unread(note.text, template, given))
 
-        if fitting is any_trade():
-            report = _unread(note.text, template, given, "")
+        if fitting is any_trade() or not (self._is_named or _has_alerts(template)):
+            report = _unread(note.text, template, given)
         else:
             question = READER_VERSION, template.digest, template.date_order, note.text, given, day
             report = report_from_json(self._journal.answer(question, read), template)
         return dataclasses.replace(report, flags=[*report.flags, *(Flag(*doubt) for doubt in note.doubts.items())])
 
 
-def _unread(text: str, template: Template, given: Mapping[str, Any], doubt: str) -> Report:
+def _has_alerts(template: Template) -> bool:
+    """If not, the model's reading would take most of the time, and add little to the notes' own words."""
+    return bool(template.findings and template.findings.thresholds) or any(one.alert_on for one in template.fields)
+
+
+def _unread(text: str, template: Template, given: Mapping[str, Any]) -> Report:
+    """With what its columns hold, and the faults that the template's terms show."""
     known = given_values(template, given)
     record = dict.fromkeys(field.key for field in template.fields) | known.record
-    return Report(None, text, template, record, known.evidence, known.flags + [Flag("report", doubt)] * bool(doubt), {})
+    lexicon = next((own for one, own in built_in_lexicons() if one.digest == template.digest), None)
+    if lexicon and template.findings and not template.findings.units:
+        note = Note(text, template, lexicon)
+        found = (one for one in note.mentions if not one.misspelt and polarity(note, one).status == PRESENT)
+        record[FINDINGS] = [new_finding(template.findings, one.meanings[0], one.spelling, PRESENT) for one in found]
+    return Report(None, text, template, record, known.evidence, known.flags, {})
 
 
 class Marker:

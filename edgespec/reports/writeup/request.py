@@ -1,11 +1,13 @@
 """What an instruction asks for. Code reads it, as a small model that is told to write an e-mail invents one."""
 
+import itertools
 import re
 from dataclasses import dataclass
 from typing import Literal
 
 from edgespec.errors import InputError
 from edgespec.reports.document import one_line
+from edgespec.reports.language import english
 from edgespec.reports.language.foreign import ENGLISH, language_of
 from edgespec.reports.language.words import fold
 from edgespec.reports.writeup.phrases import tables
@@ -28,6 +30,12 @@ _MESSAGE = re.compile(
     r"|(?<= )((?:asking|reminding|thanking|inviting) .+?)(?=[.;!](?: |$)|$)",
     re.IGNORECASE,
 )
+_FOCUS = re.compile(r"\b(?:focus\w*|concentrat\w*|especially|highlight\w*|mainly|about|on|of)\b(.*)", re.IGNORECASE)
+_TOPIC = re.compile(r"^(.*?)\s*\b(?:e-?mail|summary|hand-? ?over|update|report)\b", re.IGNORECASE)
+_NO_TOPIC = english.FUNCTION_WORDS | english.words_of(
+    """brief concise create detailed draft formal friendly full give need please polite prepare quick send short want
+    write"""
+)
 
 
 @dataclass(frozen=True)
@@ -37,9 +45,11 @@ class Request:
     recipient: str
     sender: str
     length: Literal["short", "usual", "full"]
-    bullets: bool
+    is_prose: bool  # in paragraphs, and not in lists
     messages: tuple[str, ...]  # such as "ask her to order belts"
-    rest: str  # the instruction without them, which may name what matters most
+    topic: str  # such as "weekly scouting", for the title
+    focus: str  # the words that may name what matters most
+    is_narrow: bool  # nothing else is wanted, but for alerts and what is open
 
 
 def parse_request(instruction: str) -> Request:
@@ -61,9 +71,20 @@ def parse_request(instruction: str) -> Request:
         next(filter(_is_a_name, names), ""),
         sender[1] if sender and _is_a_name(sender[1]) else "",
         "short" if _has(rest, "short") else "full" if _has(rest, "full") else "usual",
-        _has(rest, "bullets"),
+        _has(rest, "prose"),
         messages,
-        rest,
+        _topic(rest),
+        focus[1] if (focus := _FOCUS.search(rest)) else rest,
+        bool(re.search(r"\b(?:only|just)\b", rest, re.IGNORECASE)),
+    )
+
+
+def _topic(text: str) -> str:
+    """The few words that describe the form, as in "write a short weekly scouting e-mail"."""
+    words = found[1].split() if (found := _TOPIC.search(text)) else []
+    last = list(itertools.takewhile(lambda word: word.isalpha() and fold(word) not in _NO_TOPIC, reversed(words)))
+    return " ".join(
+        word for word in reversed(last[:3]) if _language(f"in {word}") == ENGLISH and fold(word) != "english"
     )
 
 
@@ -91,7 +112,7 @@ def _language(text: str) -> str:
     # "The notes are in German" and "the Spanish site" ask for no language.
     named = rf"(?<!notes )(?<!are )\b(?:in|into|to|en|auf|em|ins) (?:(?:plain|simple|formal) )?({names})\b"
     if found := re.search(
-        rf"{named}|\b({names})(?: ?\)|\W*$|[- ]language| (?:{_cues('email')}|summary|handover))", folded
+        rf"{named}|(?<!in )\b({names})(?: ?\)|\W*$|[- ]language| (?:{_cues('email')}|summary|handover))", folded
     ):
         return known[found[1] or found[2]]
     own = (code for code, table in tables().items() if re.search(rf"\b(?:{table['asked']['write']})\b", folded))

@@ -16,12 +16,14 @@ from edgespec.reports.template_file import load_template
 from edgespec.reports.wording import counted
 from edgespec.reports.writeup.author import Author
 from edgespec.reports.writeup.entries import Entry, entries_of
+from edgespec.reports.writeup.follow_ups import follow_up
 from edgespec.reports.writeup.journal import Journal, journal_in
 from edgespec.reports.writeup.outline import Outline
 from edgespec.reports.writeup.reading import Marker, Reader, Source, as_sources, text_of
 from edgespec.reports.writeup.request import parse_request
 from edgespec.reports.writeup.result import WriteUp
 from edgespec.reports.writeup.retelling import Reteller
+from edgespec.reports.writeup.sorting import Sorter
 from edgespec.system.progress import Progress, no_progress
 
 if TYPE_CHECKING:
@@ -62,9 +64,10 @@ def write_up(
     if resume is True:
         journal = journal_in(engine.core.config.home, scorer.backend.identity, list(map(text_of, sources)))
         if len(journal):
-            log.warning("resuming, with %s of the model's kept", counted(len(journal), "answer"))
+            log.warning("resuming an unfinished write-up of these notes")
     author = Author(scorer, journal)
     mark = Marker(author.is_common_word)
+    reteller = Reteller(author, mark, request.language)
     write = functools.partial(writer.write_report, engine, cancel=cancel)
     reader = Reader(write, journal, template, [one.text for one in sources if isinstance(one, Note)], date_order)
 
@@ -78,7 +81,7 @@ def write_up(
         if not (isinstance(one, Note) and one.today) or is_within(one.today)
     ]
     # All are read before any is asked about, since each of the two has its own prompt to keep in the cache.
-    visits, entries = [], list[Entry]()
+    visits, entries, sorter = [], list[Entry](), Sorter(author, mark, reteller)
     progress("reading", 0, len(wanted))
     for number, source in wanted:
         scorer.raise_if_cancelled()
@@ -87,13 +90,17 @@ def write_up(
     progress("sorting", 0, len(visits))
     for done, visit in enumerate(visits, 1):
         scorer.raise_if_cancelled()
-        entries += entries_of(visit, mark, author, is_within)
+        for entry in (one for one in entries_of(visit, mark) if is_within(one.day)):
+            sorter.sort(entry, is_corrected=bool(getattr(visit.report, "changes", None)))
+            entries.append(entry)
         progress("sorting", done, len(visits))
     if not entries:
         raise InputError("none of the notes is dated within those days")
     if left := len(sources) - len({one.number for one in entries}):
-        log.warning("%s not dated within those days left out", counted(left, "note"))
-    result = Outline(request, entries, Reteller(author, mark, request.language), mark).write(progress)
+        log.warning("leaving out %s not dated within those days", counted(left, "note"))
+    entries.sort(key=lambda one: (one.day is None, str(one.day), one.number))
+    follow_up(entries, mark)
+    result = Outline(request, entries, reteller, mark).write(progress)
     scorer.raise_if_cancelled()
     if resume is True:
         journal.discard()

@@ -1,0 +1,89 @@
+"""What later notes say of something that an earlier one left open."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from edgespec.reports.drafting.work import work_in
+from edgespec.reports.extraction.note import Note
+from edgespec.reports.language import english
+from edgespec.reports.language.terms import stem
+from edgespec.reports.language.words import Span
+from edgespec.reports.writeup.entries import Entry
+from edgespec.reports.writeup.prompt import DONE, OPEN
+from edgespec.reports.writeup.reading import Marker
+
+_RECHECK = re.compile(r"\b(?:re-?check|revisit|come back|try again|next visit)\b", re.IGNORECASE)
+# Work that may leave a fault as it was.
+_UPKEEP = re.compile(r"(?:chang|topp|servic|clean|greas|oil|wash|spray|dust|treat)ed")
+_NO_THING = re.compile(
+    r"new|old|need\w*|requir\w*|should|must|please|again|loose|dead|faulty|leaks?|work\w*|fine|\w+(?:ed|ly)"
+)
+_FAULTY = re.compile(r"(?:leak|stick|flicker|dripp|replac|repair|fix|clean|chang)ing")
+
+
+def follow_up(entries: Sequence[Entry], mark: Marker) -> None:
+    """Link each open entry to later work on the same thing in the same place. `entries` are in order of time."""
+    places = defaultdict(list)
+    for entry in entries:
+        if place := _place(entry, mark):
+            places[place, entry.day is None].append(entry)
+    for (place, _), visits in places.items():
+        own = {stem(word) for word in place.split()}
+        done = [(at, one, _text(one, DONE, mark)) for at, one in enumerate(visits) if one.has(DONE)]
+        done_things = [_things(note, Span(0, len(note.words))) - own for _, _, note in done]
+        for at, entry in enumerate(visits):
+            if entry.counts_things and entry.day != visits[-1].day:
+                entry.passages = [one for one in entry.passages if not _is_only_a_recheck(one.text)]
+            if not entry.has(OPEN):
+                continue
+            note = _text(entry, OPEN, mark)
+            work = work_in(note)
+            spans = sorted({*work.pending, *work.faults}) or [Span(0, len(note.words))]
+            wanted = [things for span in spans if (things := _things(note, span) - own)]
+            for (later_at, later, said), things in zip(done, done_things, strict=True):
+                if later_at > at and any(one & things for one in wanted):
+                    entry.later.append(later)
+                    wanted = [one for one in wanted if not (one <= things and _mends(said, note))]
+                    entry.is_closed = not wanted
+
+
+def _text(entry: Entry, state: str, mark: Marker) -> Note:
+    return mark(" ".join(one.text for one in entry.passages if one.state == state), entry.template)
+
+
+def _is_only_a_recheck(text: str) -> bool:
+    """Which a later visit has met."""
+    return bool(_RECHECK.search(text)) and not re.search(r"\w[,;.] \w| and ", text.rpartition(", so ")[2])
+
+
+def _place(entry: Entry, mark: Marker) -> str:
+    """Its own, or else the first thing with a number, such as "room 12"."""
+    if entry.place:
+        return " ".join(entry.place).casefold()
+    note = mark(entry.text, entry.template)
+    for index in range(len(note.words) - 1):
+        key, number = note.words.keys[index : index + 2]
+        is_label = key.isalpha() and key not in english.COMMON_WORDS and not _NO_THING.fullmatch(key)
+        if is_label and number.isdigit() and index + 1 not in note.calendar:
+            return f"{key} {number}"
+    return ""
+
+
+def _things(note: Note, span: Span) -> set[str]:
+    keys = (note.words.keys[index] for index in span.indexes if index not in note.calendar)
+    small = english.FUNCTION_WORDS | english.ORDERS | english.IRREGULAR.keys()
+    return {
+        stem(key)
+        for key in keys
+        if key.isalpha()
+        and key not in small
+        and not (_NO_THING.fullmatch(key) or _FAULTY.fullmatch(key) or english.NEGATIVES.fullmatch(key))
+    }
+
+
+def _mends(later: Note, earlier: Note) -> bool:
+    """Upkeep does only if it is what was asked for."""
+    asked = set(map(stem, earlier.words.keys))
+    verbs = (key for key in later.words.keys if english.WORK.fullmatch(key) or english.MENDING.fullmatch(key))
+    return bool(work_in(later).fixed) or any(not _UPKEEP.fullmatch(key) or stem(key) in asked for key in verbs)
