@@ -1,5 +1,6 @@
 """Workers inside the app's own process, where the interpreter shares its streams, environment and fate."""
 
+import gc
 import os
 import sys
 import threading
@@ -17,6 +18,10 @@ _workers = weakref.WeakSet[Worker]()
 def serve_in_app(descriptor: int) -> None:
     _workers.add(worker := Worker())
     worker.serve(descriptor)
+    # No process ends here, so the engine's vocabulary and texts have to be given back.
+    del worker
+    gc.collect()
+    native.release_free_memory()
 
 
 def _park(cause: str, status: int) -> NoReturn:
