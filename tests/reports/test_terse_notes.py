@@ -58,6 +58,23 @@ def test_a_day_leaves_the_word_before_it_to_its_field():
     assert read("he fell off a ladder yesterday", INCIDENT, THURSDAY, object="ladder").record["source"] == "ladder"
 
 
+@pytest.mark.parametrize(
+    ("note", "is_fatal"),
+    [
+        ("He wiped soap off the wire coming from the die. He cut his hand.", False),
+        ("Finger crushed between the dies.", False),
+        ("cut his thumb while changing dies", False),
+        ("die cutter caught his hand, moved him to die storage", False),
+        ("Worker dies after a fall.", True),
+        ("Fell from the roof, dies in hospital", True),
+        ("He fell, and would later die.", True),
+        ("He was crushed by a die and died.", True),
+    ],
+)
+def test_a_die_is_no_death(note, is_fatal):
+    assert bool(read(note, INCIDENT).record["fatal"]) is is_fatal
+
+
 def test_a_word_of_death_with_no_subject_is_put_to_the_model():
     assert not wording.alerts_of(read("splashed in the eye. dead battery on the alarm", INCIDENT, die="no"))
     assert read("Killed outright by a beam", INCIDENT, die="yes").record["fatal"] is True

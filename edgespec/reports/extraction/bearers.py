@@ -16,6 +16,9 @@ def said_of_things(note: Note, questions: Questions) -> list[Span]:
     words, spans = note.words, []
     named = indexes_in(note.known_names)
     for term in note.find(note.lexicon.personal):
+        if _names_a_thing(note, term):
+            spans.append(term.span)
+            continue
         bearer = None if term.misspelt else _bearer(note, term)
         if bearer is None or not named.isdisjoint(bearer.indexes):
             continue
@@ -24,6 +27,16 @@ def said_of_things(note: Note, questions: Questions) -> list[Span]:
             if is_it or _person_chance(questions, note.plain(bearer)) < _LEAST_PERSON_CHANCE:
                 spans.append(term.span)
     return spans
+
+
+def _names_a_thing(note: Note, term: Mention) -> bool:
+    """A verb that is listed with its -s matches a noun too: "dies" finds "the die" and "changing dies"."""
+    if term.misspelt or singular(term.spelling) == term.spelling:
+        return False
+    before = note.words.key(term.span.start - 1)
+    if note.words.phrase(*term.span) != term.spelling:
+        return before not in english.BEFORE_BARE_VERB or _is_noun(note, term.span.end)
+    return before in english.BEFORE_NOUN or (before.endswith("ing") and term.span.start - 1 not in note.things)
 
 
 def may_qualify_a_thing(note: Note, span: Span) -> bool:

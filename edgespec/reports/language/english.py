@@ -228,6 +228,8 @@ PEOPLE = words_of(
     someone nobody"""
 )
 ARTICLES, OWNERS = words_of("a an the"), words_of("his her my their")
+BEFORE_NOUN = ARTICLES | OWNERS | words_of("between both from in into of on two under with")
+BEFORE_BARE_VERB = words_of("did didn't him her later not them to would")
 CLAUSE_OPENERS = words_of("after as because before but causing so that then until when where while")
 INTRANSITIVE = re.compile(r"f[ae]ll\w*|slip\w*|die[ds]")
 PLACE_BEFORE = words_of("across along at beside in inside near on outside under")
