@@ -50,6 +50,17 @@ def test_a_save_that_hangs_shows_times_out_and_leaves_one_report(page, scripted,
     assert (saved(home), page.text("#saving")) == (["8"], "")
 
 
+def test_a_save_that_ends_while_the_list_is_open_joins_it(page, scripted, monkeypatch):
+    page.open(scripted().url).write(NOTE)
+    with saves_hang(monkeypatch, once_stored=False) as reached:
+        page.tap("#save")
+        assert reached.wait(60)
+        page.tap("#tab-saved")
+        page.wait_for("No report has been saved yet", "#list")
+    page.wait_for(NOTE, "#list")
+    assert page.text("#unsaved") == ""
+
+
 def test_corrections_and_saves_wait_for_the_connection(page, scripted, home):
     page.open(url := scripted().url).write(NOTE)
     page.one("#report h1")

@@ -52,6 +52,9 @@ def test_a_selection_is_written_up_checked_edited_and_exported(page, scripted, d
     page.wait_for("From 1 note", "dialog")
     assert (NOTES["7"] in page.text("dialog"), "pump" in page.text("dialog"), page.all("img")) == (True, False, [])
     page.choose("Close")
+    page.tap("#export-write-up")
+    page.wait_for("still has 1 warning", "dialog")
+    page.choose("Cancel")
     page.tap(".sentence.flagged")
     page.wait_for(NOTES["8"], "dialog")
     page.choose("Confirm")
@@ -69,6 +72,8 @@ def test_a_selection_is_written_up_checked_edited_and_exported(page, scripted, d
     assert page.fits_the_screen()
 
     page.tap("#export-write-up")
+    page.wait_for("Export this write-up", "dialog")
+    assert "warning" not in page.text("dialog")
     page.choose("Web page")
     exported = page.downloaded("html").decode()
     wanted = "Tom mended the pump &lt;img", "gate is broken", "Sources"

@@ -44,6 +44,7 @@ async function advance(slot) {
       if (error.isPassing) throw error;
       return refused(sent, error);
     });
+    if (!sent.changes.length) changes.dispatchEvent(new Event("sent"));
     if (slot === opened ? slot.work === sent : unfinished().some(({ id }) => id === sent.id)) slot.put(next);
     else if (slot !== opened) return;
   }
@@ -60,10 +61,7 @@ export async function sendAll() {
     await advance(opened).catch((error) => (sending.stalled = error));
     for (const work of unfinished().filter((one) => one.queued && one.id !== opened.work?.id)) {
       if (sending.stalled && connection.trouble) break;
-      await advance(new Slot("report", isFinished, work)).then(
-        () => changes.dispatchEvent(new Event("sent")),
-        (error) => (sending.stalled = error),
-      );
+      await advance(new Slot("report", isFinished, work)).catch((error) => (sending.stalled = error));
     }
   }
   sending.isUnderWay = false;

@@ -150,7 +150,9 @@ byId("export-write-up").onclick = action(async () => {
   const { content, notes, text } = writeUp.work;
   const request = { content: { ...content, text }, ids: notes.map(({ id }) => id) };
   const choices = [copying(text), ...exportChoices("page/export-write-up", request, `write-up-${localDay()}`, FORMATS)];
-  if (await ask("Export this write-up", [], choices, { stacked: true })) change({ is_exported: true });
+  const flags = pieces(text, content.sentences).filter(({ mark }) => mark).length;
+  const warning = flags > 0 && make("p.banner", {}, `It still has ${counted(flags, "warning")} in its text, for its reader to see.`);
+  if (await ask("Export this write-up", warning, choices, { stacked: true })) change({ is_exported: true });
 });
 byId("discard-write-up").onclick = action(async () => {
   const choice = { label: "Discard", tone: "danger", value: true };
