@@ -99,6 +99,46 @@ def test_only_a_later_repair_of_the_same_thing_closes_a_fault(model, later, head
     assert ("3 June" in line) == is_linked
 
 
+@pytest.mark.parametrize(
+    ("later", "heading"),
+    [
+        ("4 June 2026 P3 seal kit fitted, back in service", "Work done"),
+        ("4 June 2026 pump P-3 seal kit fitted", "Work done"),
+        ("4 June 2026 P-4 seal kit fitted", "Still open"),
+        ("4 June 2026 press P-3 seal kit fitted", "Still open"),
+        ("4 March 2026 P-3 seal kit fitted", "Still open"),
+    ],
+)
+@pytest.mark.parametrize("template", [None, "equipment-inspection"])
+def test_a_tag_links_a_fault_to_a_repair_that_is_later_however_its_date_is_read(model, later, heading, template):
+    first = "6/1/26 pump P-3, seal leaking bad. Need new seal kit, ordered from Dorran"
+    assert "leaking" in section(model.write("handover", [first, later], template), heading)
+
+
+def test_a_date_that_can_be_read_in_two_ways_is_warned_of(model, caplog):
+    model.write("handover", ["6/1/26 gate broken"], date_order="day-first")
+    assert "undated" not in caplog.text
+    model.write("handover", ["6/1/26 gate broken"])
+    assert "1 note left undated" in caplog.text
+
+
+@pytest.mark.parametrize("note", ["FL-2 cylinder on back order", "FL-2 still locked out"])
+def test_a_machine_that_waits_is_open(model, note):
+    assert "FL-2" in section(model.write("short handover", [note], "equipment-inspection"), "Still open")
+
+
+def test_an_abbreviation_is_not_spelt_out_inside_a_tag_or_a_unit(model):
+    text = model.write("handover", ["pump CK-2 brg leaking 2 l/hr since 500hr service, twenty-five days"]).text
+    assert "CK-2 bearing leaking 2 l/hr since 500hr service, 25 days" in text
+
+
+def test_a_corrected_report_gives_its_place_and_day_once(model):
+    saved = StoredReport.new(scripted.read("2026-06-01 pump 3 seal leaking", "equipment-inspection"))
+    saved = saved.corrected({(0, "asset"): "P-4", (0, "working"): False}, "2026-06-02", "Ana")
+    item = section(model.write("handover", [saved]), "Still open")
+    assert (item.count("P-4"), "1 June: In working order: no." in item) == (1, True)
+
+
 def test_a_fault_that_may_have_been_mended_is_told_as_neither_open_nor_done(model):
     result = model.write("handover", ["Switch faulty. Moved the switch.", "Lamp faulty. Checked the lamp."])
     assert "Switch" in section(result, "Also noted")
@@ -154,6 +194,11 @@ def test_a_correction_outranks_the_note(model):
     text = model.write("summary", [saved]).text
     assert "block 8" in text
     assert "block 7" not in text
+
+
+def test_a_draft_that_only_rewords_the_english_is_no_translation(model):
+    model.says["Pump leaking"] = ["Pump leaking bad.", "The pump is leaking badly from it."]
+    assert "not translated" in saying(model.write("handover in Spanish", ["Pump leaking bad."]), "leaking").flag
 
 
 def test_a_translated_note_is_flagged_with_its_own_words(model):
@@ -265,6 +310,7 @@ def test_notes_stay_text_in_a_page(model):
         ("summary", ["fine", " "], {}, "note 2: the note is empty"),
         ("summary", [{"note": "a", "date": "soon"}], {}, "note 1: .*must be a date"),
         ("summary", ["a"], {"since": "June"}, "since must be a date"),
+        ("summary", ["a"], {"since": "2026-06-05", "until": "2026-06-01"}, "is after until"),
         ("summary", SCOUTING, {"since": "2027-01-01"}, "none of the notes"),
     ],
 )

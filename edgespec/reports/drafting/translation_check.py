@@ -10,6 +10,7 @@ from edgespec.reports.language import english
 # Of the note's longer words, this share must be in the translation once it is translated back.
 _LEAST_RETURNED = 0.6
 _ROOT = 4  # letters
+_ONLY_ENGLISH = english.words_of("and been from have it need needs not out that the there this were with")
 
 
 def translation_fault(note: Note, draft: Note) -> str:
@@ -39,6 +40,11 @@ def _faults(note: Note, draft: Note) -> Iterator[str]:
     words = [word.key for word in draft.words.all if word.key.isalpha()]
     if len(words) > 2 and sum(word in known for word in words) > 0.7 * len(words):
         yield "was not translated"
+
+
+def is_still_english(draft: Note) -> bool:
+    """A model may only reword it. One such word may be in a name or a label."""
+    return len(_ONLY_ENGLISH & {word.text.lower() for word in draft.words.all}) > 1
 
 
 def survives_return(note: Note, returned: Note) -> bool:

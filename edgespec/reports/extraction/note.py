@@ -222,13 +222,22 @@ class Note:
     def is_spoken(self, number: Span) -> bool:
         return self.words.all[number.start].text[0].isalpha()
 
-    def plain(self, span: Span | None = None) -> str:
+    def plain(self, span: Span | None = None, *, keeps_codes: bool = False) -> str:
         """On one line, with abbreviations spelt out and numbers in digits, which a small model reads far better."""
         parts = []
         for index in (span or Span(0, len(self.words))).indexes:
             if (text := self._plain[index]) is not None:
+                text = self.words.all[index].text if keeps_codes and self._is_joined(index, text) else text
                 parts.append(";" if text == "\n" else ("" if self.words.is_attached(index) else " ") + text)
         return "".join(parts).strip()
+
+    def _is_joined(self, index: int, spelt: str) -> bool:
+        """Whether an abbreviation reads wrongly when spelt out where it stands, as in "500hr", "CK-2" and "l/hr"."""
+        words = self.words
+        if not words.key(index).isalpha() or None in self._plain[index + 1 : index + 2]:
+            return False
+        is_plural_divisor = words.key(index - 1) == "/" and spelt.endswith("s")
+        return is_plural_divisor or words.splits_a_code(index) or words.splits_a_code(index + 1)
 
     def starts_a_word(self, index: int) -> bool:
         """False inside a code such as 12N, or inside a number or a term of several words."""

@@ -266,7 +266,7 @@ PENDING = re.compile(
     r"needs?|needing|requires?|(?:needed|required)(?! (?:an?|the|\w+ing|\d+|to)\b)|"
     r"should|must|will(?! not)|ill|(?:is|are|has|have|still|yet) to|to be (?:\w+ed|done)|"
     r"await\w*|waiting (?:for|on)|pending|outstanding|tbc|tbd|todo|to do|re(?: -)? ?check|revisit|follow(?: -)? up|"
-    r"(?:on|to|please) order|ordered|sourcing|remind|please|chase|requested|booked|scheduled|overdue|"
+    r"(?:on|to|please) order|back(?: -)? ?order|ordered|sourcing|remind|please|chase|requested|booked|scheduled|overdue|"
     r"(?:service|inspection|test|check|is|now) due(?! to)|"
     r"under investigation|for now|temporar\w+|could be \w+ed|next (?:visit|time|week|month|shift))\b"
 )
@@ -277,6 +277,7 @@ UNFIXED = re.compile(
     rf"\b(?:(?:{_NOT}|(?:unable|no time|failed) to)(?: (?:yet|be|been|fully|able|to|get|it))* (?:{_MENDED}|done|help)|"
     r"un(?:fixed|resolved|repaired|finished)|(?:un|ir)repa\w+|beyond repair|not yet|no (?:better|change|luck)|"
     rf"persists?|(?:still|remains?) (?:{_NOT}|no|open|out|off|down|dead|broken|faulty|loose|stuck|"
+    r"(?:locked|tagged) o(?:ut|ff)|isolated|"
     r"(?:leak|drip|stick|trip|fail|block|jam|smok|rattl|overheat|slip|miss|wait|flicker|cut|happen|nois)\w+))\b"
 )
 FIXED = re.compile(

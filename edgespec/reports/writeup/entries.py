@@ -47,6 +47,7 @@ class Entry:
     columns: Mapping[str, Any]
     day: datetime.date | None
     place: tuple[str, str] | None  # a label and a name, such as "Block" and "7"
+    possible_days: tuple[datetime.date, ...] = ()  # if it has no day, as its date can be read in two ways
     passages: list[Passage] = field(default_factory=list)
     is_urgent: bool = False
     guessed: frozenset[str] = frozenset()  # the paths of findings whose unit the note doesn't give
@@ -93,6 +94,8 @@ def entries_of(visit: Visit, mark: Marker) -> Iterator[Entry]:
         text = sections[index].text if len(sections) == len(parts) else whole.note
         entry = Entry(visit.number, visit.id, report, text, visit.columns, None, _place(report, visit.columns))
         entry.day = _day(entry, visit, note)
+        if not entry.day and (dated := next((one for one in note.dates if one.span.start <= 1), None)):
+            entry.possible_days = (dated.date, dated.swapped) if dated.date and dated.swapped else ()
         entry.guessed = frozenset(() if getattr(whole, "changes", None) else _guessed_units(entry, note))
         yield entry
 

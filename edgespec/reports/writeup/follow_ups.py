@@ -8,7 +8,7 @@ from edgespec.reports.drafting.work import work_in
 from edgespec.reports.extraction.note import Note
 from edgespec.reports.language import english
 from edgespec.reports.language.terms import stem
-from edgespec.reports.language.words import Span
+from edgespec.reports.language.words import Span, Words
 from edgespec.reports.writeup.entries import Entry
 from edgespec.reports.writeup.prompt import DONE, OPEN
 from edgespec.reports.writeup.reading import Marker
@@ -17,32 +17,40 @@ _RECHECK = re.compile(r"\b(?:re-?check|revisit|come back|try again|next visit)\b
 # Work that may leave a fault as it was.
 _UPKEEP = re.compile(r"(?:chang|topp|servic|clean|greas|oil|wash|spray|dust|treat)ed")
 _NO_THING = re.compile(
-    r"new|old|need\w*|requir\w*|should|must|please|again|loose|dead|faulty|leaks?|work\w*|fine|\w+(?:ed|ly)"
+    r"new|old|need\w*|requir\w*|should|must|please|again|loose|dead|faulty|leaks?|work\w*|fine|bad|\w+(?:ed|ly)"
 )
+_TAG = re.compile(r"\b[A-Z]{1,4}-?\d{1,5}\b")
+_TAG_REACH = 2  # words; one that comes later is likelier a part's or an error's code
+# It says where a part is coming from, and asks for nothing more.
+_ORDERED = re.compile(r"(?:ordered|on order) (?:from|frm|with)(?: \w+){1,2}")
 _FAULTY = re.compile(r"(?:leak|stick|flicker|dripp|replac|repair|fix|clean|chang)ing")
 
 
 def follow_up(entries: Sequence[Entry], mark: Marker) -> None:
     """Link each open entry to later work on the same thing in the same place. `entries` are in order of time."""
-    places = defaultdict(list)
+    places, labels = defaultdict(list), dict[Entry, str]()
     for entry in entries:
-        if place := _place(entry, mark):
-            places[place, entry.day is None].append(entry)
-    for (place, _), visits in places.items():
-        own = {stem(word) for word in place.split()}
+        labels[entry], place = _place(entry, mark)
+        if place:
+            places[place].append(entry)
+    for place, visits in places.items():
+        own = {stem(word) for word in Words(" ".join({place, *(labels[one] for one in visits)})).keys}
         done = [(at, one, _text(one, DONE, mark)) for at, one in enumerate(visits) if one.has(DONE)]
         done_things = [_things(note, Span(0, len(note.words))) - own for _, _, note in done]
+        last_days = {labels[one]: one.day for one in visits if one.day}
         for at, entry in enumerate(visits):
-            if entry.counts_things and entry.day != visits[-1].day:
+            if entry.counts_things and entry.day and entry.day != last_days[labels[entry]]:
                 entry.passages = [one for one in entry.passages if not _is_only_a_recheck(one.text)]
             if not entry.has(OPEN):
                 continue
             note = _text(entry, OPEN, mark)
             work = work_in(note)
             spans = sorted({*work.pending, *work.faults}) or [Span(0, len(note.words))]
+            spans = [span for span in spans if not _ORDERED.fullmatch(note.words.phrase(*span))]
             wanted = [things for span in spans if (things := _things(note, span) - own)]
             for (later_at, later, said), things in zip(done, done_things, strict=True):
-                if later_at > at and any(one & things for one in wanted):
+                is_same = len({labels[entry], labels[later]} - {""}) < 2
+                if is_same and _follows(later, entry, later_at > at) and any(one & things for one in wanted):
                     entry.later.append(later)
                     wanted = [one for one in wanted if not (one <= things and _mends(said, note))]
                     entry.is_closed = not wanted
@@ -57,17 +65,41 @@ def _is_only_a_recheck(text: str) -> bool:
     return bool(_RECHECK.search(text)) and not re.search(r"\w[,;.] \w| and ", text.rpartition(", so ")[2])
 
 
-def _place(entry: Entry, mark: Marker) -> str:
-    """Its own, or else the first thing with a number, such as "room 12"."""
+def _follows(later: Entry, entry: Entry, is_listed_after: bool) -> bool:
+    """A date that can be read in two ways must give the same answer in both."""
+    if bool(later.day) == bool(entry.day):
+        return is_listed_after
+    before, after = ([one.day] if one.day else one.possible_days for one in (entry, later))
+    return bool(before and after) and max(before) < min(after)
+
+
+def _place(entry: Entry, mark: Marker) -> tuple[str, str]:
+    """Its own, or else the first thing with a number, such as "room 12".
+
+    A tag such as "P-3" names a thing by itself, so the word for the thing, if there is one, is given apart.
+    """
     if entry.place:
-        return " ".join(entry.place).casefold()
+        label, name = entry.place
+        if not _TAG.fullmatch(name):
+            return "", f"{label} {name}".casefold()
+        is_kind = entry.report.record.get("equipment") or "equipment" not in entry.report.record
+        return label.casefold() if is_kind else "", name.replace("-", "").casefold()
     note = mark(entry.text, entry.template)
-    for index in range(len(note.words) - 1):
-        key, number = note.words.keys[index : index + 2]
-        is_label = key.isalpha() and key not in english.COMMON_WORDS and not _NO_THING.fullmatch(key)
-        if is_label and number.isdigit() and index + 1 not in note.calendar:
-            return f"{key} {number}"
-    return ""
+    words = note.words
+
+    def is_label(index: int) -> bool:
+        key = words.key(index)
+        return key.isalpha() and key not in english.COMMON_WORDS and not _NO_THING.fullmatch(key)
+
+    undated = [index for index, word in enumerate(words.all) if index not in note.calendar and not word.is_mark]
+    for before, index in list(zip([-1, *undated], undated, strict=False))[:_TAG_REACH]:
+        if tag := _TAG.match(words.text, words.all[index].offset):
+            return words.key(before) * is_label(before), tag[0].replace("-", "").casefold()
+    for index in range(len(words) - 1):
+        key, number = words.keys[index : index + 2]
+        if is_label(index) and number.isdigit() and index + 1 not in note.calendar:
+            return "", f"{key} {number}"
+    return "", ""
 
 
 def _things(note: Note, span: Span) -> set[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from edgespec.reports.document import one_line
 from edgespec.reports.drafting.retelling_check import RetellingCheck
-from edgespec.reports.drafting.translation_check import survives_return, translation_fault
+from edgespec.reports.drafting.translation_check import is_still_english, survives_return, translation_fault
 from edgespec.reports.extraction.note import Note
 from edgespec.reports.language import english
 from edgespec.reports.language.foreign import ENGLISH
@@ -37,7 +37,7 @@ def shown(note: Note) -> str:
     """As the model reads it best. An opening placeholder such as <id> says nothing."""
     if note.language != ENGLISH:
         return one_line(note.words.text.replace("\n", "; "))
-    text = re.sub(r"^(?:<\w{1,12}>|[-; ])+(?=\w)", "", one_line(note.plain()))
+    text = re.sub(r"^(?:<\w{1,12}>|[-; ])+(?=\w)", "", one_line(note.plain(keeps_codes=True)))
     return re.sub(r"(?i)\b(re-?check|revisit)(?: in)? (\d+) ?d\b", r"\1 in \2 days", text)
 
 
@@ -117,7 +117,11 @@ class Reteller:
         write, text, fault = self._author.write, note.words.text, ""
         for is_literal in (False, True):
             draft = write(text, prompt.translation_question(self._language, is_literal))
-            if fault := translation_fault(note, self._mark(draft, note.template)) if draft else "was unfinished":
+            said = self._mark(draft, note.template)
+            fault = translation_fault(note, said) if draft else "was unfinished"
+            if not fault and self._language != _ENGLISH and is_still_english(said):
+                fault = "was not translated"
+            if fault:
                 continue
             if source != _ENGLISH:  # shorthand is often misread, and nonsense can survive being translated back
                 return Retelling(_finished(draft), f"translated by the model from “{text}”")

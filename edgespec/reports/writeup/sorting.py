@@ -56,7 +56,7 @@ class Sorter:
         # A translation is too unsure to leave anything out by.
         pieces, is_needed = (_packed(note, _telling(note)), is_needed) if is_english else (pieces, True)
         if is_corrected or not pieces:  # a correction outranks the note's own words
-            facts = plain_sentences(template, entry.report.record)
+            facts = plain_sentences(template, _unsaid(entry)) or plain_sentences(template, entry.report.record)
             entry.passages = [Passage(facts, state, is_needed, is_worded=True)] * bool(facts)
             entry.passages += [Passage(text, OPEN, True) for text in _asked(entry)]
         else:
@@ -98,6 +98,12 @@ class Sorter:
             text = str(action["quote"])
             if work_in(self._mark(text, entry.template)).done and not any(text in one for one in wanted):
                 yield Passage(text, DONE)
+
+
+def _unsaid(entry: Entry) -> dict[str, Any]:
+    """Its record without the day and the place, with which its item begins."""
+    said = *(entry.place or ()), entry.day and entry.day.isoformat()
+    return {key: None if value in said else value for key, value in entry.report.record.items()}
 
 
 def _may_be_mended(note: Note, fault: Span) -> bool:

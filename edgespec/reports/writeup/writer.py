@@ -56,6 +56,8 @@ def write_up(
     """
     request, sources, day = parse_request(instruction), as_sources(notes), writer.written_day(today)
     first, last = writer.written_day(since, "since"), writer.written_day(until, "until")
+    if first and last and first > last:
+        raise InputError(f"since ({first}) is after until ({last})")
     if date_order not in (None, "month-first", "day-first"):
         raise InputError(f'date_order must be "month-first" or "day-first", not {date_order!r}')
     template = template if template is None or isinstance(template, Template) else load_template(template)
@@ -88,12 +90,19 @@ def write_up(
         visits.append(reader.visit(source, number, day))
         progress("reading", len(visits), len(wanted))
     progress("sorting", 0, len(visits))
+    ambiguous = 0
     for done, visit in enumerate(visits, 1):
         scorer.raise_if_cancelled()
-        for entry in (one for one in entries_of(visit, mark) if is_within(one.day)):
+        parts = list(entries_of(visit, mark))
+        ambiguous += any(one.possible_days for one in parts)
+        for entry in (one for one in parts if is_within(one.day)):
             sorter.sort(entry, is_corrected=bool(getattr(visit.report, "changes", None)))
             entries.append(entry)
         progress("sorting", done, len(visits))
+    if ambiguous:
+        log.warning(
+            "%s left undated, as day and month could be swapped; give the date order", counted(ambiguous, "note")
+        )
     if not entries:
         raise InputError("none of the notes is dated within those days")
     if left := len(sources) - len({one.number for one in entries}):
