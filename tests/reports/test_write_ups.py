@@ -139,6 +139,16 @@ def test_a_corrected_report_gives_its_place_and_day_once(model):
     assert (item.count("P-4"), "1 June: In working order: no." in item) == (1, True)
 
 
+@pytest.mark.parametrize(("rest", "heading"), [("no leak", "Work done"), ("leak not looked at", "Still open")])
+def test_a_corrected_report_is_closed_by_a_repair_that_finds_its_fault_gone(model, rest, heading):
+    notes = "2026-06-01 pump P-3 seal leaking bad. need new seal kit", f"4 June 2026 pump P-3 seal kit fitted, {rest}"
+    first, later = (scripted.read(f"{one}.", "equipment-inspection") for one in (notes[0], f"{notes[1]}. Back in use"))
+    first.record.update(parts_needed="need new seal kit", follow_up="need new seal kit")
+    saved = StoredReport.new(first).corrected({(0, "working"): False}, "2026-06-02", "Ana")
+    item = section(model.write("handover", [saved, later]), heading)
+    assert [item.lower().count(words) for words in ("severity", "need new seal kit", "4 june")] == [1, 1, 1]
+
+
 def test_a_fault_that_may_have_been_mended_is_told_as_neither_open_nor_done(model):
     result = model.write("handover", ["Switch faulty. Moved the switch.", "Lamp faulty. Checked the lamp."])
     assert "Switch" in section(result, "Also noted")

@@ -266,8 +266,8 @@ PENDING = re.compile(
     r"needs?|needing|requires?|(?:needed|required)(?! (?:an?|the|\w+ing|\d+|to)\b)|"
     r"should|must|will(?! not)|ill|(?:is|are|has|have|still|yet) to|to be (?:\w+ed|done)|"
     r"await\w*|waiting (?:for|on)|pending|outstanding|tbc|tbd|todo|to do|re(?: -)? ?check|revisit|follow(?: -)? up|"
-    r"(?:on|to|please) order|back(?: -)? ?order|ordered|sourcing|remind|please|chase|requested|booked|scheduled|overdue|"
-    r"(?:service|inspection|test|check|is|now) due(?! to)|"
+    r"(?:on|to|please) order|back(?: -)? ?order|ordered|sourcing|remind|please|chase|requested|booked|scheduled|"
+    r"overdue|(?:service|inspection|test|check|is|now) due(?! to)|"
     r"under investigation|for now|temporar\w+|could be \w+ed|next (?:visit|time|week|month|shift))\b"
 )
 # Of those, the ones that also hold in the story of an injury.

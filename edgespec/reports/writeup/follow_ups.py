@@ -9,6 +9,7 @@ from edgespec.reports.extraction.note import Note
 from edgespec.reports.language import english
 from edgespec.reports.language.terms import stem
 from edgespec.reports.language.words import Span, Words
+from edgespec.reports.record import ABSENT
 from edgespec.reports.writeup.entries import Entry
 from edgespec.reports.writeup.prompt import DONE, OPEN
 from edgespec.reports.writeup.reading import Marker
@@ -53,7 +54,19 @@ def follow_up(entries: Sequence[Entry], mark: Marker) -> None:
                 if is_same and _follows(later, entry, later_at > at) and any(one & things for one in wanted):
                     entry.later.append(later)
                     wanted = [one for one in wanted if not (one <= things and _mends(said, note))]
+                    if work_in(said).fixed:
+                        wanted = [one for one in wanted if not one <= _cleared(entry, later, mark)]
                     entry.is_closed = not wanted
+
+
+def _cleared(entry: Entry, later: Entry, mark: Marker) -> set[str]:
+    """A corrected report is told by its record. These are its words, if `later` found none of its faults."""
+    faults = {name for name, _, _ in entry.findings()}
+    is_gone = faults and faults <= {name for name, _, _ in later.findings(ABSENT)}
+    if not (is_gone and getattr(entry.report, "changes", None)):
+        return set()
+    note = mark(" ".join(one.text for one in entry.passages if one.is_worded), entry.template)
+    return _things(note, Span(0, len(note.words)))
 
 
 def _text(entry: Entry, state: str, mark: Marker) -> Note:

@@ -118,16 +118,20 @@ class Outline:
         said = []
         for later in entry.later:
             lead = self._figures.day(later.day) if later.day else self._word("later")
-            said += _after(lead, self._retold(later, DONE))
+            told = self._retold(later, DONE)
+            said += told if self._is_dated(later, told) else _after(lead, told)
         return said
+
+    def _is_dated(self, entry: Entry, sentences: list[Sentence]) -> bool:
+        dates = self._mark(sentences[0].text, entry.template).dates if entry.day and sentences else ()
+        return any(entry.day in (one.date, one.swapped) for one in dates)
 
     def _led(self, entry: Entry, sentences: list[Sentence]) -> list[Sentence]:
         """After where and when it was, unless it says so itself."""
         figures, first = self._figures, sentences[0].text if sentences else ""
         place = figures.place(entry)
         is_placed = re.search(rf"(?<!\w){re.escape(place)}(?!\w)", first, re.IGNORECASE) and re.search(r"\d", place)
-        is_dated = any(entry.day in (one.date, one.swapped) for one in self._mark(first, entry.template).dates)
-        day = figures.day(entry.day) if entry.day and not is_dated else ""
+        day = figures.day(entry.day) if entry.day and not self._is_dated(entry, sentences) else ""
         return _after(", ".join(filter(None, ["" if is_placed else place, day])), sentences)
 
     def _alert(self, entry: Entry) -> list[Sentence]:

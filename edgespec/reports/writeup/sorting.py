@@ -146,7 +146,7 @@ def _column_state(columns: Mapping[str, Any]) -> str:
 def _asked(entry: Entry) -> list[str]:
     """The record's follow-ups."""
     held = (entry.report.record.get(one.key) for one in entry.template.fields if one.type == "text" and one.cues)
-    return [str(text) for text in held if text and not _NOTHING_TO_DO.search(str(text))]
+    return [str(text) for text in dict.fromkeys(held) if text and not _NOTHING_TO_DO.search(str(text))]
 
 
 def _column_faults(entry: Entry) -> list[str]:
