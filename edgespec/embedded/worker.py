@@ -12,6 +12,7 @@ import edgespec
 from edgespec.embedded.arguments import checked_arguments, read_object
 from edgespec.embedded.channel import Channel
 from edgespec.errors import Cancelled, EdgespecError, InputError
+from edgespec.system.native import release_thread_heap
 from edgespec.system.packages import needing_packages
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ class Worker:
                 is_cancelled = isinstance(error, Cancelled) or self._is_closed
                 kind = "input" if isinstance(error, InputError) else "cancelled" if is_cancelled else "failed"
                 channel.fail(_described(error), kind)
+        release_thread_heap()
 
     @contextlib.contextmanager
     def _in_hand(self, channel: Channel) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Finding shared libraries, which an app keeps apart from the Python packages that they came in."""
 
 import ctypes
+import mmap
 import os
 import sys
 import zlib
@@ -11,6 +12,7 @@ from typing import NoReturn
 from edgespec.errors import InputError
 
 KERNELS, LLAMA = "edgespec_kernels", "llama"
+_THREAD_HEAP_BYTES, _BLOCK_BYTES = 64 << 20, 1 << 20
 
 # A process can't unload a library, so the choice is the process's and not an engine's.
 _named_folder: Path | None = None
@@ -115,3 +117,15 @@ def release_free_memory() -> None:
     """glibc keeps what was freed, which after a load or an unload is tens of megabytes that the system could use."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(ctypes.c_size_t(0))
+
+
+def release_thread_heap() -> None:
+    """glibc gives each thread a heap, whose free end `malloc_trim` skips. So this borrows it, and drops its pages."""
+    if sys.platform != "linux" or not hasattr(libc := ctypes.PyDLL(None), "malloc_trim"):
+        return
+    libc.malloc.restype = ctypes.c_void_p
+    blocks = [libc.malloc(ctypes.c_size_t(_BLOCK_BYTES)) for _ in range(_THREAD_HEAP_BYTES // _BLOCK_BYTES)]
+    for block in filter(None, blocks):
+        first_page = ctypes.c_void_p(block + -block % mmap.PAGESIZE)
+        libc.madvise(first_page, ctypes.c_size_t(_BLOCK_BYTES - mmap.PAGESIZE), mmap.MADV_DONTNEED)
+        libc.free(ctypes.c_void_p(block))

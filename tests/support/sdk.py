@@ -1,5 +1,6 @@
 """Building C programs against the SDK, and driving tests/sdk/host.c."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -66,7 +67,11 @@ def system_pythons():
 
 def workers_of(process):
     lists = Path(f"/proc/{process}/task").glob("*/children")
-    return [int(child) for file in lists for child in file.read_text().split()]
+    children = []
+    for file in lists:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # a call's thread ends after its answer
+            children += map(int, file.read_text().split())
+    return children
 
 
 class Host:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -30,9 +31,12 @@ with edgespec.load(**options) as engine:
 """
 
 
+def scratch_folder() -> Path:
+    return Path(click.get_current_context().with_resource(tempfile.TemporaryDirectory()))
+
+
 def compiled(source: Path, sdk: Path) -> Path:
-    scratch = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
-    program, library = Path(scratch, source.stem), sdk.absolute() / "lib"
+    program, library = scratch_folder() / source.stem, sdk.absolute() / "lib"
     flags = ["-pthread", f"-I{sdk}/include", f"-L{library}", f"-Wl,-rpath,{library}", "-ledgespec"]
     subprocess.run(["cc", "-O2", source, *flags, "-o", program], check=True)
     return program
@@ -91,8 +95,12 @@ def speed(sdk: Path, model: str, threads: int, tokens: int, repeats: int) -> Non
 @click.option("-m", "--model", default="smollm2-135m", show_default=True)
 @click.option("--jobs", type=click.IntRange(5), default=500, show_default=True)
 @click.option("--reopen-every", default=100, show_default=True, help="Jobs between closing and opening the engine.")
-def memory(sdk: Path, model: str, jobs: int, reopen_every: int) -> None:
+@click.option("--in-app", is_flag=True, help="Run the engine inside the app's process, as on a phone.")
+def memory(sdk: Path, model: str, jobs: int, reopen_every: int, in_app: bool) -> None:
     """Four threads run jobs, and cancel every third. The engine's own process is counted with the app's."""
+    if in_app:
+        sdk = shutil.copytree(sdk, scratch_folder() / "sdk")
+        (sdk / "lib/edgespec/bin/python").unlink()  # so no process can be started
     requests: list[dict[str, object]] = [
         {"task": "report", "note": "blk 7, 20 vines. Mealybug on 3 vines."},
         {"task": "redact", "text": "Ring Ana on 555-0100."},
