@@ -85,7 +85,8 @@ model_option = click.option(
     envvar="EDGESPEC_MODEL",
     metavar="MODEL",
     shell_complete=complete_model,
-    help=f"The verifier. [default: EDGESPEC_MODEL, or else {DEFAULT_MODEL}]",
+    show_default=True,
+    help="The verifier. EDGESPEC_MODEL sets it too.",
 )
 
 model_options = _together(

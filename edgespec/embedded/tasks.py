@@ -10,6 +10,7 @@ from edgespec.decoding.logprobs import Logprob
 from edgespec.embedded.arguments import checked_arguments, read_object
 from edgespec.engine.engine import Engine
 from edgespec.engine.output import Piece
+from edgespec.errors import InputError
 from edgespec.system.validation import one_of, valid_text
 
 Events = Iterator[dict[str, Any]]
@@ -51,6 +52,8 @@ _TASKS: dict[str, tuple[Callable[..., Events], Callable[[], Callable[..., object
 def job_events(engine: Engine, request: bytes, cancel: threading.Event) -> Events:
     """The request's form is checked at once, and the work is done as the events are read."""
     arguments = read_object(request, "the request")
-    one_of("task", name := arguments.pop("task", None), _TASKS)
+    if (name := arguments.pop("task", None)) is None:
+        raise InputError('the request needs "task"')
+    one_of("task", name, _TASKS)
     task, python_call = _TASKS[name]
     return task(engine, cancel, **checked_arguments(python_call(), arguments, name))

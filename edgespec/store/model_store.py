@@ -164,7 +164,7 @@ class ModelStore:
         if offline:
             raise NotInstalled(f"{model} is not installed, and offline mode is on; run: edgespec pull {model}")
 
-        with needing_packages(f"{model} is not installed, and fetching it"):
+        with needing_packages(f"{model} is not installed in {self._installed.folder}, and fetching it"):
             from edgespec.store.hub import Repository
             from edgespec.store.pulling import pull_from_hub
             from edgespec.store.workspace import open_workspace

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from edgespec.errors import EdgespecError
+from edgespec.errors import EdgespecError, InputError
 from edgespec.system.disk import sync_folder
 
 
 def home_folder(chosen: str | os.PathLike[str] | None = None) -> Path:
     """The caller's choice, else EDGESPEC_HOME, else the platform's data folder."""
+    if not isinstance(chosen, str | os.PathLike | None):
+        raise InputError(f"home must be a folder's path, not {chosen!r}")
     named = chosen or os.environ.get("EDGESPEC_HOME")
     if named:
         return Path(os.path.expanduser(named)).absolute()  # noqa: PTH111  (Path's own raises for an unknown user)

@@ -75,9 +75,10 @@ void edgespec_close(edgespec_engine *engine);
 
 /* Gives the engine the app's battery and heat readings, without waiting for the model. Returns 0 or -1.
  *
- * `readings_json` is an object with any of these. Those left out keep their last value.
+ * `readings_json` is an object with any of these. Those left out keep their last value, and a number that is out
+ * of range, such as -1, means "unknown".
  *   "on_battery", "low_power"                                         true or false
- *   "battery_percent", "watts", "temperature_c"                       a number
+ *   "battery_percent" (0 to 100), "watts", "temperature_c"            a number
  *   "android_thermal_status" (0 to 6), "ios_thermal_state" (0 to 3)   a whole number
  *   "android_thermal_headroom"                                        a number; leave it out if it is NaN
  */

@@ -30,6 +30,11 @@ def test_the_config_file_sets_defaults_below_variables_and_arguments(configure, 
     assert tokens_of("Hello") != usual
 
 
+def test_the_help_names_the_configured_model(configure):
+    configure("model = 'pocket'")
+    assert "[default: pocket]" in " ".join(call("report", "--help").out.split())
+
+
 def test_flags_and_lists_mean_what_they_would_as_arguments(configure):
     configure("no-memory = true\nno-thinking = true\noffline = true\nk = 3\nstop = 'a'\n[serve]\ntemplate = ['a', 'b']")
     root = click.Context(edgespec)

@@ -110,6 +110,7 @@ def test_bad_requests_are_named_and_the_engine_goes_on(host, tiny):
         (b"[" * 100_000, "bad JSON in the request"),
         (b'{"task": "redact", "text": "caf\xe9"}', "bad UTF-8 in the request, at byte 31"),
         ([1], "must be a JSON object"),
+        ({"prompt": "a"}, 'the request needs "task"'),
         ({"task": "paint"}, "task must be"),
         ({"task": ["report"]}, "task must be"),
         ({"task": "report"}, 'report needs "note"'),
@@ -134,7 +135,7 @@ def test_bad_requests_are_named_and_the_engine_goes_on(host, tiny):
     assert host.result("generate", prompt=PROMPT, max_tokens=2)["tokens"]
 
 
-def test_bad_options_and_models_are_named_and_another_engine_opens(host, tiny, tmp_path):
+def test_bad_options_and_models_are_named_and_another_engine_opens(host, tiny, tmp_path, home):
     (cut := tmp_path / "cut.gguf").write_bytes(tiny().read_bytes()[:-5000])
     (alien := tmp_path / "other.gguf").write_bytes(tiny().read_bytes().replace(b"llama", b"alien"))
     for options, cause in [
@@ -144,7 +145,8 @@ def test_bad_options_and_models_are_named_and_another_engine_opens(host, tiny, t
         (host.options(cut), "cut.gguf"),
         (host.options(alien), "alien"),
         (host.options(tmp_path / "gone.gguf"), "gone.gguf"),
-        (host.options("smollm2-360m"), "smollm2-360m:q4_0 is not installed"),
+        (host.options("smollm2-360m"), f"smollm2-360m:q4_0 is not installed in {home}"),
+        ({"home": 5}, "home must be a folder's path, not 5"),
     ]:
         assert cause in host.error_of("open", options)
     host.open(tiny())

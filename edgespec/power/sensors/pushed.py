@@ -38,7 +38,7 @@ class PushedState:
         given = {name: value for name, value in values.items() if value is not None}
         for name, value in given.items():
             if isinstance(value, bool) != (name in _SWITCHES) or not isinstance(value, Real):
-                wanted = "True or False" if name in _SWITCHES else "a number"
+                wanted = "true or false" if name in _SWITCHES else "a number"
                 raise InputError(f"{name} must be {wanted}, not {value!r}")
         with self._lock:
             self._last = None
