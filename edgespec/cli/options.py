@@ -50,7 +50,7 @@ def _provider_options(prefix: str, role: str) -> list[Callable[[Any], Any]]:
     ]
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -59,7 +59,7 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-device_options = _together(
+device_options = together(
     click.option("--backend", metavar="llama|onnx", help="What runs the verifier. [default: llama, or as MODEL needs]"),
     click.option("--draft-backend", metavar="llama|onnx", help="What runs the drafter. [default: the verifier's]"),
     *_provider_options("", "verifier"),
@@ -89,7 +89,7 @@ model_option = click.option(
     help="The verifier. EDGESPEC_MODEL sets it too.",
 )
 
-model_options = _together(
+model_options = together(
     model_option,
     click.option(
         "--draft",
@@ -101,7 +101,7 @@ model_options = _together(
     device_options,
 )
 
-drafting_options = _together(
+drafting_options = together(
     click.option(
         "--k",
         default="auto",
@@ -120,7 +120,7 @@ drafting_options = _together(
     click.option("--remember", is_flag=True, help="Keep the reply on disk, to draft later ones from."),
 )
 
-power_options = _together(
+power_options = together(
     click.option(
         "--power",
         default="auto",
@@ -131,7 +131,7 @@ power_options = _together(
     click.option("--max-temperature", type=float, metavar="C", help="Pace decoding to stay under this, in °C."),
 )
 
-engine_options = _together(model_options, drafting_options, power_options)
+engine_options = together(model_options, drafting_options, power_options)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

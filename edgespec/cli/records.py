@@ -9,7 +9,8 @@ import click
 
 from edgespec.cli.completion import complete_template
 from edgespec.cli.options import json_option
-from edgespec.cli.report import FORMATS, day_option, style_of, style_options
+from edgespec.cli.report import FORMATS
+from edgespec.cli.report_options import day_option, style_of, style_options
 from edgespec.errors import InputError
 
 if TYPE_CHECKING:

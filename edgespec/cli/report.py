@@ -2,25 +2,23 @@
 
 import contextlib
 import dataclasses
-import datetime
 import os
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgespec.cli.completion import complete_template
-from edgespec.cli.options import Command, engine_options, json_option, take_load_options
+from edgespec.cli.options import engine_options, json_option, take_load_options
 from edgespec.cli.piped import read_piped
+from edgespec.cli.report_options import date_options, style_of, style_options, table_options
 from edgespec.errors import InputError
 from edgespec.text.files import MAX_TEXT_BYTES, read_text
 
 if TYPE_CHECKING:
     from edgespec.reports.batch.inputs import Inputs
-    from edgespec.reports.render.style import Style
     from edgespec.reports.template import DateOrder
 
 FORMATS = ("md", "html", "docx", "pdf", "csv", "xlsx", "jsonl")
@@ -53,31 +51,6 @@ def _show_template(context: click.Context, option: click.Parameter, name: str | 
         context.exit()
 
 
-def _day(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    try:
-        return None if text is None else str(datetime.date.fromisoformat(text))
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a date such as 2026-06-12") from None
-
-
-def day_option(name: str, help: str) -> Callable[[Command], Command]:
-    return click.option(name, callback=_day, metavar="YYYY-MM-DD", help=help)
-
-
-def style_options(command: Command) -> Command:
-    paper = click.Choice(["a4", "letter"], case_sensitive=False)
-    reference = "A Word file whose styles, page and letterhead are used."
-    command = click.option("--reference-doc", type=Path, metavar="FILE", help=reference)(command)
-    return click.option("--paper", type=paper, help="Of Word and PDF files. [default: a4]")(command)
-
-
-def style_of(paper: str | None, reference_doc: Path | None) -> "Style":
-    from edgespec.reports.render.style import Style
-    from edgespec.reports.sources.notes import read_bytes
-
-    return Style(paper, read_bytes(reference_doc) or b"empty" if reference_doc else None)
-
-
 @click.command()
 @click.argument("notes", nargs=-1)
 @click.option(
@@ -88,8 +61,7 @@ def style_of(paper: str | None, reference_doc: Path | None) -> "Style":
     metavar="PATH",
     help="A file with one note; CSV, XLSX or JSON Lines; or a folder of these. Repeatable.",
 )
-@click.option("--column", "columns", multiple=True, metavar="NAME", help="The column of the notes. Repeatable.")
-@click.option("--sheet", metavar="NAME", help="The workbook's sheet. [default: the one with the notes]")
+@table_options
 @click.option(
     "--template",
     "template_name",
@@ -98,8 +70,7 @@ def style_of(paper: str | None, reference_doc: Path | None) -> "Style":
     show_default=True,
     metavar="NAME|FILE",
 )
-@click.option("--date-order", type=click.Choice(["month-first", "day-first"]), help="How to read 3/4/2025.")
-@day_option("--today", "The day on which the notes were written, unless a row has a date.")
+@date_options
 @click.option("--force", is_flag=True, help="Write a report even of a note that seems off the subject.")
 @click.option("--out", metavar="PATH", help="A file or a folder. A batch adds to what is there.")
 @click.option("--format", "form", type=click.Choice(FORMATS), help="[default: by the suffix of --out, else md]")

@@ -13,7 +13,7 @@ from edgespec.cli.completion import complete_template
 from edgespec.cli.models import progress_bars
 from edgespec.cli.options import engine_options, json_option, take_load_options
 from edgespec.cli.piped import read_piped
-from edgespec.cli.report import day_option, style_of, style_options
+from edgespec.cli.report_options import date_options, day_option, style_of, style_options, table_options
 from edgespec.errors import InputError
 from edgespec.text.files import MAX_TEXT_BYTES
 
@@ -36,8 +36,7 @@ _SECONDS_BETWEEN_LINES = 5
     metavar="PATH",
     help="Notes as text, CSV, XLSX or JSON Lines, or a folder of these; or saved reports. Repeatable.",
 )
-@click.option("--column", "columns", multiple=True, metavar="NAME", help="The column of the notes. Repeatable.")
-@click.option("--sheet", metavar="NAME", help="The workbook's sheet. [default: the one with the notes]")
+@table_options
 @click.option(
     "--template",
     "template_name",
@@ -45,8 +44,7 @@ _SECONDS_BETWEEN_LINES = 5
     metavar="NAME|FILE",
     help="[default: the built-in one that fits, if any]",
 )
-@click.option("--date-order", type=click.Choice(["month-first", "day-first"]), help="How to read 3/4/2025.")
-@day_option("--today", "The day on which the notes were written, unless a row has a date.")
+@date_options
 @day_option("--since", "Only notes from this day on.")
 @day_option("--until", "Only notes up to and including this day.")
 @click.option("--out", metavar="PATH", help="A file, or a folder in which write-ups collect.")
