@@ -1,14 +1,14 @@
 """`edgespec records`: listing, exporting and merging stored reports. None of it loads a model."""
 
 import json
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Sequence, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgespec.cli.completion import complete_template
-from edgespec.cli.options import json_option
+from edgespec.cli.options import json_option, together
 from edgespec.cli.report import FORMATS
 from edgespec.cli.report_options import day_option, style_of, style_options
 from edgespec.errors import InputError
@@ -19,28 +19,21 @@ if TYPE_CHECKING:
 _SOURCE_HELP = "A batch's folder, another home, or an exported file. Repeatable. [default: this home]"
 
 
-def _filters(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(
-        [
-            click.option("--from", "sources", type=Path, multiple=True, metavar="SOURCE", help=_SOURCE_HELP),
-            day_option("--since", "From this day on."),
-            day_option("--until", "Up to and including this day."),
-            click.option(
-                "--place", "places", multiple=True, metavar="NAME", help="A block, machine or site. Repeatable."
-            ),
-            click.option(
-                "--template",
-                shell_complete=complete_template,
-                default="",
-                metavar="NAME",
-                help="Only those of this template.",
-            ),
-            click.option("--flagged", is_flag=True, help="Only those with a flag."),
-            click.option("--alerts", is_flag=True, help="Only those with an alert."),
-        ]
-    ):
-        command = option(command)
-    return command
+_filters = together(
+    click.option("--from", "sources", type=Path, multiple=True, metavar="SOURCE", help=_SOURCE_HELP),
+    day_option("--since", "From this day on."),
+    day_option("--until", "Up to and including this day."),
+    click.option("--place", "places", multiple=True, metavar="NAME", help="A block, machine or site. Repeatable."),
+    click.option(
+        "--template",
+        shell_complete=complete_template,
+        default="",
+        metavar="NAME",
+        help="Only those of this template.",
+    ),
+    click.option("--flagged", is_flag=True, help="Only those with a flag."),
+    click.option("--alerts", is_flag=True, help="Only those with an alert."),
+)
 
 
 @click.group()
